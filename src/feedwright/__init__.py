@@ -1,0 +1,1 @@
+"""Model, check and build the libtorch/pytorch conda recipe, compiling nothing twice."""

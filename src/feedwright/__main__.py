@@ -1,0 +1,3 @@
+from feedwright.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""Code that is copied into recipes. It imports the standard library only."""

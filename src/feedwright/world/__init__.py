@@ -1,0 +1,1 @@
+"""The outside world: files, processes, channels, environments and tools."""
