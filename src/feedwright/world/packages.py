@@ -1,0 +1,196 @@
+"""Streaming reads of .conda and .tar.bz2 packages that nobody has vouched for."""
+
+import bz2
+import posixpath
+import re
+import shutil
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO, Literal, Self, TypeVar, cast
+
+import msgspec
+import zstandard
+
+from feedwright.errors import InputError, Place
+
+MAX_MEMBERS = 500_000
+MAX_EXPANDED_BYTES = 16 * 2**30
+MAX_RATIO = 200
+"""How many times its own size a package may expand to, beyond the first GiB."""
+MAX_METADATA_BYTES = 256 * 2**20
+_MAX_HEADER_BYTES = 2**20
+_CHUNK = 2**20
+_ESCAPES = re.compile(r"^[/\\]|^[A-Za-z]:|(?:^|[/\\])\.\.(?:[/\\]|$)|\0")
+_DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zstandard.ZstdError, zlib.error, EOFError, RuntimeError, ValueError)
+
+Section = Literal["info", "pkg"]
+T = TypeVar("T")
+
+
+class Index(msgspec.Struct, frozen=True):
+    """info/index.json"""
+
+    name: str
+    version: str
+    build: str
+    build_number: int = 0
+    subdir: str = "noarch"
+    depends: tuple[str, ...] = ()
+    constrains: tuple[str, ...] = ()
+    noarch: str | bool | None = None
+
+    @property
+    def exact_spec(self) -> str:
+        return f"{self.name} =={self.version} {self.build}"
+
+
+def decode_metadata(content: bytes, kind: type[T], package: Path, name: str) -> T:
+    try:
+        return msgspec.json.decode(content, type=kind, strict=False)
+    except (ValueError, RecursionError) as error:
+        raise _refusal(package, f"{name} is damaged: {error}") from None
+
+
+def read_index(info: Path) -> Index:
+    """The index of an unpacked info/ folder."""
+    return decode_metadata((info / "index.json").read_bytes(), Index, info, "index.json")
+
+
+class Member:
+    """A file or link. Its content can be read only until the next member is asked for."""
+
+    def __init__(self, package: Path, header: tarfile.TarInfo, stream: IO[bytes]) -> None:
+        self.path, self.size, self.mode = posixpath.normpath(header.name), header.size, header.mode
+        self.symlink = header.linkname if header.issym() else None
+        self.hardlink = posixpath.normpath(header.linkname) if header.islnk() else None
+        self._package, self._stream, self._left = package, stream, header.size if header.isreg() else 0
+
+    def read(self, size: int = _CHUNK) -> bytes:
+        size = min(size, self._left)
+        with _refusing_damage(self._package):
+            data = self._stream.read(size) if size else b""
+            if len(data) < size:
+                raise EOFError(f"it ends inside {self.path}")
+        self._left -= size
+        return data
+
+    def read_whole(self) -> bytes:
+        if self.size > MAX_METADATA_BYTES:
+            raise _refusal(self._package, f"{self.path} is past the limit of {MAX_METADATA_BYTES // 2**20} MiB")
+        return self.read(self.size)
+
+
+def members(package: Path, sections: tuple[Section, ...] = ("info", "pkg")) -> Iterator[Member]:
+    """The files and links of those sections. Raises InputError for a damaged, unsafe or oversized archive."""
+    room = min(MAX_EXPANDED_BYTES, 2**30 + MAX_RATIO * package.stat().st_size)
+    limit, count = f"{room / 2**30:.1f} GiB", 0
+    links: set[str] = set()
+    plain_folders = {""}
+    with _refusing_damage(package):
+        for stream in _tar_streams(package, sections):
+            with tarfile.TarFile(fileobj=stream, tarinfo=_Header) as tar:
+                while header := tar.next():
+                    tar.members.clear()  # type: ignore[attr-defined]  # or it keeps every header
+                    count += 1
+                    if tar.offset > room:
+                        raise _refusal(package, f"expands past the limit of {limit} for a package of its size")
+                    if count > MAX_MEMBERS:
+                        raise _refusal(package, f"has more than the limit of {MAX_MEMBERS:,} members")
+                    if _ESCAPES.search(header.name) or (header.islnk() and _ESCAPES.search(header.linkname)):
+                        raise _refusal(package, f"the member {header.name!r} leaves the package's folder")
+                    if header.isdir():
+                        continue
+                    if not (header.isreg() or header.issym() or header.islnk()) or header.issparse():
+                        raise _refusal(package, f"the member {header.name!r} is not a plain file or a link")
+                    member = Member(package, header, stream)
+                    folder = member.path
+                    while (folder := folder.rpartition("/")[0]) not in plain_folders:
+                        if folder in links:
+                            raise _refusal(package, f"{member.path!r} leaves its folder through the link {folder!r}")
+                    plain_folders.add(member.path.rpartition("/")[0])
+                    if member.symlink is not None:
+                        links.add(member.path)
+                        plain_folders = {""} if member.path in plain_folders else plain_folders
+                    if ("info" if member.path.startswith("info/") else "pkg") in sections:
+                        yield member
+                room -= tar.offset
+            # The checksum comes last, after the padding.
+            if len(stream.read(_MAX_HEADER_BYTES)) == _MAX_HEADER_BYTES:
+                raise _refusal(package, "is damaged: there is data after the last member")
+
+
+def extract_info(package: Path, target: Path) -> None:
+    """Unpacks only info/, as `target/info`. A link that leads out of that folder is left out."""
+    links = {}
+    for member in members(package, ("info",)):
+        path = target / member.path
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if member.symlink is not None:
+            links[path] = member.symlink
+        elif member.hardlink is None:
+            with path.open("wb") as file:
+                shutil.copyfileobj(member, file, _CHUNK)
+            path.chmod(0o755 if member.mode & 0o111 else 0o644)
+        elif member.hardlink.startswith("info/"):
+            shutil.copy(target / member.hardlink, path)
+    for path, destination in links.items():
+        path.symlink_to(destination)
+    inside = (target / "info").resolve()
+    for path in [path for path in links if not (path.exists() and path.resolve().is_relative_to(inside))]:
+        path.unlink()
+    if not (target / "info/index.json").is_file():
+        raise _refusal(package, "is not a conda package: it has no info/index.json")
+
+
+class _Header(tarfile.TarInfo):
+    """tarfile takes a damaged header for the end of the archive, and reads an extended one of any size."""
+
+    __slots__ = ()
+
+    @classmethod
+    def frombuf(cls, buf: bytes | bytearray, encoding: str, errors: str) -> Self:
+        try:
+            header = super().frombuf(buf, encoding, errors)
+        except tarfile.HeaderError as error:
+            if buf == bytes(tarfile.BLOCKSIZE):
+                raise
+            raise tarfile.ReadError(error) from None
+        if header.size < 0 or (header.size > _MAX_HEADER_BYTES and not header.isreg()):
+            raise tarfile.ReadError("a header gives an impossible size")
+        return header
+
+
+def _tar_streams(package: Path, sections: tuple[Section, ...]) -> Iterator[IO[bytes]]:
+    if package.name.endswith(".tar.bz2"):
+        with bz2.open(package) as stream:
+            yield stream
+    elif package.name.endswith(".conda"):
+        with zipfile.ZipFile(package) as outer, ExitStack() as stack:
+            for section in sections:
+                names = [name for name in outer.namelist() if re.fullmatch(rf"{section}-.*\.tar\.zst", name)]
+                if len(names) != 1:
+                    raise _refusal(package, f"is not a conda package: it needs one {section}-*.tar.zst")
+                packed = stack.enter_context(outer.open(names[0]))
+                reader = zstandard.ZstdDecompressor().stream_reader(packed, read_across_frames=True)
+                yield cast(IO[bytes], reader)
+    else:
+        raise _refusal(package, "is not a .conda or .tar.bz2 file")
+
+
+def _refusal(package: Path, message: str) -> InputError:
+    return InputError(message, Place(str(package)))
+
+
+@contextmanager
+def _refusing_damage(package: Path) -> Iterator[None]:
+    try:
+        yield
+    except (*_DAMAGE, OSError) as error:
+        if isinstance(error, OSError) and error.errno:  # bz2 reports bad data as an OSError with no number
+            raise
+        message = f"is truncated or damaged: {error}"
+        raise InputError(message, Place(str(package)), hint="download or build it again") from None
