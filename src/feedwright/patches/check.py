@@ -1,0 +1,156 @@
+"""Tries every distinct series on a source, and changes nothing."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from feedwright.errors import PatchError, Place
+from feedwright.events import Event, Reporter, silent
+from feedwright.patches.conda_build import disagreement, made_safe
+from feedwright.patches.diffs import paths_of, shown
+from feedwright.patches.parse import parse, read_patch
+from feedwright.patches.placing import as_written, every_reading
+from feedwright.patches.series import Series, distinct_series, merged
+from feedwright.patches.sources import locate, open_tree
+from feedwright.patches.submodules import Submodules, submodule_of
+from feedwright.patches.trees import Files, Overlay, Tree, is_inside
+from feedwright.patches.trial import APPLIES, Remark, Status, try_patch
+from feedwright.resolved import ResolvedJob, ResolvedPatch
+from feedwright.world.tools import GIT_AND_PATCH
+
+_HUNK_LINES_SHOWN = 40
+
+
+@dataclass(frozen=True)
+class PatchResult:
+    patch: ResolvedPatch
+    status: Status
+    remarks: tuple[Remark, ...] = ()
+    """About the hunks that were not clean."""
+    notes: tuple[str, ...] = ()
+    conda_build: str = ""
+    """What conda-build would do with the file as it is, where that differs from what feedwright does."""
+    jobs: tuple[str, ...] = ()
+    staged: bytes = field(default=b"", repr=False)
+    """The bytes from which conda-build gets the same tree."""
+    after: Files = field(default_factory=dict, repr=False, compare=False)
+
+    @property
+    def applies(self) -> bool:
+        return self.status in APPLIES
+
+    def explain(self) -> Iterator[str]:
+        """Why it is not clean, with each failing hunk."""
+        for remark in self.remarks:
+            if remark.status != "offset":
+                yield ": ".join(filter(None, [str(Place(self.patch.file, remark.line)), remark.file, remark.message]))
+                lines = remark.hunk.splitlines()
+                yield from (f"    {line}" for line in lines[:_HUNK_LINES_SHOWN])
+                if len(lines) > _HUNK_LINES_SHOWN:
+                    yield f"    ... and {len(lines) - _HUNK_LINES_SHOWN} more lines"
+        yield from self.notes
+        if self.patch.inherited and not self.applies:
+            yield "it is inherited and cannot be changed here: inherit from a package built from this source"
+        elif self.status == "already upstream":
+            yield f"remove it from {self.patch.place or 'the recipe'}, or let `feedwright patches rebase` drop it"
+
+
+class Trials:
+    """Tries patches on one tree. A patch that meets the same files in several series is tried once."""
+
+    def __init__(self, tree: Tree, submodules: Mapping[str, str]) -> None:
+        self.tree, self.submodules = tree, Submodules(tree, submodules)
+        self._known: dict[ResolvedPatch, list[tuple[Files, PatchResult]]] = {}
+
+    def series(self, patches: Sequence[ResolvedPatch]) -> list[PatchResult]:
+        """Goes on after a failure, with the hunks that fitted, so that one run finds all."""
+        tree = Overlay(self.tree)
+        results: list[PatchResult] = []
+        for patch in patches:
+            result = self.one(patch, tree)
+            tree.changed.update(result.after)
+            if result.status == "conflict":
+                files = {remark.file for remark in result.remarks}
+                causes = [r.patch.name for r in results if not r.applies and files & {x.file for x in r.remarks}]
+                result = replace(result, notes=(*result.notes, *(f"it may only need {name}" for name in causes)))
+            results.append(result)
+        return results
+
+    def one(self, patch: ResolvedPatch, tree: Overlay) -> PatchResult:
+        for seen, result in self._known.get(patch, ()):
+            if all(tree.read(path) == blob for path, blob in seen.items()):
+                return result
+        try:
+            data = read_patch(Path(patch.file))
+            result, named = self.try_bytes(patch, data, tree), every_reading(parse(data).changes)
+        except PatchError as error:
+            line = (error.place and error.place.line) or 0
+            return PatchResult(
+                patch, "broken", (Remark("broken", "", line, error.message),), (error.hint,) * bool(error.hint)
+            )
+        if result.applies:
+            seen = {path: tree.read(path) for path in (*filter(is_inside, named), *result.after)}
+            self._known.setdefault(patch, []).append((seen, result))
+        return result
+
+    def try_bytes(self, patch: ResolvedPatch, data: bytes, tree: Tree) -> PatchResult:
+        diff, name = parse(data, patch.file), submodule_of(patch.name)
+        trial = try_patch(diff, tree, self.submodules.paths_of(name) if name else ())
+        pointers = paths_of(as_written([change for change in diff.changes if change.moves_submodule]))
+        notes = [f"it moves the submodule {shown(path)}, which changes no file of the source" for path in pointers]
+        remarks = tuple(remark for remark in trial.remarks if remark.status != "clean")
+        result = PatchResult(patch, trial.status, remarks, tuple(notes), staged=data, after=trial.after)
+        if result.applies and (difference := disagreement(data, tree, trial.after)):
+            if staged := made_safe(diff, trial, tree):
+                return replace(result, conda_build=difference, staged=staged)
+            return replace(result, status="refused", notes=(*notes, difference, "split it into two patches"))
+        return result
+
+
+def try_series(series: Sequence[Series], trials: Trials) -> list[PatchResult]:
+    """In the recipe's order. A patch appears once for each outcome that it has, with the jobs that see it."""
+    jobs: dict[PatchResult, list[str]] = {}
+    for one in series:
+        for result in trials.series(one.patches):
+            jobs.setdefault(result, []).extend(one.jobs)
+    order = merged(series)
+    results = [replace(result, jobs=tuple(ids)) for result, ids in jobs.items()]
+    return sorted(results, key=lambda result: order.index(result.patch))
+
+
+def check(
+    jobs: Sequence[ResolvedJob],
+    source: Path | None = None,
+    report: Reporter = silent,
+    *,
+    submodules: Mapping[str, str] | None = None,
+) -> list[PatchResult]:
+    """`source`, a folder or an archive, stands for each job's first source. Inherited patches must be fetched."""
+    groups: dict[Path, list[Series]] = {}
+    for series in distinct_series(jobs):
+        path = source if source and not series.position else locate(series.source, report)
+        groups.setdefault(path, []).append(series)
+    results = []
+    for path, group in groups.items():
+        GIT_AND_PATCH.ensure(report)
+        results += try_series(group, Trials(open_tree(path, merged(group), report), submodules or {}))
+    return results
+
+
+def raise_failures(results: Sequence[PatchResult], hint: str = "") -> None:
+    failures = [result for result in results if not result.applies]
+    every_job = {job for result in results for job in result.jobs}
+    details = []
+    for result in failures:
+        where = "" if set(result.jobs) == every_job else f" in {', '.join(result.jobs)}"
+        details += [f"{result.patch.name}: {result.status}{where}", *(f"  {line}" for line in result.explain())]
+    if count := len({result.patch for result in failures}):
+        message = "1 patch does not apply" if count == 1 else f"{count} patches do not apply"
+        raise PatchError(message, details=details, hint=hint)
+
+
+def warn(results: Sequence[PatchResult], report: Reporter) -> None:
+    """Of what applies, but deserves a look."""
+    for result in results:
+        if result.status == "fuzzy" or result.notes:
+            report(Event("warning", "; ".join(result.explain()), result.patch.name))

@@ -1,0 +1,99 @@
+"""Tries one file's hunks with GNU patch, forwards and, to find what is upstream already, in reverse."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from feedwright.patches.diffs import Change, Hunk, render, split_lines
+from feedwright.patches.programs import Git, gnu_patch
+
+_REPORT = re.compile(
+    rb"^Hunk #(\d+) (?:(FAILED)|succeeded at \d+(?: with fuzz (\d+))?(?: \(offset (-?\d+) lines?\))?)", re.MULTILINE
+)
+
+
+class Fit(NamedTuple):
+    """How well a hunk matched. Less is better."""
+
+    failed: bool = False
+    fuzz: int = 0
+    distance: int = 0
+
+
+def with_line_ends_of(data: bytes, hunks: Sequence[Hunk]) -> tuple[Hunk, ...]:
+    """Hunks whose line ends were all made the same, by an editor or by git, take those of the file."""
+    ends = {line.endswith(b"\r\n") for hunk in hunks for line in hunk.lines if line.endswith(b"\n")}
+    if len(ends) != 1 or (ends == {False} and b"\r\n" not in data):
+        return tuple(hunks)
+    present = set(split_lines(data))
+    old_end, new_end = (b"\r\n", b"\n") if ends == {True} else (b"\n", b"\r\n")
+
+    def flipped(line: bytes) -> bytes:
+        return line.removesuffix(old_end) + new_end if line.endswith(old_end) else line
+
+    def fitted(hunk: Hunk) -> Hunk:
+        known = [text for text in hunk.side(b"-") if text in present or flipped(text) in present]
+        flip = known[0] not in present if known else False
+        lines = []
+        for line in hunk.lines:
+            if line.endswith(b"\n") and line[:1] != b"+" and (line[1:] in present) != (flipped(line[1:]) in present):
+                flip = line[1:] not in present
+            lines.append(flipped(line) if flip else line)
+        return replace(hunk, lines=tuple(lines))
+
+    return tuple(hunk if present.issuperset(hunk.side(b"-")) else fitted(hunk) for hunk in hunks)
+
+
+def try_hunks(data: bytes, hunks: Sequence[Hunk]) -> tuple[bytes, list[Fit | None]]:
+    """The text with every hunk that fits, and how each fitted: None for one whose change is there already."""
+    patched, forwards = _run(data, hunks)
+    if all(fit == Fit() for fit in forwards) and all(hunk.lines[-1].startswith(b" ") for hunk in hunks):
+        return patched, list(forwards)
+    backwards = _run(data, hunks, "--reverse")[1]
+    fits = [
+        None if _is_upstream(hunk, forward, backward) else forward
+        for hunk, forward, backward in zip(hunks, forwards, backwards, strict=True)
+    ]
+    if None in fits:
+        left = [hunk for hunk, fit in zip(hunks, fits, strict=True) if fit]
+        patched = _run(data, left)[0] if left else data
+    return patched, fits
+
+
+def _is_upstream(hunk: Hunk, forward: Fit, backward: Fit) -> bool:
+    added = b"".join(hunk.signed(b"+"))
+    # With little or no context, the reverse of a removal fits anywhere.
+    if backward.failed or not hunk.side(b"+") or (backward.fuzz and not re.search(rb"\w", added)):
+        return False
+    return backward < forward or (backward == forward and bool(added) and not hunk.signed(b"-"))
+
+
+def _run(data: bytes, hunks: Sequence[Hunk], *args: str) -> tuple[bytes, list[Fit]]:
+    with TemporaryDirectory() as scratch:
+        before, after = Path(scratch, "before"), Path(scratch, "after")
+        before.write_bytes(data)
+        patch = b"--- before\n+++ before\n" + b"".join(map(bytes, hunks))
+        done = gnu_patch(Path(scratch), patch, "--force", "--reject-file=-", "--output=after", *args, "before")
+        reports = _REPORT.findall(done.stdout)
+        if done.returncode > 1 or (done.returncode and not reports):
+            return data, [Fit(failed=True)] * len(hunks)
+        fits = [Fit()] * len(hunks)
+        for number, failed, fuzz, offset in reports:
+            fits[int(number) - 1] = Fit(bool(failed), int(fuzz or 0), abs(int(offset or 0)))
+        return after.read_bytes(), fits
+
+
+def try_binary(data: bytes | None, change: Change, *args: str) -> bytes | None:
+    """The file after a change in git's binary notation, which GNU patch cannot read. None if it does not fit."""
+    action = change.action if change.action in ("create", "delete") else "edit"
+    with TemporaryDirectory() as scratch:
+        file = Path(scratch, "file")
+        if data is not None:
+            file.write_bytes(data)
+        patch = render([Change("file", "file", action=action, binary=change.binary)])
+        if Git(Path(scratch)).attempt("apply", *args, data=patch).returncode:
+            return None
+        return file.read_bytes() if file.exists() else b""

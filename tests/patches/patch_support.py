@@ -1,0 +1,73 @@
+"""Small trees, patches and projects for the patch tests."""
+
+import subprocess
+from pathlib import Path
+
+from support import write
+
+from feedwright.patches.diffs import FILE
+from feedwright.patches.programs import Git
+from feedwright.patches.trees import Blob, Folder
+from feedwright.resolved import Job, ResolvedJob, ResolvedPatch, ResolvedSource
+
+AUTHOR = {"GIT_AUTHOR_NAME": "feedwright", "GIT_AUTHOR_EMAIL": "feedwright@example.invalid"}
+
+
+def numbered(count=20, **changed):
+    """Lines `line 1` to `line N`; `at5="x"` replaces the fifth."""
+    return "".join(changed.get(f"at{number}", f"line {number}") + "\n" for number in range(1, count + 1)).encode()
+
+
+def edit_of(path, number, new, old=None):
+    """A patch for one line of `numbered()`."""
+    before, after = range(max(number - 3, 1), number), range(number + 1, min(number + 4, 21))
+    span = f"{before.start},{len(before) + 1 + len(after)}"
+    lines = [*(f" line {n}" for n in before), f"-{old or f'line {number}'}", f"+{new}", *(f" line {n}" for n in after)]
+    return "\n".join([f"--- a/{path}", f"+++ b/{path}", f"@@ -{span} +{span} @@", *lines, ""]).encode()
+
+
+def blobs(files):
+    return {path: content if isinstance(content, Blob) else Blob(content, FILE) for path, content in files.items()}
+
+
+def plant(root, files):
+    root.mkdir(parents=True, exist_ok=True)
+    for path, blob in blobs(files).items():
+        (root / path).parent.mkdir(parents=True, exist_ok=True)
+        blob.write(root / path)
+    return root
+
+
+def snapshot(root):
+    return dict(Folder(Path(root)).files())
+
+
+def job_with(root, patches, source="", name="linux-64"):
+    """A job whose series is {name: bytes}."""
+    write(root, {path: data for path, data in patches.items() if data is not None})
+    series = tuple(ResolvedPatch(path, str(root / path)) for path in patches)
+    return ResolvedJob(Job(name, "linux-64", "linux-64", {}), (ResolvedSource(path=str(source), patches=series),), ())
+
+
+def git(folder, *args, expect=0):
+    """As a user would run it."""
+    program = Git(Path(folder))
+    done = subprocess.run(program.command(*args), env=program.environment | AUTHOR, capture_output=True)
+    assert done.returncode == expect, done.stderr
+    return done.stdout
+
+
+def commit(folder, message, files=None):
+    write(folder, files or {})
+    git(folder, "add", "--all", "--force")
+    git(folder, "commit", "--allow-empty", "-m", message)
+
+
+def git_diff(folder, before, after, *options):
+    """What git itself writes for a change."""
+    git(plant(folder, before), "init")
+    commit(folder, "before")
+    for path in before:
+        (folder / path).unlink()
+    commit(plant(folder, after), "after")
+    return git(folder, "-c", "core.quotePath=true", "format-patch", "-1", "--stdout", "-M", *options)
