@@ -1,0 +1,32 @@
+from pathlib import Path
+
+import click
+
+from feedwright.cli import output
+from feedwright.emit import FORMATS
+from feedwright.errors import Place, StaleError
+from feedwright.generation import generate
+from feedwright.project import Project
+
+
+@click.command()
+@click.option("--check", is_flag=True, help="Write nothing; exit 1 if the files are not current.")
+@click.option("--out", type=click.Path(file_okay=False, path_type=Path), help="Write a complete recipe folder here.")
+@click.option("--format", type=click.Choice(list(FORMATS)), default="v0", help="v0 is meta.yaml; v1 is recipe.yaml.")
+@click.option("--discard-edits", is_flag=True, help="Overwrite hand edits to generated files.")
+@output.json_option
+@click.pass_obj
+def command(folder: Path, check: bool, out: Path | None, format: str, discard_edits: bool, as_json: bool) -> int:
+    with output.progress() as report:
+        project = Project.open(folder)
+        done = generate(project, check=check, out=out, format=format, discard_edits=discard_edits, report=report)
+    if as_json:
+        output.json(done)
+    elif not done.changed:
+        output.note(f"{output.count(len(done.files), 'file')} current")
+    elif check:
+        raise StaleError(f"not current: {', '.join(done.changed)}", hint="run `feedwright generate`")
+    else:
+        for name in done.changed:
+            output.line(f"{'wrote' if name in done.files else 'removed'} {Place(str(done.folder / name))}")
+    return int(check and bool(done.changed))

@@ -1,0 +1,61 @@
+from collections.abc import Iterable
+from pathlib import Path
+
+import click
+
+from feedwright.cli import output
+from feedwright.errors import InputError
+from feedwright.model.archs import covered_gpus, listed_archs
+from feedwright.project import Project
+from feedwright.resolved import ResolvedJob, ResolvedOutput
+
+_COVERAGE = {"native": "GPUs covered natively", "ptx": "GPUs covered by PTX only", "none": "GPUs not covered"}
+
+
+@click.command()
+@click.argument("id")
+@output.json_option
+@click.pass_obj
+def command(folder: Path, id: str, as_json: bool) -> None:
+    with output.progress() as report:
+        found = Project.open(folder).resolve([id], report)
+    if len(found) > 1:
+        raise InputError(f"{id!r} matches {len(found)} jobs", details=[one.job.id for one in found], hint="name one")
+    archs = listed_archs(found[0].environment)
+    gpus = covered_gpus(archs, found[0].job.platform) if archs else {}
+    if as_json:
+        output.json({**vars(found[0]), "gpus": gpus})
+        return
+    _show(found[0])
+    for kind, names in gpus.items():
+        _block(_COVERAGE[kind], names)
+
+
+def _block(title: str, lines: Iterable[str], depth: int = 0) -> None:
+    if shown := [f"{'  ' * (depth + 1)}{line}" for line in lines]:
+        output.line("\n".join([f"{'  ' * depth}{title}:" if depth else f"\n{title}:", *shown]))
+
+
+def _show(resolved: ResolvedJob) -> None:
+    job = resolved.job
+    output.line(f"{job.id}, built on {job.build_platform}")
+    _block("variant", (f"{key}: {value}" for key, value in sorted(job.variant.items())))
+    for source in resolved.sources:
+        _block("source", filter(None, [*source.urls, source.sha256, source.path, source.git_url, source.git_rev]))
+        _block("patches", (patch.name for patch in source.patches))
+    _block("environment", (f"{name}={fact.value}" for name, fact in resolved.environment.items()))
+    first: dict[str, ResolvedOutput] = {}
+    for one in resolved.outputs:
+        output.line(f"\n{one.name} {one.version} {one.build_string}")
+        shown = first.setdefault(one.name, one)
+        if shown is not one:
+            output.line(f"  as {shown.build_string}, but for:")
+        for path in {**shown.lists, **one.lists}:
+            values = [fact.value for fact in one.lists.get(path, ())]
+            if shown is not one:
+                before = [fact.value for fact in shown.lists.get(path, ())]
+                values = [
+                    *(f"- {v}" for v in before if v not in values),
+                    *(f"+ {v}" for v in values if v not in before),
+                ]
+            _block(path, (value if len(value) <= 200 else f"{value[:200]}..." for value in values), 1)

@@ -1,0 +1,159 @@
+"""build.sh."""
+
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from importlib.resources import files
+
+import jinja2
+
+from feedwright.emit import backends
+from feedwright.emit.common import HELPER, NOTICE, Branch, Inputs, Reasons, indent, nest, on_windows
+from feedwright.errors import ModelError
+from feedwright.model import conditions as c
+from feedwright.model import text as t
+from feedwright.model.flat import Action, FlatOutput, FlatRecipe, keys_in
+from feedwright.model.items import Entry, restricted
+from feedwright.model.script import Conflict, Env, Expect, Flags, OnActivate, SetupPy, Step
+
+_KNOWN = {
+    "version": "${PKG_VERSION}",
+    "build_number": "${PKG_BUILDNUM}",
+    "hash": "${PKG_HASH}",
+    "python": "${CONDA_PY}",
+}
+
+
+def as_test(condition: c.Condition) -> str:
+    return f"[[ {c.spell(condition, _atom, ('&&', '||', '!'))} ]]"
+
+
+def _atom(atom: c.Condition, negated: bool) -> str:
+    equals, differs = ("!=", "==") if negated else ("==", "!=")
+    match atom:
+        case c.Constant(value):
+            return "-n 1" if value != negated else "-z 1"
+        case c.Platform(name):
+            tests = [f'"${{target_platform}}" {equals} {pattern}' for pattern in c.PLATFORMS[name]]
+            return tests[0] if len(tests) == 1 else f"({(' && ' if negated else ' || ').join(tests)})"
+        case c.Equals(key, "True"):
+            return f'"${{{key}}}" {equals} [Tt]rue'
+        case c.Equals(key, value):
+            return f'"${{{key}}}" {equals} "{value}"'
+        case c.Cross():
+            return f'"${{build_platform}}" {differs} "${{target_platform}}"'
+        case c.Python(comparison, digits):
+            return f'"${{CONDA_PY}}" {equals if comparison == "==" else "-lt" if negated else "-ge"} {digits}'
+    raise AssertionError(atom)
+
+
+def quoted(text: str, entry: Entry[Action]) -> str:
+    """One word. Literal text stays text, and references expand."""
+
+    def spelled(piece: str | t.Reference) -> str:
+        match piece:
+            case str():
+                return re.sub(r'([\\"$`])', r"\\\1", piece)
+            case t.Variable(name) | t.KeyValue(name, False):
+                return f"${{{name}}}"
+            case t.KeyValue(name, True):
+                return f"${{{name}//./}}"
+            case t.Known(name):
+                return _KNOWN[name]
+            case t.Bash(code):
+                return code
+        raise ModelError("a requirement or a choice cannot be used here", entry.place)
+
+    return f'"{"".join(map(spelled, t.pieces(text)))}"'
+
+
+def _statements(entry: Entry[Action], inputs: Inputs) -> Iterator[str]:
+    match part := entry.value:
+        case Env(name, str(value)) if any(
+            isinstance(piece, t.Bash) and "$(" in piece.code for piece in t.pieces(value)
+        ):
+            yield from (f"{name}={quoted(value, entry)}", f"export {name}")  # `export` would hide a failure
+        case Env(name, str(value)):
+            yield f"export {name}={quoted(value, entry)}"
+        case Expect(name, str(value)):
+            yield f"expected+=(--expect {quoted(f'{name}={value}', entry)})"
+        case OnActivate(name, str(value)):
+            yield f"on_activate {name} {quoted(value, entry)}"
+        case Flags(name):
+            for action, pattern, text in part.edits:
+                yield f"edit_flags {name} {action} {quoted(pattern, entry)}{f' {quoted(text, entry)}' if text else ''}"
+            if part.add:
+                yield f"export {name}={quoted(f'{t.Variable(name)} {part.add}', entry)}"
+        case Conflict(message):
+            yield from (f"echo {quoted(f'error: {message}', entry)} >&2", "exit 1")
+        case Step(name):
+            text = re.sub(r"\A#!.*\n", "", inputs.step_text(entry.holding(part), ".sh")).strip("\n")
+            yield f"# steps/{name}.sh"
+            # Indenting would change a here-document, or a string that spans lines, so those stay one piece.
+            code = [line for line in text.split("\n") if not line.lstrip().startswith("#")]
+            spans = "<<" in text or any(
+                line.count('"') % 2 or line.count("'") % 2 or re.search(r"\S\\$", line) for line in code
+            )
+            yield from [text] if spans else text.split("\n")
+            yield from [""] if any(map(str.strip, code)) else [":"]
+
+
+def _block(nodes: Sequence[Entry[Action] | Branch[Action]], inputs: Inputs, reasons: Reasons) -> list[str]:
+    lines: list[str] = []
+    for node in nodes:
+        said = reasons.before(list(node.entries()) if isinstance(node, Branch) else [node])
+        lines += [""] * bool(said and said[0] and lines and lines[-1]) + said * bool(any(said) or (lines and lines[-1]))
+        if isinstance(node, Entry):
+            lines += _statements(node, inputs)
+            continue
+        keyword = "if"
+        while True:
+            lines += [
+                f"{keyword} {as_test(node.condition)}; then",
+                *indent(_block(node.then, inputs, reasons) or [":"]),
+            ]
+            if len(node.otherwise) != 1 or not isinstance(node.otherwise[0], Branch):
+                break
+            node, keyword = node.otherwise[0], "elif"
+        lines += [
+            *(["else", *indent(_block(node.otherwise, inputs, reasons) or [":"])] if node.otherwise else []),
+            "fi",
+        ]
+    return lines[:-1] if lines[-1:] == [""] else lines
+
+
+def _compile(flat: FlatRecipe, output: FlatOutput) -> list[str]:
+    if flat.backend is None or output.role == "plain":
+        return []
+    expected = ' "${expected[@]}"' if output.role == "core" and flat.expect else ""
+    helper = shlex.join(backends.helper_arguments(flat.backend, output))
+    lines = [
+        f'"${{PYTHON}}" "${{RECIPE_DIR}}/{HELPER}" {helper}{expected} \\',
+        f"  -- {shlex.join(backends.python_arguments(flat.backend, output))}",
+    ]
+    if output.role == "core":
+        tree = "build/lib.*" if isinstance(flat.backend, SetupPy) else backends.WHEEL_TREE
+        lines += [f'CORE_TREE="$(cd {tree} && pwd)"']
+    return [*lines, ""]
+
+
+def render(flat: FlatRecipe, inputs: Inputs) -> str:
+    def block(entries: list[Entry[Action]]) -> list[str]:
+        return _block(nest(restricted(entries, on_windows(False))), inputs, Reasons())
+
+    scripted = [output for output in flat.outputs if output.has_script]
+    actions = restricted([*flat.setup, *flat.expect, *(s for out in scripted for s in out.steps)], on_windows(False))
+    source = (files(__package__) / "build.sh.j2").read_text(encoding="utf-8")
+    templates = jinja2.Environment(trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True)
+    return templates.from_string(source).render(
+        notice=NOTICE,
+        keys=sorted({key for entry in actions for key in keys_in(entry)} - {"target_platform"}),
+        edits_flags=any(isinstance(entry.value, Flags) and entry.value.edits for entry in actions),
+        activates=any(isinstance(entry.value, OnActivate) for entry in actions),
+        setup=block(flat.setup),
+        expect=["expected=()", *block(flat.expect)] if flat.expect else [],
+        outputs=[
+            ("|".join(name.value for name in out.names), indent([*_compile(flat, out), *block(out.steps)], 4))
+            for out in scripted
+        ],
+    )

@@ -1,0 +1,202 @@
+"""meta.yaml."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import Any
+
+from feedwright.emit.common import NOTICE, WIDTH, Inputs, Reasons, comment, indent
+from feedwright.emit.scalars import scalar
+from feedwright.errors import ModelError
+from feedwright.model import conditions as c
+from feedwright.model import text as t
+from feedwright.model.flat import LISTS, FlatOutput, FlatPytest, FlatRecipe
+from feedwright.model.items import Entry, Flattener, choose, when
+from feedwright.model.names import unix, win
+from feedwright.model.selectors import as_selector
+from feedwright.resolve import bracketed
+
+_KNOWN = {
+    "version": "{{ package_version }}",
+    "build_number": "{{ build }}",
+    "hash": "h{{ PKG_HASH }}",
+    "python": "{{ CONDA_PY }}",
+}
+_SELECTOR_COLUMN = 44
+
+
+def _reference(reference: t.Reference) -> str:
+    match reference:
+        case t.KeyValue(key, digits):
+            return f"{{{{ {key} | replace('.', '') }}}}" if digits else f"{{{{ {key} }}}}"
+        case t.Known(name):
+            return _KNOWN[name]
+        case t.Toolchain(kind, language):
+            return f"{{{{ {kind}('{language}') }}}}"
+        case t.Pin(package, sibling, exact, max_pin, min_pin):
+            bounds = "exact=True" if exact else f"min_pin='{min_pin}', " * bool(min_pin) + f"max_pin='{max_pin}'"
+            return f"{{{{ {'pin_subpackage' if sibling else 'pin_compatible'}('{package}', {bounds}) }}}}"
+        case _Jinja(expression):
+            return f"{{{{ {expression} }}}}"
+    raise ModelError("variables and bash() belong in scripts and test commands")
+
+
+class _Jinja(t.Reference):
+    __match_args__ = ("expression",)
+
+    def __init__(self, expression: str) -> None:
+        self.expression = expression
+
+
+def _text(text: str) -> str:
+    return scalar(text, _reference)
+
+
+def _selected(line: str, condition: c.Condition) -> str:
+    return line if condition == c.ALWAYS else f"{line.ljust(_SELECTOR_COLUMN - 8)}  # [{as_selector(condition)}]"
+
+
+def _lines(entries: Sequence[Entry[Any]], lead: str) -> Iterator[str]:
+    reasons = Reasons()
+    for entry in entries:
+        yield from reasons.before([entry])
+        try:
+            if isinstance(entry.value, FlatPytest):
+                yield from _pytest(entry)
+            else:
+                yield _selected(f"{lead}{_text(entry.value)}", entry.condition)
+        except ModelError as error:
+            raise ModelError(error.message, entry.place) from None
+
+
+def _jinja_list(name: str, entries: Sequence[Entry[str]]) -> Iterator[str]:
+    """Tuples, because conda-build misses the keys in a selector that follows a square bracket."""
+    yield f"{{% set {name} = () %}}"
+    reasons = Reasons()
+    for (condition, _), group in groupby(entries, key=lambda entry: (entry.condition, entry.reasons)):
+        members = list(group)
+        yield from reasons.before(members)
+        rows: list[list[str]] = [[]]
+        for entry in members:
+            if rows[-1] and len(", ".join([*rows[-1], entry.value])) > WIDTH - 40:
+                rows.append([])
+            rows[-1].append(f'"{entry.value}"')
+        for row in rows:
+            yield _selected(f"{{% set {name} = {name} + ({', '.join(row)}{',' * (len(row) == 1)}) %}}", condition)
+
+
+def _pytest(entry: Entry[FlatPytest]) -> Iterator[str]:
+    run = entry.value
+    yield from _jinja_list("tests", run.files)
+    start = f"pytest {_Jinja('''tests | join(' ')''')}"
+    if run.skips:
+        yield from _jinja_list("skips", [skip.holding(bracketed(skip.value)) for skip in run.skips])
+        joined = "skips | join(' or ')" + " or 'no_test_has_this_name'" * all(skip.path for skip in run.skips)
+        start += f' -k "not ({_Jinja(joined)})"'
+    yield ""
+    yield _selected(f"- {_text(f'{start} {run.options}'.strip())}", entry.condition)
+
+
+def _by_shell(entries: Sequence[Entry[Any]], flat: FlatRecipe) -> Iterator[Entry[Any]]:
+    """A command that uses variables, once for bash and once for cmd."""
+    for entry in entries:
+        parts = t.pieces(entry.value) if isinstance(entry.value, str) else []
+        if not any(isinstance(part, t.Variable) for part in parts):
+            yield entry
+            continue
+        forms = [
+            "".join(form.format(part.name) if isinstance(part, t.Variable) else str(part) for part in parts)
+            for form in ("%{}%", "${{{}}}")
+        ]
+        for one in Flattener(flat.release.version).texts(choose(when(win, forms[0]), forms[1]), entry):
+            if c.all_of(c.substitute(one.condition, lambda atom: ~win if atom == unix else atom)) != c.NEVER:
+                yield one
+
+
+def _section(name: str, lines: Sequence[str]) -> list[str]:
+    return [f"{name}:", *indent(lines)] if lines else []
+
+
+def _sections(output: FlatOutput, flat: FlatRecipe, build: list[str]) -> Iterator[list[str]]:
+    options = output.declared.value.options
+    build = [*build, *_lines(output.strings, "string: ")]
+    for key, value in options.items():
+        build.append(f"{_text(key)}: {str(value).lower() if isinstance(value, bool) else _text(str(value))}")
+    for section, names in LISTS.items():
+        lines = build if section == "build" else []
+        for name in names:
+            entries = output.lists.get(f"{section}.{name}", [])
+            lines += _section(
+                name, list(_lines(list(_by_shell(entries, flat)) if name == "commands" else entries, "- "))
+            )
+        if lines:
+            yield _section(section, lines)
+
+
+def _output(output: FlatOutput, flat: FlatRecipe) -> Iterator[str]:
+    yield from Reasons().before([output.declared])
+    yield from _lines(output.names, "- name: ")
+    if output.role == "core":
+        return
+    if output.has_script:
+        yield from indent([_selected("script: build.sh", unix), _selected("script: bld.bat", win)])
+    skip = [_selected("skip: true", ~output.declared.condition)] if output.declared.path else []
+    for section in _sections(output, flat, skip):
+        yield from indent(section)
+
+
+def _if_candidate(then: str, otherwise: str) -> list[str]:
+    return ['{% if "rc" in version %}', then, "{% else %}", otherwise, "{% endif %}"]
+
+
+def _source(flat: FlatRecipe, inputs: Inputs) -> list[str]:
+    release, candidates = flat.release, flat.recipe.candidates
+    if release.path:
+        lines = [f"path: {_text(release.path)}"]
+    else:
+        lines = [f"url: {release.url}"]
+        if candidates:
+            url = candidates.url.replace(str(t.Known("version")), str(_Jinja("version")))
+            lines = _if_candidate(f"url: {_text(url)}", lines[0])
+        lines.append(f"sha256: {release.sha256}")
+    patches = [entry.holding(inputs.patch_name(entry.value)) for entry in flat.patches]
+    return _section("source", lines + _section("patches", list(_lines(patches, "- "))))
+
+
+def _about(flat: FlatRecipe) -> list[str]:
+    about = flat.recipe.about
+    fields = ("home", "dev_url", "doc_url", "summary", "description", "license", "license_family")
+    lines = [f"{name}: {_text(getattr(about, name))}" for name in fields if getattr(about, name)]
+    return _section("about", lines + _section("license_file", list(_lines(flat.license_files, "- "))))
+
+
+def render(flat: FlatRecipe, inputs: Inputs) -> str:
+    release, recipe, core = flat.release, flat.recipe, flat.outputs[0]
+    head = [
+        *comment(f"{NOTICE} Only version, build, url, sha256 and the maintainers are edited here."),
+        f'{{% set version = "{release.version}" %}}',
+        f"{{% set build = {release.build} %}}",
+        "",
+        '{% set package_version = version.replace("-", ".") %}',
+    ]
+    reasons = Reasons()
+    for offset in flat.build_offsets:
+        head += [*reasons.before([offset]), _selected(f"{{% set build = build + {offset.value} %}}", offset.condition)]
+    build = ["number: {{ build }}"]
+    if recipe.candidates:
+        marked = c.Equals(recipe.candidates.key, "True")
+        build += _if_candidate(*(_selected("skip: true", skip | flat.skip) for skip in (~marked, marked)))
+    elif flat.skip != c.NEVER:
+        build.append(_selected("skip: true", flat.skip))
+    extra = [f"{_text(key)}: {_text(value)}" for key, value in recipe.extra.items()]
+    outputs = [line for output in flat.outputs for line in ("", *_output(output, flat))][1:]
+    blocks = [
+        head,
+        _section("package", [*_lines(core.names, "name: "), "version: {{ package_version }}"]),
+        _source(flat, inputs),
+        *_sections(core, flat, build),
+        _section("outputs", outputs if len(flat.outputs) > 1 else []),
+        _about(flat),
+        _section("extra", [*_section("recipe-maintainers", [f"- {_text(m)}" for m in release.maintainers]), *extra]),
+    ]
+    return re.sub(r"\n{3,}", "\n\n", "\n\n".join("\n".join(block) for block in blocks if block)) + "\n"

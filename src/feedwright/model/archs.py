@@ -1,0 +1,119 @@
+"""CUDA architecture lists: parsed, validated, written out, and read as the GPUs that they cover."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from feedwright.errors import InputError, Place
+from feedwright.model.items import Part, When
+from feedwright.model.toolkits import GPUS, JETSONS, Toolkit
+from feedwright.resolved import Fact
+
+TORCH_VARIABLE = "TORCH_CUDA_ARCH_LIST"
+CMAKE_VARIABLES = ("CMAKE_CUDA_ARCHITECTURES", "CUDAARCHS")
+
+
+class Arch(NamedTuple):
+    major: int
+    minor: int
+    suffix: str = ""
+    ptx: bool = False
+
+    @property
+    def number(self) -> str:
+        return f"{self.major}.{self.minor}"
+
+    def __str__(self) -> str:
+        return f"{self.number}{self.suffix}{'+PTX' * self.ptx}"
+
+
+def parse_archs(text: str, place: Place | None = None) -> tuple[Arch, ...]:
+    """Reads the numeric form of TORCH_CUDA_ARCH_LIST, the only one that all of PyTorch's parsers read alike."""
+    archs = []
+    for word in text.replace(";", " ").split():
+        found = re.fullmatch(r"(\d{1,2})\.(\d)([af]?)(\+PTX)?", word, re.ASCII)
+        if not found:
+            raise InputError(
+                f"{word!r} is not a CUDA architecture",
+                place,
+                hint='write each as 8.6, 9.0a or 12.0+PTX, with spaces or ";" between them',
+            )
+        archs.append(Arch(int(found[1]), int(found[2]), found[3], bool(found[4])))
+    if not archs:
+        raise InputError("the CUDA architecture list is empty", place)
+    return tuple(archs)
+
+
+def format_archs(archs: Sequence[Arch], variable: str = TORCH_VARIABLE) -> str:
+    if variable in CMAKE_VARIABLES:
+        return ";".join(f"{a.major}{a.minor}{a.suffix}{'' if a.ptx else '-real'}" for a in archs)
+    return ";".join(map(str, archs))
+
+
+def read_archs(value: str, variable: str, place: Place | None = None) -> tuple[Arch, ...]:
+    """The inverse of `format_archs`."""
+    if variable in CMAKE_VARIABLES:
+        value = re.sub(r"(\d+)(\d[af]?)(-real)?", lambda m: f"{m[1]}.{m[2]}{'' if m[3] else '+PTX'}", value)
+    return parse_archs(value, place)
+
+
+def listed_archs(environment: Mapping[str, Fact]) -> tuple[Arch, ...]:
+    """The list that a job exports, if it exports one as plain text."""
+    for variable in (TORCH_VARIABLE, *CMAKE_VARIABLES):
+        if (fact := environment.get(variable)) and fact.value and not re.search("[$%!]", fact.value):
+            return read_archs(fact.value, variable, fact.place)
+    return ()
+
+
+def problems(archs: Sequence[Arch], toolkit: Toolkit) -> Iterator[str]:
+    """Why nvcc would reject the list."""
+    known = toolkit.archs.split()
+    for index, arch in enumerate(archs):
+        same = {other.suffix for other in archs[:index] if other.number == arch.number}
+        if arch.number not in known:
+            yield f"CUDA {toolkit.version} has no architecture {arch.number}; it has {' '.join(known)}"
+        elif arch.suffix not in toolkit.suffixes or arch.major < {"": 0, "a": 9, "f": 10}[arch.suffix]:
+            yield f"CUDA {toolkit.version} has no architecture {arch.number}{arch.suffix}; use {arch.number}"
+        elif arch.suffix in same:
+            yield f"{arch.number}{arch.suffix} is listed twice"
+        elif {"", "f"} <= same | {arch.suffix}:
+            yield f"nvcc rejects {arch.number} together with {arch.number}f"
+
+
+Coverage = Literal["native", "ptx", "none"]
+
+
+def coverage(archs: Sequence[Arch], gpu: str) -> Coverage:
+    """How a GPU of this compute capability runs the list: from machine code, by compiling PTX at load, or not."""
+    major, minor = map(int, gpu.split("."))
+
+    def runs(arch: Arch) -> bool:
+        # Machine code carries over to later minor versions, but not to or from a Jetson, nor with `a`.
+        alone = arch.suffix == "a" or gpu in JETSONS or arch.number in JETSONS
+        return arch.number == gpu or (arch.major == major and arch.minor < minor and not alone)
+
+    if any(map(runs, archs)):
+        return "native"
+    return "ptx" if any(a.ptx and not a.suffix and (a.major, a.minor) < (major, minor) for a in archs) else "none"
+
+
+def covered_gpus(archs: Sequence[Arch], platform: str) -> dict[Coverage, list[str]]:
+    found: dict[Coverage, list[str]] = {"native": [], "ptx": [], "none": []}
+    for gpu, name in GPUS.items():
+        if platform == "linux-aarch64" or gpu not in JETSONS:
+            found[coverage(archs, gpu)].append(f"{gpu} {name}")
+    return found
+
+
+@dataclass(frozen=True, init=False)
+class CudaArchs(Part):
+    """Exports the first list whose condition holds, in CUDA jobs. A CUDA job with no list is an error."""
+
+    lists: tuple[When | str, ...]
+    variable: str
+
+    def __init__(self, *lists: When | str, variable: str = TORCH_VARIABLE, why: str = "") -> None:
+        super().__init__(why=why)
+        object.__setattr__(self, "lists", lists)
+        object.__setattr__(self, "variable", variable)

@@ -1,0 +1,89 @@
+"""Variant files, read as conda-build reads them for one platform."""
+
+import ast
+import os
+import re
+from functools import cache
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+from feedwright.errors import InputError, Place
+from feedwright.model.conditions import PLATFORMS, on_platform
+from feedwright.world.files import read_text
+from feedwright.world.yaml_text import parse_yaml
+
+SELECTOR = re.compile(r"(?P<line>.+?)\s*(?P<comment>#.*)?\[(?P<selector>[^\[\]]+)\](?(comment)[^()]*)$")
+"""Which lines conda-build takes as having a selector."""
+SETTINGS = ("zip_keys", "pin_run_as_build", "extend_keys", "ignore_version", "ignore_build_only_deps", "replacements")
+"""Entries of a variant file that are not axes."""
+_METHODS = {"environ", "get", "getenv", "startswith", "endswith", "split", "lower", "sep"}
+_NODES = (ast.Expression, ast.BoolOp, ast.UnaryOp, ast.Compare, ast.Call, ast.Name, ast.Constant, ast.Tuple, ast.List)
+_OPERATORS = (ast.boolop, ast.unaryop, ast.cmpop, ast.expr_context)
+
+
+class _Names(dict[str, Any]):
+    def __missing__(self, name: str) -> Any:
+        return os.environ.get(name, False)
+
+
+def _selects(selector: str, names: _Names, place: Place) -> bool:
+    try:
+        tree = ast.parse(selector.strip(), mode="eval")
+        for node in ast.walk(tree):
+            if not (
+                node.attr in _METHODS if isinstance(node, ast.Attribute) else isinstance(node, _NODES + _OPERATORS)
+            ):
+                raise SyntaxError("this kind of expression is not allowed")
+        return bool(eval(compile(tree, "<selector>", "eval"), {"__builtins__": {}}, names))
+    except (SyntaxError, TypeError, AttributeError, ValueError, RecursionError, MemoryError) as error:
+        raise InputError(f"cannot read the selector [{selector}]: {getattr(error, 'msg', error)}", place) from None
+
+
+def read_variants(path: Path, platform: str, build_platform: str) -> dict[str, Any]:
+    """Each axis as a list of text, and each of SETTINGS as it is written."""
+    names = _Names({name: on_platform(name, platform) for name in PLATFORMS})
+    environment = SimpleNamespace(environ=dict(os.environ), getenv=os.environ.get, sep=os.sep)
+    names.update(target_platform=platform, build_platform=build_platform, os=environment, environ=environment.environ)
+    lines = read_text(path).split("\n")
+    for index, line in enumerate(lines):
+        found = SELECTOR.match(line.rstrip()) if "]" in line and not line.lstrip().startswith("#") else None
+        if not found:
+            continue
+        place = Place(str(path), index + 1)
+        if not found["comment"] and found["line"].endswith((":", "-")):
+            hint = "write one `- value` on each line"
+            raise InputError("conda-build takes this list for a selector, and loses it", place, hint=hint)
+        lines[index] = found["line"] if _selects(found["selector"], names, place) else ""
+    return dict(_parsed("\n".join(lines), path))
+
+
+@cache
+def _parsed(text: str, path: Path) -> dict[str, Any]:
+    data = parse_yaml(text, path) or {}
+    if not isinstance(data, dict):
+        raise InputError("a variant file maps each key to its values", Place(str(path), 1))
+    variants: dict[str, Any] = {}
+    for key, value in data.items():
+        if key == "zip_keys" and isinstance(value, list):
+            groups = [value] if all(isinstance(one, str) and one for one in value) else list(filter(None, value))
+            valid, value = all(map(_is_text_list, groups)), groups
+        elif key in SETTINGS:
+            valid = key != "zip_keys" or not value
+        else:
+            value = [value] if value and isinstance(value, str) else value or []
+            valid = _is_text_list(value)
+        if not valid:
+            raise InputError(f"{key} must be a list of plain values", key_place(path, str(key)))
+        if value:
+            variants[key] = value
+    return variants
+
+
+def _is_text_list(value: object) -> bool:
+    return isinstance(value, list) and all(isinstance(one, str) for one in value)
+
+
+def key_place(path: Path, key: str) -> Place:
+    lines = enumerate(read_text(path).split("\n"), 1)
+    return Place(str(path), next((number for number, line in lines if line.startswith(f"{key}:")), None))

@@ -1,0 +1,208 @@
+"""A model and a job, resolved to plain values as conda-build would before solving."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from typing import Any
+
+from feedwright.errors import ModelError
+from feedwright.model import conditions as c
+from feedwright.model import text as t
+from feedwright.model.flat import FlatOutput, FlatPatch, FlatPytest, FlatRecipe
+from feedwright.model.items import Entry
+from feedwright.model.script import Conflict, Env, Flags
+from feedwright.model.selectors import as_selector
+from feedwright.resolved import HASH_PLACEHOLDER, Fact, Job, ResolvedJob, ResolvedOutput, ResolvedPatch, ResolvedSource
+
+DEFAULT_PYTHON = {"python": "3.12"}
+"""conda-build takes its own Python where the variant file names none."""
+_DEFAULT_COMPILERS = {
+    "linux": {"c": "gcc", "cxx": "gxx", "fortran": "gfortran"},
+    "osx": {"c": "clang", "cxx": "clangxx", "fortran": "gfortran"},
+    "win": {"c": "vs2017", "cxx": "vs2017", "fortran": "gfortran"},
+}
+
+PatchLocator = Callable[[FlatPatch], tuple[str, str]]
+"""Gives a patch's name in the recipe and its absolute path."""
+
+
+def python_label(variant: Mapping[str, str]) -> str:
+    """Such as 3.13 or 3.14t."""
+    spec = variant.get("python", DEFAULT_PYTHON["python"])
+    threaded = re.search(r"cp\d+t\b", spec) or variant.get("is_freethreading", "").lower() == "true"
+    return ".".join(map(str, c.version_numbers(spec)[:2])) + ("t" if threaded else "")
+
+
+def bounds(version: str, max_pin: str, min_pin: str = "") -> str:
+    """conda-build's pin expression: ">=2.13.0,<2.14.0a0" for 2.13.0 and x.x."""
+    parts = version.split(".")
+    lower = parts[: min_pin.count("x")] if min_pin else parts
+    upper = parts[: max_pin.count("x")]
+    upper[-1] = str((c.version_numbers(upper[-1]) or (0,))[0] + 1)
+    return f">={'.'.join(lower)},<{'.'.join(upper)}.0a0"
+
+
+def with_wildcard(spec: str) -> str:
+    """`fmt 12.1` means `fmt 12.1.*`."""
+    return f"{spec}.*" if re.fullmatch(r"\S+ [\w.]+", spec) else spec
+
+
+class _Scope:
+    """One job under one Python."""
+
+    def __init__(self, flat: FlatRecipe, job: Job, python: Mapping[str, str]) -> None:
+        self.flat, self.job = flat, job
+        self.variant = {**DEFAULT_PYTHON, **job.variant, **python}
+        self.variant |= {"target_platform": job.platform, "build_platform": job.build_platform}
+        self._pins = {re.sub("[-_]", "", key): value for key, value in self.variant.items()}
+        self._truth: dict[c.Condition, bool] = {}
+        self.number = flat.release.build + sum(entry.value for entry in self.taken(flat.build_offsets))
+
+    def holds(self, condition: c.Condition) -> bool:
+        if condition not in self._truth:
+            self._truth[condition] = c.holds(condition, self.variant)
+        return self._truth[condition]
+
+    def taken(self, entries: Sequence[Entry[Any]]) -> list[Entry[Any]]:
+        return [entry for entry in entries if self.holds(entry.condition)]
+
+    def text(self, text: str, entry: Entry[Any]) -> str:
+        return "".join(piece if isinstance(piece, str) else self._reference(piece, entry) for piece in t.pieces(text))
+
+    def _key(self, key: str, entry: Entry[Any]) -> str:
+        if key not in self.variant:
+            raise ModelError(f"the job {self.job.id} has no variant key {key}", entry.place, hint="give it a value")
+        return self.variant[key]
+
+    def _reference(self, reference: t.Reference, entry: Entry[Any]) -> str:
+        version = self.flat.release.package_version
+        match reference:
+            case t.Variable(name):
+                return f"%{name}%" if self.job.platform.startswith("win-") else f"${{{name}}}"
+            case t.Bash(code):
+                return code
+            case t.KeyValue(key, digits):
+                return self._key(key, entry).replace(".", "") if digits else self._key(key, entry)
+            case t.Known(name):
+                python = c.python_digits(self.variant["python"])
+                known = {"version": version, "build_number": self.number, "hash": HASH_PLACEHOLDER, "python": python}
+                return str(known[name])
+            case t.Toolchain(kind, language):
+                defaults = _DEFAULT_COMPILERS.get(self.job.platform.split("-")[0], {}) if kind == "compiler" else {}
+                key = f"{language}_{kind}"
+                name = self.variant.get(key) or defaults.get(language) or self._key(key, entry)
+                pinned = self.variant.get(f"{key}_version", "")
+                return with_wildcard(f"{name}_{self.job.platform} {pinned}".strip())
+            case t.Pin(package, True, True):
+                named = (out for out in self.flat.outputs if package in (name.value for name in out.names))
+                return f"{package} {version} {self.build_string(next(named))}"
+            case t.Pin(package, True, _, max_pin, min_pin):
+                return f"{package} {bounds(version, max_pin, min_pin)}"
+            case t.Pin(package, _, exact, max_pin, min_pin):
+                return compatible_pin(package, exact, max_pin, min_pin)
+        raise ModelError("choose() cannot be used here", entry.place)
+
+    def per_python(self, output: FlatOutput) -> bool:
+        """Whether conda-build builds it for each Python, which it does for a bare `python` in its requirements."""
+        lists = (output.lists.get(f"requirements.{name}", []) for name in ("build", "host", "run"))
+        bare = any(entry.value == "python" for entries in lists for entry in self.taken(entries))
+        return bare and "noarch" not in output.declared.value.options
+
+    def build_string(self, output: FlatOutput) -> str:
+        for entry in self.taken(output.strings):
+            string = self.text(entry.value, entry)
+            if not re.fullmatch(r"[\w.+]+", string, re.ASCII):
+                raise ModelError(f"{string!r} is not a valid build string", entry.place, hint="use letters, digits, _")
+            return string
+        python = f"py{c.python_digits(self.variant['python'])}" if self.per_python(output) else ""
+        return f"{python}{HASH_PLACEHOLDER}_{self.number}"
+
+    def facts(self, path: str, entries: Sequence[Entry[Any]]) -> Iterator[Fact]:
+        for entry in self.taken(entries):
+            if isinstance(entry.value, FlatPytest):
+                files, skips = ([e.value for e in self.taken(one)] for one in (entry.value.files, entry.value.skips))
+                chosen = f'-k "not ({" or ".join(map(bracketed, skips))})"' if skips else ""
+                value = " ".join(filter(None, ["pytest", *files, chosen, self.text(entry.value.options, entry)]))
+            else:
+                value = self.text(entry.value, entry)
+            pin = self._pins.get(re.sub("[-_]", "", value))
+            if pin and path in ("requirements.build", "requirements.host"):
+                value = with_wildcard(f"{value} {pin}")
+            yield fact(value, entry)
+
+    def output(self, output: FlatOutput) -> ResolvedOutput:
+        lists = {path: tuple(self.facts(path, entries)) for path, entries in output.lists.items()}
+        runs = [e.value for e in self.taken(output.lists.get("test.commands", [])) if isinstance(e.value, FlatPytest)]
+        lists["test.skips"] = tuple(fact(e.value, e) for run in runs for e in self.taken(run.skips))
+        return ResolvedOutput(
+            self.taken(output.names)[0].value,
+            self.flat.release.package_version,
+            self.number,
+            self.build_string(output),
+            python_label(self.variant) if self.per_python(output) else "",
+            {path: facts for path, facts in lists.items() if facts},
+        )
+
+    def environment(self) -> dict[str, Fact]:
+        exported: dict[str, Fact] = {}
+        steps = [entry for output in self.flat.outputs for entry in output.steps if isinstance(entry.value, Conflict)]
+        for entry in self.taken([*self.flat.setup, *steps]):
+            match part := entry.value:
+                case Conflict(message):
+                    raise ModelError(f"{self.job.id}: {self.text(message, entry)}", entry.place)
+                case Env(name, str(value)):
+                    exported[name] = fact(self.text(value, entry), entry)
+                case Flags(name):
+                    words = (
+                        exported[name].value.split() if name in exported else [self.text(f"{t.Variable(name)}", entry)]
+                    )
+                    for action, pattern, text in part.edits:
+                        new = {"drop": "", "replace": "{1}", "extend": "{0}{1}"}[action]
+                        words = [new.format(w, self.text(text, entry)) if fnmatchcase(w, pattern) else w for w in words]
+                    exported[name] = fact(" ".join(filter(None, [*words, self.text(part.add, entry)])), entry)
+        return exported
+
+
+def compatible_pin(package: str, exact: bool, max_pin: str, min_pin: str = "") -> str:
+    """How a pin_compatible stands in a resolved job: its bounds are known only after solving."""
+    return f"{package} # pin_compatible {'exact' if exact else f'{min_pin} {max_pin}'.strip()}"
+
+
+def bracketed(skip: str) -> str:
+    return f"({skip})" if " " in skip else skip
+
+
+def fact(value: str, entry: Entry[Any]) -> Fact:
+    return Fact(value, entry.place, as_selector(entry.condition) if entry.path else "", entry.why)
+
+
+def _scopes(flat: FlatRecipe, job: Job) -> list[_Scope]:
+    skip = flat.skip
+    if candidates := flat.recipe.candidates:
+        marked = c.Equals(candidates.key, "True")
+        skip |= ~marked if flat.release.is_candidate else marked
+    scopes = (_Scope(flat, job, python) for python in job.pythons or [{}])
+    return [scope for scope in scopes if not scope.holds(skip)]
+
+
+def is_skipped(flat: FlatRecipe, job: Job) -> bool:
+    return not _scopes(flat, job)
+
+
+def resolve(flat: FlatRecipe, job: Job, source: ResolvedSource, locate: PatchLocator) -> ResolvedJob:
+    """`source` has no patches yet. The job must not be skipped."""
+    scopes = _scopes(flat, job)
+    first = scopes[0]
+    outputs = [
+        scope.output(output)
+        for output in flat.outputs
+        for scope in (scopes if first.per_python(output) else [first])
+        if scope.holds(output.declared.condition)
+    ]
+    patches = []
+    for entry in first.taken(flat.patches):
+        told = fact("", entry)
+        inherited = entry.value.inherited is not None
+        patches.append(ResolvedPatch(*locate(entry.value), inherited, told.place, told.condition, told.why))
+    return ResolvedJob(job, (replace(source, patches=tuple(patches)),), tuple(outputs), first.environment())
