@@ -45,7 +45,12 @@ source:
     - inherited/libtorch-2.13.0/patches/0021-Set-CPU-flags-via-add_definitions.patch
     - inherited/libtorch-2.13.0/patches/0022-Set-Python_SOABI-when-cross-compiling-so-extension-m.patch
     - inherited/libtorch-2.13.0/patches/0023-Disable-bundling-win32-runtime-libraries.patch
+    # the inherited arch parser rejects 9.0a and 10.0f, and takes an empty list silently
+    - ../patches/0001-Accept-arch-suffixes-and-report-an-empty-arch-list.patch
+
     - inherited/libtorch-2.13.0/patches_submodules/tensorpipe/0001-switch-away-from-find_package-CUDA.patch
+    # they name two static libraries that are not packaged
+    - ../patches_submodules/tensorpipe/0001-Leave-out-CMake-targets-of-unshipped-static-libraries.patch
 
 build:
   number: {{ build }}

@@ -157,6 +157,14 @@ recipe = Recipe(
                 sha256="771a151465e667c6165eace7d61f1eee94c1bb9cbeceaeca55bf14450ef511aa",
             ),
         ),
+        Patch(
+            "patches/0001-Accept-arch-suffixes-and-report-an-empty-arch-list.patch",
+            why="the inherited arch parser rejects 9.0a and 10.0f, and takes an empty list silently",
+        ),
+        Patch(
+            "patches_submodules/tensorpipe/0001-Leave-out-CMake-targets-of-unshipped-static-libraries.patch",
+            why="they name two static libraries that are not packaged",
+        ),
     ],
     build_offsets=[when(cuda, 200, why="so that the solver prefers CUDA where there is a driver"), blas.build_offsets],
     env=env,
