@@ -24,6 +24,7 @@ MAX_RATIO = 200
 MAX_METADATA_BYTES = 256 * 2**20
 _MAX_HEADER_BYTES = 2**20
 _CHUNK = 2**20
+_NO_INDEX = "is not a conda package: it has no info/index.json"
 _ESCAPES = re.compile(r"^[/\\]|^[A-Za-z]:|(?:^|[/\\])\.\.(?:[/\\]|$)|\0")
 _DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zstandard.ZstdError, zlib.error, EOFError, RuntimeError, ValueError)
 
@@ -48,6 +49,22 @@ class Index(msgspec.Struct, frozen=True):
         return f"{self.name} =={self.version} {self.build}"
 
 
+class PathEntry(msgspec.Struct, omit_defaults=True, gc=False):
+    path: str = msgspec.field(name="_path")
+    path_type: str = "hardlink"
+    prefix_placeholder: str | None = None
+
+
+class Paths(msgspec.Struct):
+    """info/paths.json"""
+
+    paths: list[PathEntry]
+
+
+def spec_name(spec: str) -> str:
+    return re.split(r"[^\w.-]", spec.strip().rpartition("::")[2], maxsplit=1)[0].lower()
+
+
 def decode_metadata(content: bytes, kind: type[T], package: Path, name: str) -> T:
     try:
         return msgspec.json.decode(content, type=kind, strict=False)
@@ -58,6 +75,23 @@ def decode_metadata(content: bytes, kind: type[T], package: Path, name: str) -> 
 def read_index(info: Path) -> Index:
     """The index of an unpacked info/ folder."""
     return decode_metadata((info / "index.json").read_bytes(), Index, info, "index.json")
+
+
+def package_index(package: Path) -> Index:
+    if (content := _info_file(package, "info/index.json")) is None:
+        raise _refusal(package, _NO_INDEX)
+    return decode_metadata(content, Index, package, "info/index.json")
+
+
+def read_paths(package: Path) -> list[PathEntry]:
+    """What a package installs."""
+    if (content := _info_file(package, "info/paths.json")) is not None:
+        return decode_metadata(content, Paths, package, "info/paths.json").paths
+    return [PathEntry(file.path, "softlink" if file.symlink else "hardlink") for file in members(package, ("pkg",))]
+
+
+def _info_file(package: Path, name: str) -> bytes | None:
+    return next((member.read_whole() for member in members(package, ("info",)) if member.path == name), None)
 
 
 class Member:
@@ -143,7 +177,7 @@ def extract_info(package: Path, target: Path) -> None:
     for path in [path for path in links if not (path.exists() and path.resolve().is_relative_to(inside))]:
         path.unlink()
     if not (target / "info/index.json").is_file():
-        raise _refusal(package, "is not a conda package: it has no info/index.json")
+        raise _refusal(package, _NO_INDEX)
 
 
 class _Header(tarfile.TarInfo):

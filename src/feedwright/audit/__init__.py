@@ -1,0 +1,69 @@
+"""Inspecting finished packages without installing or running them."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from feedwright.audit.contents import read_package
+from feedwright.audit.environment import Environment, find_dependencies
+from feedwright.audit.rules import RULES, judge
+from feedwright.audit.rules.case import Case, Expected
+from feedwright.events import Event, Reporter, silent
+from feedwright.findings import Finding
+from feedwright.world.packages import package_index
+
+if TYPE_CHECKING:
+    from rattler import RepoDataRecord
+
+    from feedwright.world.channels import Channels
+
+__all__ = ["RULES", "Expected", "audit"]
+_READERS = 2
+
+
+def audit(
+    packages: Sequence[Path],
+    *,
+    siblings: Sequence[Path] = (),
+    dependencies: Sequence["RepoDataRecord"] | None = None,
+    expected: Expected | None = None,
+    channels: Sequence[str] = ("conda-forge",),
+    report: Reporter = silent,
+) -> list[Finding]:
+    """What is wrong with `packages`, errors first. Raises InputError for an archive that cannot safely be read.
+
+    `siblings` are other packages of the same build; links and libraries may lead into them, and they are not reported
+    on. `dependencies` is the solved run environment. Without it, each package's is solved against `channels`.
+    """
+    paths = list(dict.fromkeys(Path(path).absolute() for path in packages))
+    given = {path: package_index(path) for path in (*paths, *(Path(path).absolute() for path in siblings))}
+
+    @cache
+    def opened_channels() -> "Channels":
+        from feedwright.world.channels import Channels
+        from feedwright.world.local_packages import with_home_channels
+
+        return Channels(with_home_channels(paths, channels))
+
+    merged: dict[Finding, list[str]] = {}
+    readers = ThreadPoolExecutor(_READERS)
+    try:
+        reading = {path: readers.submit(read_package, path) for path in paths}
+        needs = {path: find_dependencies(path, given, dependencies, opened_channels) for path in paths}
+        for path in paths:
+            report(Event("progress", "auditing", path.name))
+            package = reading[path].result()
+            related = [
+                reading[file].result() if file in reading else read_package(file) for file in needs[path].siblings
+            ]
+            environment = Environment(package, related, needs[path], given)
+            for finding in judge(Case(package, environment, expected or Expected())):
+                merged.setdefault(finding, []).append(path.name)
+            report(Event("done", "audited", path.name))
+    finally:
+        readers.shutdown(wait=False, cancel_futures=True)
+    findings = (replace(finding, subjects=tuple(dict.fromkeys(names))) for finding, names in merged.items())
+    return sorted(findings, key=lambda finding: finding.severity != "error")

@@ -1,0 +1,66 @@
+"""Solving with package files that are in no channel yet."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from rattler import BuildString, PackageRecord, RepoDataRecord
+
+from feedwright.errors import InputError, Place
+from feedwright.world.channels import parse_spec
+from feedwright.world.packages import Index, spec_name
+
+
+def record_of(package: Path, index: Index) -> RepoDataRecord:
+    """Enough to solve with. Unlike `local_record` it does not read the file, so it has no checksum to install by."""
+    try:
+        record = PackageRecord(
+            index.name,
+            index.version,
+            BuildString(index.build),
+            index.build_number,
+            index.subdir,
+            depends=list(index.depends),
+            constrains=list(index.constrains),
+        )
+    except Exception as error:  # py-rattler has a type for each field
+        raise InputError(f"info/index.json is not valid: {error}", Place(str(package))) from None
+    return RepoDataRecord(record, package.name, package.absolute().as_uri(), "file:///local/")
+
+
+def wanted_among(index: Index, given: Mapping[Path, Index]) -> list[Path]:
+    """Those of `given` that a package depends on, directly or through each other: for each name, the best match."""
+    found: dict[str, Path] = {}
+    specs = list(index.depends)
+    for wanted in specs:
+        name = spec_name(wanted)
+        if name in (index.name, *found):
+            continue
+        on_name = [spec for spec in specs if spec_name(spec) == name]
+        matching = [
+            path
+            for path, other in given.items()
+            if other.name == name
+            and other.subdir in (index.subdir, "noarch", other.subdir if index.subdir == "noarch" else "")
+            and all(parse_spec(spec).matches(record_of(path, other)) for spec in on_name)
+        ]
+        if matching:
+            found[name] = max(matching, key=lambda path: _likeness(index, given[path]))
+            specs += given[found[name]].depends
+    return list(found.values())
+
+
+def _likeness(index: Index, other: Index) -> tuple[int, int]:
+    """Of several builds, the one for the same Python and variant shares the most requirements."""
+    return len(set(index.depends) & set(other.depends)), other.build_number
+
+
+def with_home_channels(packages: Sequence[Path], channels: Sequence[str]) -> list[str]:
+    """`channels`, after any indexed folder that holds one of the packages, as a build's output folder does."""
+    homes = (package.absolute().parent for package in packages)
+    local = [str(home.parent) for home in homes if (home / "repodata.json").is_file() and _is_channel(home.parent)]
+    named = [str(Path(name).absolute()) if _is_channel(Path(name)) else name for name in channels]
+    return list(dict.fromkeys([*local, *named]))
+
+
+def _is_channel(folder: Path) -> bool:
+    return (folder / "noarch/repodata.json").is_file()
