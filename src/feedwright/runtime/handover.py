@@ -49,7 +49,8 @@ PYTHON_KEY = re.compile(
     r"|PYTHON_(EXECUTABLE|INCLUDE_(DIR|PATH)|(DEBUG_)?LIBRAR|VERSION|IS_DEBUG|MODULE_(EXT|PREFIX|DEBUG)|SITE_PACKAGES)"
 )
 CACHE_ENTRY = re.compile(r'^(?://.*\n)*"?([^#/\n"][^\n"]*?)"?:([A-Z]+)=(.*)\n', re.M)
-BUILD_LINE = re.compile(r"^build ((?:[^$:\n]+|\$.)+): (\S+)(.*)$", re.M)
+BUILD_LINE = re.compile(r"^build ([^$:\n]*(?:\$.[^$:\n]*)*): (\S+)(.*)$", re.M)
+NINJA_WORD = re.compile(r"(?:[^$ ]+|\$.)+")
 SOURCE_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inc", ".inl", ".c", ".cc", ".cpp", ".cxx", ".cu")
 
 
@@ -161,7 +162,7 @@ class Tree:
         return self._inline("build.ninja")
 
     def _paths(self, text: str) -> list[str]:
-        words = re.findall(r"(?:[^$ ]+|\$.)+", text.replace("${cmake_ninja_workdir}", ""))
+        words = NINJA_WORD.findall(text.replace("${cmake_ninja_workdir}", ""))
         return [self.path(re.sub(r"\$(.)", r"\1", word) if "$" in word else word) for word in words if word != "|"]
 
     @cached_property
@@ -204,10 +205,10 @@ class Tree:
         paths: list[str] = []
         headers, at = {}, 4
         while at < len(words) and (end := at + 1 + (words[at] & 0x7FFFFFFF) // 4) <= len(words):
-            if words[at] >> 31:
-                headers[paths[words[at + 1]]] = words[at + 4 : end]
-            else:
+            if not words[at] >> 31:
                 paths.append(self.path(os.fsdecode(bytes(words[at + 1 : end - 1]).rstrip(b"\0"))))
+            elif end >= at + 4 and words[at + 1] < len(paths):
+                headers[paths[words[at + 1]]] = words[at + 4 : end]
             at = end
         return paths, headers
 
@@ -240,7 +241,7 @@ class Tree:
             edge = self.edges.get(line.start())
             if edge is None:
                 return line[0]
-            outputs = [word for word in re.findall(r"(?:[^$ ]+|\$.)+", line[1]) if word != "|"]
+            outputs = [word for word in NINJA_WORD.findall(line[1]) if word != "|"]
             if goals.intersection(edge.outputs):
                 names.append(outputs[0])
             if edge.generates and edge in done:
@@ -363,7 +364,7 @@ def file_causes(tree: Tree, files: Collection[str], objects: list[str], what: st
     return {f"{names[path]} {what if os.path.exists(path) else 'is gone'}": users[path] for path in sorted(users)}
 
 
-def time_causes(tree: Tree, dirty: list[str], pending: list[Edge]) -> Causes:
+def time_causes(tree: Tree, dirty: list[str], pending: list[Edge], rewritten: Collection[str] = ()) -> Causes:
     """Why ninja holds these objects dirty, when the last configure did not change their commands."""
     times = {path: time for path in dirty if (time := mtime(path)) is not None}
     causes = {"the object file is missing": [path for path in dirty if path not in times]}
@@ -375,8 +376,10 @@ def time_causes(tree: Tree, dirty: list[str], pending: list[Edge]) -> Causes:
         if path in remade:
             causes[f"{name} would be generated again"] = users[path]
         else:
-            what = "is newer than the object" if os.path.exists(path) else "is gone"
-            causes[f"{name} {what}"] = [user for user in users[path] if times[user] < newer[path]]
+            what = "is written again by the configure" if path in rewritten else "is newer than the object"
+            causes[f"{name} {what if os.path.exists(path) else 'is gone'}"] = [
+                user for user in users[path] if times[user] < newer[path]
+            ]
     explained = {path for paths in causes.values() for path in paths}
     other = "ninja did not make it with this command\nan earlier configure changed that, or .ninja_log is lost"
     causes[other] = [path for path in dirty if path not in explained]
@@ -409,14 +412,17 @@ def flag_words(value: str) -> list[str]:
 def diagnose(tree: Tree) -> tuple[Tree, Causes]:
     """Configures a tree again, and says which objects ninja would then compile, and why. Compiles nothing."""
     before, built = tree.commands, [path for path in tree.objects if os.path.exists(path)]
+    times = {path: mtime(path) for path in tree.inputs(built)}
     tree = tree.configure()
+    rewritten = {path for path, then in times.items() if mtime(path) != then}
     built = [path for path in built if path in tree.objects]
     default = tree._ninja((), "-n", "all")
     objects = list(dict.fromkeys([*built, *(edge.outputs[0] for edge in default if edge.compiles)]))
     pending = tree.pending(objects, tree.run_generators(tree.pending(built), built))
     dirty = [edge.outputs[0] for edge in pending if edge.compiles]
     causes = command_causes(before, tree, dirty, {})
-    return tree, {**causes, **time_causes(tree, [p for p in dirty if before.get(p) == tree.commands[p]], pending)}
+    others = [path for path in dirty if before.get(path) == tree.commands[path]]
+    return tree, {**causes, **time_causes(tree, others, pending, rewritten)}
 
 
 # The stamp
@@ -435,6 +441,11 @@ def python_facts() -> dict[str, str]:
     }
 
 
+def compilers(tree: Tree) -> dict[str, str | None]:
+    names = [name for key, name in tree.cache.items() if re.fullmatch(r"CMAKE_[A-Za-z]+_(HOST_)?COMPILER", key)]
+    return {path: digest(path) for path in map(shutil.which, names) if path}
+
+
 def make_stamp(tree: Tree, started: int) -> Stamp:
     built = [path for path in tree.objects if os.path.exists(path)]
     paths = tree.inputs(built).union(tree.outputs, *(edge.inputs for edge in tree.edges.values()))
@@ -445,7 +456,6 @@ def make_stamp(tree: Tree, started: int) -> Stamp:
             # An input that is dated in the future would keep its objects dirty for ever.
             files[path] = [content, started if when > now and path not in tree.outputs else when]
     numbers = {command: number for number, command in enumerate(dict.fromkeys(tree.commands.values()))}
-    compilers = [path for key, path in tree.cache.items() if re.fullmatch(r"CMAKE_[A-Za-z]+_(HOST_)?COMPILER", key)]
     forwarded = {name for name, value in os.environ.items() if tree.cache.get(name) == value}
     return {
         "format_version": FORMAT_VERSION,
@@ -455,7 +465,7 @@ def make_stamp(tree: Tree, started: int) -> Stamp:
         "commands": list(numbers),
         "objects": {path: numbers[command] for path, command in tree.commands.items()},
         "files": files,
-        "tools": {path: digest(path) for path in map(shutil.which, compilers) if path},
+        "tools": compilers(tree),
         "packages": [record.stem for record in package_records()],
         "forwarded": sorted(name for name in forwarded if not MAY_DIFFER.fullmatch(name)),
         "environment": {
@@ -561,7 +571,7 @@ def check_core(tree: Tree, expected: list[str]) -> None:
     commands, first = tree.commands, written()
     tree = tree.configure()
     causes = command_causes(commands, tree, tree.objects, {})
-    refuse(causes, "would be compiled again for each Python: a second configure changes them", noun="object")
+    refuse(causes, "would be compiled twice: a second configure gives other commands", noun="object")
     if (second := written()) != first:  # harmless if it has now come to rest, since nothing is compiled yet
         tree = tree.configure()
         if restless := sorted(path for path, content in written().items() if second.get(path) != content):
@@ -577,11 +587,21 @@ def check_core(tree: Tree, expected: list[str]) -> None:
     if wrong:
         advice = "CMake's output above says why; most often a dependency was not found"
         raise Stop(f"CMake did not configure {count(len(wrong), 'feature')} as expected", *wrong, advice)
-    if (tree.folder / "handover" / "stamp.json").exists():  # the core is being built again in a kept tree
+    resume(tree)
+
+
+def resume(tree: Tree) -> None:
+    """If the core was built, or begun, in this tree before, keeps only the objects that are still good."""
+    attempt, stamp_file = tree.folder / "handover" / "attempt.json", tree.folder / "handover" / "stamp.json"
+    unseen = {name: flag_words(value) for name, value in sorted(os.environ.items()) if name.startswith("NVCC_")}
+    conditions = json.dumps([FORMAT_VERSION, compilers(tree), [record.stem for record in package_records()], unseen])
+    if not attempt.exists() or read(attempt) != conditions:
+        outdate(tree, tree.objects)
+    elif stamp_file.exists():
         stamp = load_stamp(tree.folder)
-        same_tools = all(digest(path) == content for path, content in stamp["tools"].items())
-        outdate(tree, settle(tree, stamp, {*stamp["files"], *tree.outputs}) if same_tools else tree.objects)
-        (tree.folder / "handover" / "stamp.json").unlink()
+        outdate(tree, settle(tree, stamp, {*stamp["files"], *tree.outputs}))
+    stamp_file.unlink(missing_ok=True)
+    write(attempt, conditions)
 
 
 def check_surroundings(stamp: Stamp) -> None:
@@ -616,7 +636,10 @@ def check_python(tree: Tree, stamp: Stamp, python_targets: list[str]) -> None:
     refuse_changed(changed - tree.outputs)
     if damaged := sorted(changed.intersection(core)):
         refuse({"the object file is missing, or is not the one that the core build made": damaged}, again)
-    outdate(tree, changed)
+    # A Python object stays only if all that it was made from is in the stamp, and unchanged.
+    bindings = tree.objects.keys() - core
+    doubtful = changed | (tree.inputs(bindings) - stamp["files"].keys())
+    outdate(tree, changed.union(*tree.users(doubtful, bindings).values()))
     pending = tree.pending(core)
     if ran := tree.run_generators(pending, core):
         refuse_changed(settle(tree, stamp, {path for edge in ran for path in edge.outputs}))

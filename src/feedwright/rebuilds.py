@@ -1,0 +1,113 @@
+"""What configuring a CMake and ninja tree again would make ninja compile, and why."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from feedwright.errors import InputError, MachineError, Place
+from feedwright.runtime import handover
+
+_BINARIES = (".o", ".obj", ".a", ".lib", ".so", ".dylib", ".dll", ".pyd", ".pdb", ".whl")
+
+
+@dataclass(frozen=True)
+class Cause:
+    reason: str
+    advice: tuple[str, ...]
+    targets: tuple[str, ...]
+    objects: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Rebuild:
+    objects: int
+    would_compile: int
+    causes: tuple[Cause, ...]
+    ignored: tuple[str, ...]
+    """Flags in the environment that the tree's cache lacks. They compile nothing, because CMake will not read them."""
+
+
+def why_rebuild(build_dir: Path | str) -> Rebuild:
+    """Configures in the current environment, asks ninja, and puts the tree back as it was. Compiles nothing."""
+    try:
+        tree = handover.Tree(build_dir)
+        _require_usable(tree)
+        with _kept(tree):
+            configured, causes = handover.diagnose(tree)
+    except handover.Stop as stop:
+        raise InputError(stop.args[0], details=stop.args[1:]) from None
+    found = (
+        Cause(
+            reason.split("\n")[0],
+            tuple(reason.split("\n")[1:]),
+            tuple(sorted({handover.target_of(path) for path in paths})),
+            tuple(sorted(map(configured.short, paths))),
+        )
+        for reason, paths in causes.items()
+    )
+    return Rebuild(
+        len(configured.objects),
+        len({path for paths in causes.values() for path in paths}),
+        tuple(sorted(found, key=lambda cause: -len(cause.objects))),
+        tuple(_ignored_flags(configured)),
+    )
+
+
+def _require_usable(tree: handover.Tree) -> None:
+    place = Place(str(tree.folder / "CMakeCache.txt"))
+    made_in = tree.cache.get("CMAKE_CACHEFILE_DIR")
+    if not made_in:
+        raise InputError("this is not a whole CMake cache", place, hint="configure the project again")
+    if Path(made_in).resolve() != tree.folder:
+        raise InputError(f"the tree was made in {made_in}", place, hint="CMake works on it only there")
+    for key in ("CMAKE_COMMAND", "CMAKE_MAKE_PROGRAM"):
+        if not shutil.which(program := tree.cache.get(key, "")):
+            hint = "put the environment that made the tree back at its path"
+            raise MachineError(f"{key} is {program or 'not set'}, which is missing", place, hint=hint)
+
+
+def _ignored_flags(tree: handover.Tree) -> Iterator[str]:
+    keys = {"CFLAGS": "C", "CXXFLAGS": "CXX", "CUDAFLAGS": "CUDA", "LDFLAGS": "SHARED_LINKER"}
+    for name, kind in keys.items():
+        if (cached := tree.cache.get(f"CMAKE_{kind}_FLAGS")) is not None:
+            words = [word for word in handover.flag_words(os.environ.get(name, "")) if word not in cached.split()]
+            if words:
+                yield f"{name} holds {' '.join(words)}, which CMake ignores: it reads {name} only for a new cache"
+
+
+@contextmanager
+def _kept(tree: handover.Tree) -> Iterator[None]:
+    """A tree holds its own path, so it is configured in place, and what CMake or a generator wrote is undone."""
+    before = set(handover.files_under(tree.folder))
+    folders = {folder for folder, _, _ in os.walk(tree.folder)}
+    generated = {path for edge in tree.edges.values() if edge.generates for path in edge.outputs}
+    source = os.path.join(os.path.normpath(tree.cache.get("CMAKE_HOME_DIRECTORY", "")), "")
+    in_source = {path for path in tree.inputs(tree.objects) if path.startswith(source)}
+    at_risk = {path for path in before - tree.outputs if not path.endswith(_BINARIES)} | generated | in_source
+    absent = {path for path in generated if not os.path.lexists(path)}
+    with tempfile.TemporaryDirectory(prefix="feedwright-") as store:
+        copies = {
+            path: shutil.copy2(path, os.path.join(store, str(number)))
+            for number, path in enumerate(at_risk)
+            if os.path.isfile(path) and not os.path.islink(path)
+        }
+        times = {path: os.stat(path).st_mtime_ns for path in copies}
+        try:
+            yield
+        finally:
+            for path in absent.union(handover.files_under(tree.folder)) - before:
+                if os.path.isfile(path) or os.path.islink(path):
+                    os.unlink(path)
+            for folder, _, _ in os.walk(tree.folder, topdown=False):
+                if folder not in folders and not os.listdir(folder):
+                    os.rmdir(folder)
+            for folder in folders:
+                os.makedirs(folder, exist_ok=True)
+            for path, copy in copies.items():
+                if handover.mtime(path) != times[path]:
+                    Path(path).unlink(missing_ok=True)
+                    shutil.copy2(copy, path)

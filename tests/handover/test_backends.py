@@ -1,0 +1,106 @@
+"""One core for several real Pythons, through pip, with each backend."""
+
+import zipfile
+
+import pytest
+
+CMAKE = """
+set(Protobuf_DIR /opt/protobuf-3.12.4 CACHE PATH "")
+set(ZLIB_VERSION 1.3.12 CACHE STRING "")
+set(ARCHS "8.3;12.0" CACHE STRING "")
+set(PYTHON_BINDING_STYLE cpython-312 CACHE STRING "")
+string(MD5 settings "${Protobuf_DIR} ${ZLIB_VERSION} ${ARCHS} ${PYTHON_BINDING_STYLE}")
+target_compile_definitions(core PRIVATE SETTINGS=${settings})
+set_target_properties(core PROPERTIES POSITION_INDEPENDENT_CODE ON)
+
+find_package(Python REQUIRED COMPONENTS Interpreter Development.Module NumPy)
+Python_add_library(bindings MODULE WITH_SOABI module.c)
+target_link_libraries(bindings PRIVATE core Python::NumPy)
+install(TARGETS bindings DESTINATION tiny)
+"""
+FILES = {
+    "tiny/__init__.py": "",
+    "module.c": """\
+#include <Python.h>
+#include <numpy/numpyconfig.h>
+int two(void);
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "bindings"};
+PyMODINIT_FUNC PyInit_bindings(void) {
+  PyObject* module = PyModule_Create(&definition);
+  PyModule_AddObject(module, "facts", Py_BuildValue("iii", two(), PY_MINOR_VERSION, NPY_ABI_VERSION >> 24));
+  return module;
+}
+""",
+}
+SETUP_PY = """\
+import os, subprocess, sys, setuptools
+if "egg_info" not in sys.argv and "dist_info" not in sys.argv:
+    if not os.path.exists("build/CMakeCache.txt"):
+        defines = ["-DPython_EXECUTABLE=" + sys.executable, "-DCMAKE_INSTALL_PREFIX=" + os.getcwd()]
+        subprocess.check_call(["cmake", "-GNinja", "-Bbuild", *defines])
+    if os.environ.get("CMAKE_ONLY"):
+        sys.exit()
+    subprocess.check_call(["cmake", "--build", "build", "--target", "install"])
+class Binary(setuptools.Distribution):
+    def has_ext_modules(self):
+        return True
+setuptools.setup(name="tiny", version="1", packages=["tiny"], package_data={"tiny": ["*.so"]}, distclass=Binary)
+"""
+PYPROJECT = """\
+[build-system]
+requires = ["scikit-build-core"]
+build-backend = "scikit_build_core.build"
+[project]
+name = "tiny"
+version = "1"
+"""
+BACKENDS = {"setup.py": {"setup.py": SETUP_PY}, "scikit-build-core": {"pyproject.toml": PYPROJECT}}
+
+
+def wheel(folder, backend="scikit-build-core"):
+    args = ["-m", "pip", "wheel", ".", "--no-deps", "--no-build-isolation", "--no-index", "-v", "-w", folder]
+    return {"backend": backend, "args": args + ["-Cbuild-dir=build"] * (backend != "setup.py")}
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_each_python_gets_its_own_extension_and_the_same_core(project, backend):
+    project.add(CMAKE, FILES | BACKENDS[backend])
+    project.use_python("3.12")
+    core = project.passes("core", **({} if backend == "setup.py" else wheel(project.root / "core", backend)))
+    assert (core["python"], core["core_objects_compiled"], core["python_objects_compiled"]) == ("3.12", 2, 2)
+
+    for version, tag, facts in [
+        ("3.14t", "314t", (2, 14, 2)),
+        ("3.10", "310", (2, 10, 1)),
+        ("3.12", "312", (2, 12, 2)),
+    ]:
+        project.use_python(version)
+        out = project.root / version
+        report = project.passes("python", **wheel(out, backend))
+        assert (report["python"], report["core_objects"], report["python_objects_compiled"]) == (version, 2, 1)
+        with zipfile.ZipFile(next(out.glob("*.whl"))) as archive:
+            archive.extractall(out)
+        assert [path.name.split("-")[1] for path in out.rglob("*.so")] == [tag]
+        shown = project.run(
+            project.python, "-c", "import bindings; print(bindings.facts)", PYTHONPATH=str(out / "tiny")
+        )
+        assert shown.stdout.splitlines()[-1] == str(facts)
+        cache = (project.build / "CMakeCache.txt").read_text()
+        assert all(f"={value}\n" in cache for value in ("/opt/protobuf-3.12.4", "1.3.12", "8.3;12.0", "cpython-312"))
+
+
+def test_scikit_build_core_is_stopped_between_configuring_and_compiling(project):
+    project.add("target_compile_options(core PRIVATE $ENV{MORE_FLAGS})", BACKENDS["scikit-build-core"])
+    project.use_python("3.12")
+    assert "USE_X is not in the CMake cache" in project.stops("core", "--expect", "USE_X=1", **wheel(project.root))
+    project.passes("core", **wheel(project.root))
+    assert "it comes from MORE_FLAGS" in project.stops("python", **wheel(project.root), MORE_FLAGS="-DX")
+    assert "nothing was checked" in project.stops("python", backend="scikit-build-core", args=("-c", "pass"))
+
+
+def test_an_undeclared_python_target_is_named(project):
+    project.add(CMAKE.replace("bindings", "extension"), FILES)
+    project.use_python("3.12")
+    project.passes("core")
+    project.use_python("3.10")
+    assert "if it is built for each Python, add --python-target extension" in project.stops("python")
