@@ -92,6 +92,45 @@ on_unix = [
     when(linux & cuda, linux_cuda),
 ]
 
+LIBRARY = var("LIBRARY_PREFIX")
+launcher = choose(when(since("2.14"), "ccache", why="recent sccache cannot wrap nvcc"), "sccache")
+cuda_includes = f"-I{PREFIX}/Library/include -I{BUILD_PREFIX}/Library/include"
+
+windows_cuda = [
+    Env("CUDAToolkit_BIN_DIR", f"{BUILD_PREFIX}/Library/bin"),
+    switched(LIBRARY, "CUDAToolkit_ROOT", "CUDAToolkit_ROOT_DIR", "CUDA_TOOLKIT_ROOT_DIR", "MAGMA_HOME"),
+    Env("CUDNN_INCLUDE_DIR", rf"{LIBRARY}\include"),
+    Env("USE_NCCL", 0),
+]
+
+on_windows = [
+    switched(LIBRARY, "CMAKE_PREFIX_PATH", "libuv_ROOT"),
+    Env("CMAKE_INCLUDE_PATH", var("LIBRARY_INC")),
+    Env("CMAKE_LIBRARY_PATH", var("LIBRARY_LIB")),
+    Env("LIB", rf"{LIBRARY}\lib;{var('LIB')}"),
+    switched(var("PYTHON"), "Python_EXECUTABLE", "Python3_EXECUTABLE"),
+    Env("DISTUTILS_USE_SDK", 1),
+    switched("ON", "USE_LITE_PROTO", "USE_OPENMP"),
+    because("Ninja accepts neither", switched("", "CMAKE_GENERATOR_PLATFORM", "CMAKE_GENERATOR_TOOLSET")),
+    [Env(f"CMAKE_{language}_COMPILER_LAUNCHER", launcher) for language in ("C", "CXX", "CUDA")],
+    because(
+        "nvcc's activation adds no include folders here",
+        Env("CUDA_CFLAGS", cuda_includes),
+        [Flags(name, add=var("CUDA_CFLAGS")) for name in ("CFLAGS", "CPPFLAGS", "CXXFLAGS")],
+    ),
+    when(key("CI").is_("github_actions"), Env("MAX_JOBS", 4), why="more would run these runners out of memory"),
+    when(cuda, windows_cuda),
+    when(
+        ~cuda,
+        Env("USE_MKLDNN", 1),
+        switched("", "TORCH_CUDA_ARCH_LIST", "CUDA_VERSION"),
+        because(
+            "names have no case here, so CMake would take these for CUDA_* settings",
+            switched("", "cuda_compiler", "cuda_compiler_version"),
+        ),
+    ),
+]
+
 env = [
     Env("IN_PYTORCH_BUILD", 1, why="tells the patched CMake files that this is PyTorch itself, and not a consumer"),
     Env("PYTORCH_BUILD_VERSION", VERSION),
@@ -115,4 +154,5 @@ env = [
         when(cuda_13, Flags("TORCH_NVCC_FLAGS", add="-compress-mode=size")),
     ),
     when(unix, on_unix),
+    when(win, on_windows),
 ]

@@ -8,10 +8,11 @@ from importlib.resources import files
 import jinja2
 
 from feedwright.emit import backends
-from feedwright.emit.common import HELPER, NOTICE, Branch, Inputs, Reasons, indent, nest, on_windows
+from feedwright.emit.common import HELPER, NOTICE, Branch, Inputs, Reasons, indent, nest
 from feedwright.errors import ModelError
 from feedwright.model import conditions as c
 from feedwright.model import text as t
+from feedwright.model.conditions import on_windows
 from feedwright.model.flat import Action, FlatOutput, FlatRecipe, keys_in
 from feedwright.model.items import Entry, restricted
 from feedwright.model.script import Conflict, Env, Expect, Flags, OnActivate, SetupPy, Step

@@ -30,6 +30,8 @@ class Inputs:
 def comment(text: str, marker: str = "#") -> list[str]:
     """conda-build looks for Jinja in comments too, so openings are broken up."""
     inert = re.sub(r"\{(?=[{%#])", "{ ", "".join(char if char.isprintable() else " " for char in text))
+    if marker == "rem":  # cmd still expands and continues a remark
+        inert = inert.encode("ascii", "replace").decode().replace("%", "%%").replace("^", " ").replace("/?", "/ ?")
     return [f"{marker} {line}" for line in textwrap.wrap(inert, WIDTH - 14, break_long_words=False)]
 
 
@@ -76,23 +78,3 @@ def nest(entries: Iterable[Entry[T]], depth: int = 0) -> list[Entry[T] | Branch[
 
 def indent(lines: Iterable[str], by: int = 2) -> list[str]:
     return [" " * by + line if line else "" for line in lines]
-
-
-def on_windows(windows: bool) -> Callable[[c.Condition], c.Condition]:
-    """For `restricted`: settles what is known in a script that runs only on Windows, or only elsewhere."""
-
-    def settle(atom: c.Condition) -> c.Condition:
-        match atom:
-            case c.Platform("win"):
-                return c.Constant(windows)
-            case c.Platform("unix"):
-                return c.Constant(not windows)
-            case c.Platform("linux" | "osx" | "linux64" | "aarch64" | "ppc64le") if windows:
-                return c.NEVER
-            case c.Platform("win64") if not windows:
-                return c.NEVER
-            case c.Equals("target_platform", platform) if platform.startswith("win-") != windows:
-                return c.NEVER
-        return atom
-
-    return settle

@@ -139,7 +139,8 @@ def _output(output: FlatOutput, flat: FlatRecipe) -> Iterator[str]:
     if output.role == "core":
         return
     if output.has_script:
-        yield from indent([_selected("script: build.sh", unix), _selected("script: bld.bat", win)])
+        both = [_selected("script: build.sh", unix), _selected("script: bld.bat", win)]
+        yield from indent(both if flat.windows else ["script: build.sh"])
     skip = [_selected("skip: true", ~output.declared.condition)] if output.declared.path else []
     for section in _sections(output, flat, skip):
         yield from indent(section)

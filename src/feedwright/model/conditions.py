@@ -230,3 +230,23 @@ def spell(
         case Not(term):
             return atom(term, True)
     return atom(condition, False)
+
+
+def on_windows(windows: bool) -> Callable[[Condition], Condition]:
+    """For `restricted`: settles what is known in a script that runs only on Windows, or only elsewhere."""
+
+    def settle(atom: Condition) -> Condition:
+        match atom:
+            case Platform("win"):
+                return Constant(windows)
+            case Platform("unix"):
+                return Constant(not windows)
+            case Platform("linux" | "osx" | "linux64" | "aarch64" | "ppc64le") | Equals("arm_variant_type") if windows:
+                return NEVER
+            case Platform("win64") if not windows:
+                return NEVER
+            case Equals("target_platform", platform) if platform.startswith("win-") != windows:
+                return NEVER
+        return atom
+
+    return settle

@@ -10,7 +10,7 @@ from feedwright.errors import ModelError
 from feedwright.model import conditions as c
 from feedwright.model.archs import CudaArchs, format_archs, parse_archs
 from feedwright.model.items import Entry, Flattener, first_match, when
-from feedwright.model.names import cuda
+from feedwright.model.names import cuda, win
 from feedwright.model.recipe import Inherit, Output, Patch, Pytest, Recipe, Release
 from feedwright.model.script import Backend, Conflict, Env, Expect, Flags, OnActivate, Setting, Step
 from feedwright.model.text import KeyValue, Pin, Toolchain, pieces
@@ -69,6 +69,8 @@ class FlatRecipe:
     expect: list[Entry[Action]]
     license_files: list[Entry[str]]
     skip: c.Condition
+    windows: bool
+    """Whether a job may be for Windows. If not, there is no bld.bat, and the recipe skips Windows."""
 
     def entries(self) -> Iterator[Entry[Any]]:
         yield from chain[Entry[Any]](self.patches, self.build_offsets, self.setup, self.expect, self.license_files)
@@ -106,7 +108,7 @@ class Inherited(NamedTuple):
 InheritedSeries = Callable[[Inherit], Inherited]
 
 
-def flatten(recipe: Recipe, release: Release, inherited: InheritedSeries) -> FlatRecipe:
+def flatten(recipe: Recipe, release: Release, inherited: InheritedSeries, windows: bool = True) -> FlatRecipe:
     flat, top = Flattener(release.version), Entry(None, place=recipe.place)
     declared = flat(recipe.outputs, Output, "outputs", top)
     if not declared or declared[0].path:
@@ -123,6 +125,8 @@ def flatten(recipe: Recipe, release: Release, inherited: InheritedSeries) -> Fla
     for entry in (entry for entry in patches if isinstance(entry.value, Inherit)):
         paths = [f"{entry.value.folder}/{path}" for path in inherited(entry.value).licenses]
         licenses += [Entry(path, entry.path, ("for code in the inherited patches",), entry.place) for path in paths]
+    skip = c.any_of(*(entry.condition for entry in flat(when(recipe.skip, 0), int, "skip", top)))
+    skips_windows = c.substitute(skip, c.on_windows(True)) == c.ALWAYS
     result = FlatRecipe(
         recipe,
         release,
@@ -133,7 +137,8 @@ def flatten(recipe: Recipe, release: Release, inherited: InheritedSeries) -> Fla
         _actions(flat, setup),
         _actions(flat, flat(recipe.expect, Expect, "expect", top)),
         licenses,
-        c.any_of(*(entry.condition for entry in flat(when(recipe.skip, 0), int, "skip", top))),
+        skip if windows or skips_windows else skip | win,
+        windows and not skips_windows,
     )
     _check_siblings(result)
     return result

@@ -88,7 +88,8 @@ class Project:
             patches = [(p.path, parse_selector(p.selector or "True", source.place)) for p in found.patches]
             return Inherited(patches, [file.path for file in found.licenses])
 
-        return flatten(recipe, release, series)
+        platforms = [*(recipe.platforms or [native_platform()]), *(path.stem for path in self.ci_support_files)]
+        return flatten(recipe, release, series, windows=any(str(name).startswith("win") for name in platforms))
 
     def inherited_series(self, source: Inherit, report: Reporter = silent) -> InheritedSeries:
         """From the lock file, so that the package is needed only when the pin changes."""

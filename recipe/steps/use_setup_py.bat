@@ -1,0 +1,2 @@
+rem Build requirements come from conda.
+if exist pyproject.toml del pyproject.toml
