@@ -1,0 +1,30 @@
+"""Reads build scripts without running them: what they export, test and start in one job."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from feedwright.errors import InputError, Place
+from feedwright.resolved import Fact, Job
+from feedwright.scripts.bash import Bash
+from feedwright.scripts.cmd import Cmd
+from feedwright.scripts.shell import Trace
+
+__all__ = ["Trace", "exported", "follow"]
+
+
+def follow(script: Path, job: Job, known: Mapping[str, str]) -> Trace:
+    """`known` holds what conda-build sets beside the variant keys: PKG_NAME, PKG_VERSION and so on."""
+    shell = (Cmd if script.suffix == ".bat" else Bash)(script, job, known)
+    try:
+        return shell.follow()
+    except RecursionError:
+        raise InputError("nested too deeply to follow", Place(str(script))) from None
+
+
+def exported(script: Path, job: Job, known: Mapping[str, str]) -> dict[str, Fact]:
+    """What the script has exported when it starts the compile, or at its end if it compiles nothing.
+
+    Variant keys and `known` are filled in; other variables stay `${NAME}` or `%NAME%`. A value that depends on a
+    branch that cannot be decided reads `$(either 'a' or 'b')`.
+    """
+    return follow(script, job, known).environment

@@ -1,0 +1,144 @@
+"""Follows a batch file's statements for one job."""
+
+import operator
+import re
+from collections.abc import Mapping, Sequence
+from glob import escape
+from pathlib import Path
+
+from feedwright.errors import Place
+from feedwright.resolved import Job
+from feedwright.scripts.cmd_syntax import Statement, parse
+from feedwright.scripts.shell import Comparison, Leave, Shell, Truth, Value, Variable, joined, literal, negated
+from feedwright.world.files import read_text
+
+_REFERENCE = re.compile(r"(%%~?\w|%~\w+|%\w+(?::[^%]*)?%|!\w+(?::[^!]*)?!)")
+_SIGNS = {"==": "eq", "equ": "eq", "neq": "ne", "lss": "lt", "leq": "le", "gtr": "gt", "geq": "ge"}
+
+
+class Cmd(Shell):
+    notation = "%{}%"
+
+    def __init__(self, script: Path, job: Job, known: Mapping[str, str]) -> None:
+        super().__init__(script, job, known)
+        self._spellings: dict[str, str] = {}
+        self._at_statement: dict[str, Variable] = {}
+        """cmd fills in each %NAME% of a block before it runs any of it."""
+        self._program: Sequence[Statement] = ()
+
+    def key(self, name: str) -> str:
+        return name.upper()
+
+    def spelled(self, key: str) -> str:
+        return self._spellings.get(key, key)
+
+    def run_file(self, path: Path) -> None:
+        outer, self._program = self._program, parse(read_text(path))
+        try:
+            self._run_from(0)
+        finally:
+            self._program = outer
+
+    def _label(self, name: str) -> int:
+        """The index after it, which is the end if there is none."""
+        found = (
+            i for i, one in enumerate(self._program) if (one.kind, one.text) == ("label", name.lower().lstrip(":"))
+        )
+        return next(found, len(self._program)) + 1
+
+    def _run_from(self, index: int) -> None:
+        while index < len(self._program):
+            self._at_statement = dict(self.variables)
+            try:
+                self._run([self._program[index]])
+                index += 1
+            except Leave as leave:
+                if not leave.args[0].startswith(":"):
+                    raise
+                target = self._label(leave.args[0])
+                # A jump back is a loop, which is followed once.
+                self.sure &= target > index
+                index = max(target, index + 1)
+
+    def _run(self, statements: Sequence[Statement]) -> None:
+        for statement in statements:
+            self.step()
+            if statement.kind == "command":
+                self._command(statement)
+            elif statement.kind == "block":
+                self._run(statement.body)
+            elif statement.kind != "label":
+                self._branch(statement)
+
+    def _branch(self, statement: Statement) -> None:
+        truth = self._decide(statement.text, statement.line) if statement.kind == "if" else None
+        then, otherwise = (lambda: self._run(statement.body)), (lambda: self._run(statement.otherwise))
+        self.choose(truth, statement.text, statement.line, then, otherwise)
+
+    def _expand(self, text: str, line: int) -> Value:
+        pieces = _REFERENCE.split(text)
+        return joined(self._reference(piece, line) if i % 2 else literal(piece) for i, piece in enumerate(pieces))
+
+    def _reference(self, written: str, line: int) -> Value:
+        if written[1] in "%~" or written.upper()[1:-1] == "ERRORLEVEL":
+            return Value(written)
+        name, _, edit = written[1:-1].partition(":")
+        now = self.variables
+        self.variables = self._at_statement if written[0] == "%" else now
+        value = self.read(name, line)
+        self.variables = now
+        if not edit:
+            return value
+        if value.literal is not None and (span := re.fullmatch(r"~(-?\d+)(?:,(-?\d+))?", edit)):
+            return literal(value.literal[int(span[1]) :][: int(span[2]) if span[2] else None])
+        old, sign, new = edit.partition("=")
+        if not (sign and old) or old[0] in "~*":
+            return Value(written)
+        edited = re.sub(re.escape(old), lambda _: new, value.literal or value.shown, flags=re.IGNORECASE)
+        return Value(edited, None if value.literal is None else edited)
+
+    def _decide(self, text: str, line: int) -> Truth:
+        found = re.fullmatch(
+            rf"(/i +)?(not +)?(?:defined +(\w+)|(.+?) *(==| (?:{'|'.join(_SIGNS)}) ) *(.+))", text, re.IGNORECASE
+        )
+        if not found:
+            return None
+        any_case, inverted, name, left, sign, right = found.groups("")
+        truth: Truth = None
+        if name:
+            variable = self.variables.get(self.key(name))
+            value = variable.value if variable else self.given.get(self.key(name), Value(""))
+            truth = None if value.literal is None else bool(value.literal)
+        else:
+            one, other = (self._expand(side, line).literal for side in (left, right))
+            key = re.fullmatch(r'"?[%!](\w+)[%!]"?', left)
+            if key and other is not None and sign == "==" and not any_case and self.key(key[1]) not in self.variables:
+                self.trace.comparisons.append(Comparison(key[1], escape(other.strip('"')), Place(self.file, line)))
+            if one is not None and other is not None:
+                compare = getattr(operator, _SIGNS[sign.strip().lower()])
+                numeric = sign != "==" and one.isdecimal() and other.isdecimal()
+                convert = int if numeric else str.lower if any_case else str
+                truth = bool(compare(convert(one), convert(other)))
+        return negated(truth) if inverted else truth
+
+    def _command(self, statement: Statement) -> None:
+        text, line = statement.text, statement.line
+        if setting := re.fullmatch(r'set +(/[ap] +)?(?:"([^=]+)=(.*)"[^"]*|([^="]+)=(.*))', text, re.IGNORECASE):
+            name, written = setting[2] or setting[4], setting[3] or setting[5] or ""
+            value = Value(f"$(set {setting[1]}{written})") if setting[1] else self._expand(written, line)
+            self._spellings.setdefault(self.key(name), name)
+            # An empty value removes the variable.
+            self.assign(name, value, bool(value.shown), line, statement.why)
+            return
+        match text.lower().split():
+            case ["exit", *rest]:
+                failing = bool(rest) and rest[-1].isdecimal() and rest[-1] != "0"
+                self.leave("return" if "/b" in rest and not failing else "exit", failing, line)
+            case ["goto", label, *_]:
+                raise Leave(f":{label.lstrip(':')}")
+            case ["call", label, *_] if label.startswith(":"):
+                self.until(lambda: self._run_from(self._label(label)), "return")
+            case ["call", name, *_] if name.strip('"').endswith(".bat"):
+                self.include(self._expand(text.split()[1].strip('"'), line))
+            case _:
+                self.start(self._expand(text, line).shown, line)

@@ -1,0 +1,242 @@
+"""What following bash and following cmd share: variables, branches that cannot be decided, and the record."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from feedwright.errors import InputError, Place
+from feedwright.resolved import Fact, Job
+
+MAX_STEPS = 200_000
+MAX_VALUE_LENGTH = 100_000
+_COMPILES = re.compile(
+    r"""setup\.py\ (.*\ )?(build|build_ext|install|develop|bdist_wheel)\b
+    | (^|[\ /\\])pip3?\ (install|wheel)\b | \ -m\ build\b | handover\.py"?\ (core|python)\b
+    | ^(cmake(?!\ -E)|ninja|n?make|meson|bazel\ build|cargo\ (build|install)|\S*/configure)(\ |$)""",
+    re.VERBOSE,
+)
+_NOT_COMPILES = re.compile(r"^(echo|printf)\b|\ (clean|--version|--help)$")
+
+Truth = bool | None
+"""None where it cannot be decided."""
+
+
+class Value(NamedTuple):
+    shown: str
+    literal: str | None = None
+    """The very text, where all of it is known."""
+
+
+def literal(text: str) -> Value:
+    return Value(text, text)
+
+
+def joined(values: Iterable[Value], separator: str = "") -> Value:
+    parts = list(values)
+    texts = [part.literal for part in parts if part.literal is not None]
+    return Value(separator.join(p.shown for p in parts), separator.join(texts) if len(texts) == len(parts) else None)
+
+
+def negated(truth: Truth) -> Truth:
+    return None if truth is None else not truth
+
+
+class Variable(NamedTuple):
+    value: Value
+    fact: Fact
+    exported: bool
+
+
+class Command(NamedTuple):
+    text: str
+    place: Place
+    compiles: bool
+    status_lost: bool
+    """It is piped into another, with no pipefail."""
+
+
+class Comparison(NamedTuple):
+    """A variable held against a glob."""
+
+    variable: str
+    pattern: str
+    place: Place
+
+
+@dataclass
+class Trace:
+    """All that one script does, or may do, in one job."""
+
+    environment: dict[str, Fact] = field(default_factory=dict)
+    """As the compile starts."""
+    unexported: dict[str, Fact] = field(default_factory=dict)
+    assignments: list[tuple[str, Fact]] = field(default_factory=list)
+    """Those before the compile, with the ones in branches that cannot be decided."""
+    commands: list[Command] = field(default_factory=list)
+    comparisons: list[Comparison] = field(default_factory=list)
+    branches: dict[tuple[Place, str], bool] = field(default_factory=dict)
+    """For each test that is reached, whether it may hold."""
+    unset_reads: dict[str, Place] = field(default_factory=dict)
+    """Names that look like variant keys, and that nothing has set."""
+    given_reads: dict[str, Place] = field(default_factory=dict)
+    """Variant keys and conda-build's variables that it reads."""
+    failure: Fact | None = None
+    """The `exit` with an error that it is sure to reach, with what it printed last."""
+    files: list[Path] = field(default_factory=list)
+
+    @property
+    def compiles(self) -> bool:
+        return any(command.compiles for command in self.commands)
+
+
+class Leave(Exception):
+    """The flow leaves for the script's end (`exit`), its function's (`return`), its loop's (`break`), or a label."""
+
+
+class Shell:
+    notation = "${{{}}}"
+
+    def __init__(self, script: Path, job: Job, known: Mapping[str, str]) -> None:
+        self.script, self.file, self.job = script, str(script), job
+        self.trace = Trace(files=[script])
+        self.variables: dict[str, Variable] = {}
+        self.conditions: list[str] = []
+        self.sure = True
+        self.blind = False
+        """Whether code that could not be read may have set variables."""
+        self._compiling, self._steps, self._said = False, 0, ""
+        crossing = "1" if job.platform != job.build_platform else ""
+        stated = {"CONDA_BUILD_CROSS_COMPILATION": crossing, "RECIPE_DIR": str(script.parent)}
+        keys = {"CI": "", **job.variant, "target_platform": job.platform, "build_platform": job.build_platform, **known}
+        self.given = {self.key(name): Value(self.notation.format(name), text) for name, text in stated.items()}
+        self.given |= {self.key(name): literal(text) for name, text in keys.items()}
+        self._varying = {self.key(name) for python in job.pythons for name in python}
+
+    def key(self, name: str) -> str:
+        return name
+
+    def run_file(self, path: Path) -> None:
+        raise NotImplementedError
+
+    def follow(self) -> Trace:
+        self.until(lambda: self.run_file(self.script))
+        self._take_environment()
+        return self.trace
+
+    def until(self, action: Callable[[], object], *targets: str) -> None:
+        """Stops a flow that leaves for one of the targets; with none, any flow."""
+        depth = len(self.conditions)
+        try:
+            action()
+        except Leave as leave:
+            if targets and leave.args[0] not in targets:
+                raise
+            del self.conditions[depth:]
+
+    def include(self, name: Value) -> None:
+        path = Path((name.literal or "").replace("\\", "/"))
+        if not (path.is_absolute() and path.is_file() and self.trace.files.count(path) < 20):
+            self.blind = True
+            return
+        self.trace.files.append(path)
+        caller, self.file = self.file, str(path)
+        try:
+            self.until(lambda: self.run_file(path), "return")
+        finally:
+            self.file = caller
+
+    def step(self) -> None:
+        self._steps += 1
+        if self._steps > MAX_STEPS:
+            raise InputError(f"takes more than the limit of {MAX_STEPS} steps to follow", Place(self.file))
+
+    def read(self, name: str, line: int) -> Value:
+        key = self.key(name)
+        if key in self.variables:
+            return self.variables[key].value
+        if key in self.given:
+            self.trace.given_reads.setdefault(name, Place(self.file, line))
+            return self.given[key]
+        # Activation scripts set names in upper case. One in lower case is a variant key that this job lacks.
+        if name.islower() and not self.blind and key not in self._varying:
+            self.trace.unset_reads.setdefault(name, Place(self.file, line))
+            return literal("")
+        return Value(self.notation.format(name))
+
+    def assign(self, name: str, value: Value, exported: bool, line: int, why: str = "") -> None:
+        if len(value.shown) > MAX_VALUE_LENGTH:
+            raise InputError(f"{name} grows past the limit of {MAX_VALUE_LENGTH} characters", Place(self.file, line))
+        fact = Fact(value.shown, Place(self.file, line), " && ".join(self.conditions), why)
+        self.variables[self.key(name)] = Variable(value, fact, exported)
+        if not self._compiling:
+            self.trace.assignments.append((name, fact))
+
+    def spelled(self, key: str) -> str:
+        return key
+
+    def _take_environment(self) -> None:
+        if not self._compiling:
+            for key, variable in self.variables.items():
+                kept = self.trace.environment if variable.exported else self.trace.unexported
+                kept[self.spelled(key)] = variable.fact
+        self._compiling = True
+
+    def start(self, text: str, line: int, status_lost: bool = False) -> None:
+        """A program is run."""
+        compiles = bool(_COMPILES.search(text)) and not _NOT_COMPILES.search(text)
+        self.trace.commands.append(Command(text, Place(self.file, line), compiles, status_lost))
+        self._said = text[5:].strip('"') if text.lower().startswith("echo ") else ""
+        if compiles:
+            self._take_environment()
+
+    def leave(self, target: str, failing: bool, line: int) -> None:
+        if failing and self.sure:
+            self.trace.failure = Fact(self._said, Place(self.file, line), " && ".join(self.conditions))
+        raise Leave(target)
+
+    def choose(
+        self, truth: Truth, test: str, line: int, then: Callable[[], object], otherwise: Callable[[], object]
+    ) -> None:
+        """Follows the branch that is taken. If that is unknown it follows both, and keeps what they agree on."""
+        seen = (Place(self.file, line), test)
+        self.trace.branches[seen] = self.trace.branches.get(seen, False) or truth is not False
+        arms = [(test, then), (f"! {{ {test}; }}" if re.search(r"&&|\|\|", test) else f"! {test}", otherwise)]
+        if truth is not None:
+            self._under(*arms[not truth])
+            return
+        before, sure, ends, left = self.variables, self.sure, [], []
+        for arm in arms:
+            self.variables, self.sure = dict(before), False
+            try:
+                self._under(*arm)
+                ends.append(self.variables)
+            except Leave as leave:
+                left.append(leave)
+                # After `return` or `break` the script goes on elsewhere, with these values.
+                ends += [self.variables] if leave.args[0] != "exit" else []
+        self.variables = self._agreed(*ends) if len(ends) == 2 else next(iter(ends), self.variables)
+        self.sure = sure and all(leave.args[0] == "exit" for leave in left)
+        if len(left) == 2:
+            raise left[0]
+
+    def _under(self, condition: str, action: Callable[[], object]) -> None:
+        self.conditions.append(condition)
+        try:
+            action()
+        finally:
+            self.conditions.pop()
+
+    def _agreed(self, one: dict[str, Variable], other: dict[str, Variable]) -> dict[str, Variable]:
+        agreed = other | one
+        for key, variable in agreed.items():
+            if one.get(key) is other.get(key):
+                continue
+            absent = self.given.get(key) or Value(self.notation.format(self.spelled(key)))
+            first, second = (side[key].value if key in side else absent for side in (one, other))
+            if first != second:
+                both = f"$(either {first.shown!r} or {second.shown!r})"
+                shown = both if len(both) < 2000 else "$(one of many)"
+                agreed[key] = Variable(Value(shown), replace(variable.fact, value=shown), variable.exported)
+        return agreed
