@@ -1,0 +1,203 @@
+"""Renders jobs of a recipe without solving or downloading: a request as JSON on stdin, the answers in a file."""
+
+import json
+import logging
+import multiprocessing
+import os
+import re
+import sys
+import tempfile
+import traceback
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+from conda_build import api, jinja_context, metadata, utils, variants
+
+from . import speedups, tracing
+
+_PINS: list[dict[str, Any]] = []
+_PIN = re.compile(r"==0\.0pin(\d+)")
+_NOT_FACTS = ("build.number", "build.string", "build.skip", "package.", "source.", "outputs.", "extra.")
+
+
+class _Refused(BaseException):
+    """Passes through conda-build, which would put off an error until it finalizes the recipe."""
+
+
+def _deferred_pin(sibling: bool, *positional: str) -> Any:
+    """A pin stands as a numbered version until every output is known."""
+
+    def pin(_: Any, *args: Any, **options: Any) -> str:
+        name, *rest = args or [options.get("subpackage_name") or options["package_name"]]
+        given = dict(zip(positional, rest, strict=False)) | options
+        wanted = {"sibling": sibling, "name": str(name)} | {key: given[key] for key in positional if key in given}
+        if wanted not in _PINS:
+            _PINS.append(wanted)
+        return f"{name} ==0.0pin{_PINS.index(wanted)}"
+
+    return pin
+
+
+def _prepare() -> None:
+    speedups.apply()
+    tracing.install()
+    resolve = metadata.MetaData.parse_until_resolved
+
+    def strictly(self: Any, *args: Any, **options: Any) -> None:
+        try:
+            resolve(self, *args, **options)
+        except (SystemExit, Exception) as error:
+            raise _Refused from error
+
+    def no_setup_py(*_: Any, **__: Any) -> None:
+        raise ValueError("load_setup_py_data would run the source's setup.py, which feedwright does not do")
+
+    metadata.MetaData.parse_until_resolved = strictly
+    metadata.MetaData.needs_source_for_render = False
+    # Asked only for an output's script, which the recipe as last parsed already holds.
+    metadata.MetaData.get_rendered_outputs_section = lambda self, **_: self.get_section("outputs")
+    jinja_context.load_setup_py_data = jinja_context.load_setuptools = no_setup_py
+    jinja_context.pin_subpackage = _deferred_pin(True, "min_pin", "max_pin", "exact")
+    jinja_context.pin_compatible = _deferred_pin(False, "lower_bound", "upper_bound", "min_pin", "max_pin", "exact")
+    logging.disable(logging.WARNING)
+    warnings.simplefilter("ignore")
+
+
+def _leaves(value: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], list[Any]]]:
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            yield from _leaves(inner, (*path, str(key)))
+    else:
+        yield path, [one for one in (value if isinstance(value, list) else [value]) if one is not None]
+
+
+def _placed(values: list[Any], node: Any, trace: tracing.Trace) -> list[tuple[str, int]]:
+    """Each value with its line. conda-build has added versions to some, and dropped others."""
+    written = [(one.value, trace.origins[one.start_mark.line]) for one in tracing.children(node)]
+    placed, start = [], 0
+    for value in (str(one).lower() if isinstance(one, bool) else str(one) for one in values):
+        same = (i for i in range(start, len(written)) if f"{value} ".startswith(f"{written[i][0]} "))
+        index = next(same, None)
+        placed.append((value, written[0 if index is None else index][1] if written else 0))
+        start = start if index is None else index + 1
+    return placed
+
+
+def _output(meta: Any) -> dict[str, Any]:
+    trace = tracing.trace(meta)
+    declared = next((one for one in meta.get_section("outputs") if one.get("name") == meta.name()), {})
+    nodes = tracing.children(tracing.child(trace.root, "outputs"))
+    own = next((one for one in nodes if getattr(tracing.child(one, "name"), "value", None) == meta.name()), None)
+    rest = {key: declared[key] for key in ("script", "script_interpreter", "files", "type") if key in declared}
+    lists = {}
+    for path, values in _leaves({**meta.meta, **rest}):
+        if values and not f"{'.'.join(path)}.".startswith(_NOT_FACTS):
+            spellings = ((own, path), (own, path[1:]), (own, path[:1] * (path[-1] == "run")), (trace.root, path))
+            found = (tracing.child(parent, *keys) for parent, keys in spellings if keys)
+            lists[".".join(path)] = _placed(values, next(filter(None, found), None), trace)
+    return {
+        "name": meta.name(),
+        "version": meta.version(),
+        "number": int(meta.build_number()),
+        "string": _build_string(meta),
+        "python": meta.config.variant["python"] if "python" in meta.get_used_vars() and not meta.noarch else "",
+        "variant": {key: value for key, value in meta.config.variant.items() if isinstance(value, str)},
+        "top_level": not meta.is_output,
+        "lists": lists,
+        "reached": trace.reached,
+    }
+
+
+def _build_string(meta: Any) -> str:
+    meta.hash_dependencies = lambda: "h1234567" if meta.get_hash_contents() else ""
+    return str(meta.build_id())
+
+
+def _sources(meta: Any) -> Iterator[dict[str, Any]]:
+    trace = tracing.trace(meta)
+    nodes = tracing.children(tracing.child(trace.root, "source"))
+    for source, node in zip(utils.ensure_list(meta.get_section("source")), nodes, strict=False):
+        yield {path[0]: _placed(values, tracing.child(node, *path), trace) for path, values in _leaves(source)}
+
+
+def _pinned(value: str, line: int, output: dict[str, Any], outputs: list[dict[str, Any]], declared: Any) -> str:
+    def bounds(found: re.Match[str]) -> str:
+        pin = _PINS[int(found[1])]
+        min_pin, max_pin = pin.get("min_pin", "x.x.x.x.x.x"), pin.get("max_pin", "x")
+        if not pin["sibling"]:
+            limits = "".join(f" {key}={pin[key]}" for key in ("lower_bound", "upper_bound") if pin.get(key))
+            shape = "exact" if pin.get("exact") else f"{pin.get('min_pin') or ''} {max_pin}".strip()
+            return f"# pin_compatible {shape}{limits}"
+        named = [one for one in outputs if one["name"] == pin["name"]]
+        other = next((one for one in named if one["python"] == output["python"]), named[0] if named else None)
+        if other is None and pin["name"] not in declared:
+            raise _Refused(f"pin_subpackage names {pin['name']}, which is not an output", line)
+        if other and pin.get("exact"):
+            return f"{other['version']} {other['string']}"
+        return str(utils.apply_pin_expressions((other or output)["version"], min_pin, max_pin))
+
+    return _PIN.sub(bounds, value).strip() if "==0.0pin" in value else value
+
+
+def _render(recipe: str, job: dict[str, Any], scratch: str) -> dict[str, Any]:
+    platform, arch = job["build_platform"].split("-")
+    config = api.Config(platform=platform, arch=arch, croot=scratch, verbose=False, set_build_id=False)
+    # conda-build's first parse reads its variants from files, and not from the argument.
+    variants.find_config_files = lambda *_, **__: [recipe]
+    variants.parse_config_file = lambda *_, **__: speedups.copied(job["variants"])
+    metas = [one[0] for one in api.render(recipe, config, finalize=False, bypass_env_check=True)]
+    if not metas:
+        return {"outputs": [], "sources": []}
+    order = [one.get("name") for one in metas[0].get_section("outputs")]
+    outputs = [_output(meta) for meta in metas]
+    outputs.sort(key=lambda one: order.index(one["name"]) if one["name"] in order else -1)
+    for output in outputs:
+        for path, placed in output["lists"].items():
+            output["lists"][path] = [(_pinned(value, line, output, outputs, order), line) for value, line in placed]
+    top = next((meta for meta in metas if not meta.is_output), metas[0])
+    extra = {path[0]: list(map(str, values)) for path, values in _leaves(top.get_section("extra"))}
+    return {"outputs": outputs, "sources": list(_sources(top)), "extra": extra}
+
+
+def _explained(error: BaseException) -> tuple[str, int]:
+    """A message, and the line of meta.yaml where that is known."""
+    if isinstance(error, _Refused):
+        return _explained(error.__cause__) if error.__cause__ else error.args
+    cause: Any = getattr(error, "original", None) or error.__context__
+    if mark := getattr(cause, "problem_mark", None):
+        lines = tracing.origins(tracing.Latest.marked)
+        return f"not valid YAML: {cause.problem}", lines[min(mark.line, len(lines) - 1)] if lines else 0
+    frames = traceback.extract_tb(getattr(cause, "__traceback__", None)) + traceback.extract_tb(error.__traceback__)
+    if inside := [frame.lineno for frame in frames if frame.filename.endswith("meta.yaml") and frame.lineno]:
+        lines = list(tracing.Latest.template_lines)
+        said = getattr(cause, "message", None) or error
+        return f"Jinja cannot render this: {said}", lines[min(inside[-1], len(lines)) - 1]
+    selector = re.match(r"Invalid selector in meta.yaml line (\d+):", message := str(error) or type(error).__name__)
+    if selector:
+        return f"cannot read the selector: {message.strip().splitlines()[-1].strip()}", int(selector[1])
+    return " ".join(message.split()), 0
+
+
+def _answer(task: tuple[str, dict[str, Any], str]) -> dict[str, Any]:
+    try:
+        return _render(*task)
+    except (Exception, SystemExit, _Refused) as error:
+        message, line = _explained(error)
+        return {"error": message, "line": line}
+
+
+def main() -> None:
+    request = json.load(sys.stdin)
+    _prepare()
+    with tempfile.TemporaryDirectory() as scratch:
+        tasks = [(request["recipe"], job, scratch) for job in request["jobs"]]
+        workers = min(request["workers"], len(tasks) // 2)
+        if workers > 1 and sys.platform == "linux":  # elsewhere, forking is missing or unsafe
+            with multiprocessing.get_context("fork").Pool(workers) as pool:
+                answers = pool.map(_answer, tasks, chunksize=2)
+        else:
+            answers = list(map(_answer, tasks))
+    with open(sys.argv[1], "w", encoding="utf-8") as file:
+        json.dump(answers, file)
+    os._exit(0)  # tearing down conda's modules takes a tenth of a second

@@ -1,0 +1,106 @@
+"""A hand-written recipe, resolved to the same plain values as a model. conda-build says what it means."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cache
+from pathlib import Path
+
+from feedwright.errors import Place
+from feedwright.events import Reporter, silent
+from feedwright.model.flat import LISTS
+from feedwright.project import skips
+from feedwright.project.handwritten_render import Placed, Rendered, RenderedOutput, render
+from feedwright.project.handwritten_text import read_lines
+from feedwright.resolve import python_label
+from feedwright.resolved import Fact, Job, ResolvedJob, ResolvedOutput, ResolvedPatch, ResolvedSource
+from feedwright.world.files import read_text
+
+LIST_PATHS = tuple(f"{section}.{name}" for section, names in LISTS.items() for name in names)
+
+
+def resolve_handwritten(recipe_dir: Path, jobs: Sequence[Job], report: Reporter = silent) -> list[ResolvedJob]:
+    """The jobs that the recipe does not skip. Nothing is solved, downloaded or run."""
+    reader, answers = _Reader(recipe_dir), render(recipe_dir, jobs, report)
+    return [reader.job(job, rendered) for job, rendered in zip(jobs, answers, strict=True) if rendered.outputs]
+
+
+class _Reader:
+    def __init__(self, recipe_dir: Path) -> None:
+        self.recipe_dir, self.file = recipe_dir, str(recipe_dir / "meta.yaml")
+        self.lines = read_lines(read_text(Path(self.file)))
+        self.fact = cache(self._fact)
+        self.skips = cache(self._skips)
+        self.lines_with: dict[str, list[int]] = {}
+        for line in self.lines:
+            for word in set(re.findall(r"\w+", line.code)):
+                self.lines_with.setdefault(word, []).append(line.number)
+
+    def _fact(self, value: str, number: int) -> Fact:
+        if not 0 < number <= len(self.lines):
+            return Fact(value, Place(self.file))
+        return Fact(value, Place(self.file, number), self.lines[number - 1].condition, self.lines[number - 1].why)
+
+    def job(self, job: Job, rendered: Rendered) -> ResolvedJob:
+        names = [one.name for one in rendered.outputs]
+        pythons = [python.get("python") for python in job.pythons]
+
+        def order(one: RenderedOutput) -> tuple[int, int]:
+            return names.index(one.name), pythons.index(one.python) if one.python in pythons else 0
+
+        outputs = tuple(map(self.output, sorted(rendered.outputs, key=order)))
+        return ResolvedJob(job, tuple(map(self.source, rendered.sources)), outputs, self.environment(job, rendered))
+
+    def output(self, output: RenderedOutput) -> ResolvedOutput:
+        lists = {}
+        for path, placed in output.lists.items():
+            if path.startswith(LIST_PATHS):
+                lists[path.removesuffix(".weak")] = tuple(self.fact(*one) for one in placed)
+        commands, reached = output.lists.get("test.commands", []), frozenset(output.reached)
+        if found := [skip for command in commands if "-k" in command[0] for skip in self.skips(*command, reached)]:
+            lists["test.skips"] = tuple(found)
+        python = python_label(output.variant) if output.python else ""
+        return ResolvedOutput(output.name, output.version, output.number, output.string, python, lists)
+
+    def _skips(self, command: str, number: int, reached: frozenset[int]) -> list[Fact]:
+        """Jinja has joined these from many lines, so each is looked for in the lines that it reached."""
+        facts = []
+        seen: Counter[str] = Counter()
+        for skip in skips.skips_of(command):
+            for one in [skip] if any(self._holding(skip, reached)) else skips.alternatives(skip):
+                found = [*self._holding(one, reached)] or [*self._holding(one.split(" and ")[-1], reached)] or [number]
+                facts.append(self.fact(one, found[min(seen[one], len(found) - 1)]))
+                seen[one] += 1
+        return facts
+
+    def _holding(self, skip: str, reached: frozenset[int]) -> Iterator[int]:
+        """The lines that hold it as a whole alternative."""
+        for number in self.lines_with.get(max(re.findall(r"\w+", skip) or [""], key=len), ()):
+            before, found, after = self.lines[number - 1].code.partition(skip)
+            joined = before.endswith(" and ") or after.startswith(" and ")
+            if number in reached and found and not joined:
+                yield number
+
+    def source(self, source: dict[str, Placed]) -> ResolvedSource:
+        def one(key: str) -> str:
+            return source[key][0][0] if source.get(key) else ""
+
+        patches = (
+            ResolvedPatch(f.value, os.path.normpath(self.recipe_dir / f.value), False, f.place, f.condition, f.why)
+            for f in (self.fact(*placed) for placed in source.get("patches", []))
+        )
+        line = next((source[key][0][1] for key in ("sha256", "path", "url", "git_url") if source.get(key)), 0)
+        return ResolvedSource(
+            tuple(url for url, _ in source.get("url", [])),
+            one("sha256"),
+            one("path") and os.path.normpath(self.recipe_dir / one("path")),
+            one("git_url"),
+            one("git_rev") or one("git_tag") or one("git_branch"),
+            one("folder"),
+            tuple(patches),
+            Place(self.file, line or None),
+        )
+
+    def environment(self, job: Job, rendered: Rendered) -> dict[str, Fact]:
+        return {}

@@ -1,0 +1,120 @@
+"""Asks conda-build what a meta.yaml means, and remembers the answers."""
+
+import os
+import re
+import subprocess
+from collections.abc import Sequence
+from importlib.resources import files
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import msgspec
+
+from feedwright.errors import InputError, MachineError, Place
+from feedwright.events import Event, Reporter
+from feedwright.project.matrix import variant_file
+from feedwright.resolved import Job
+from feedwright.world.cache import cache_dir
+from feedwright.world.conda_build import adapter_command, engine_environment
+from feedwright.world.files import digest, read_text, sha256_of, write_files
+from feedwright.world.tools import CONDA_BUILD
+
+MAX_SECONDS = 120
+Placed = list[tuple[str, int]]
+"""Values, each with its line in meta.yaml, or 0."""
+_READS_MORE = re.compile(r"\{%-?\s*(include|import|from|extends)\b|\bload_\w+\s*\(|\b(date)?time\.|RECIPE_DIR\s*[|~}]")
+"""Jinja whose result depends on more than the digest covers."""
+
+
+class RenderedOutput(msgspec.Struct):
+    name: str
+    version: str
+    number: int
+    string: str
+    python: str
+    """Its value of the variant key, if it is built for each Python."""
+    variant: dict[str, str]
+    top_level: bool
+    lists: dict[str, Placed]
+    """Every value of the output by its path, also those that are not lists."""
+    reached: list[int]
+    """The lines that selectors and Jinja let through."""
+
+
+class Rendered(msgspec.Struct):
+    """One job. It has no outputs if it is skipped."""
+
+    outputs: list[RenderedOutput] = []
+    sources: list[dict[str, Placed]] = []
+    extra: dict[str, list[str]] = {}
+    error: str = ""
+    line: int = 0
+
+
+def render(recipe_dir: Path, jobs: Sequence[Job], report: Reporter) -> list[Rendered]:
+    text = read_text(recipe_dir / "meta.yaml")
+    requests = [{"build_platform": job.build_platform, "variants": variant_file(job)} for job in jobs]
+    inputs, store = _inputs_digest(recipe_dir, text), cache_dir("rendered")
+    paths = [store / f"{digest(inputs, request)}.json" for request in requests]
+    known = {path: found for path in paths if (found := _remembered(path))}
+    missing = {path: request for path, request in zip(paths, requests, strict=True) if path not in known}
+    if missing:
+        fresh = dict(zip(missing, _ask(recipe_dir, list(missing.values()), report), strict=True))
+        known |= fresh
+        if not _READS_MORE.search(text) and inputs == _inputs_digest(recipe_dir, read_text(recipe_dir / "meta.yaml")):
+            write_files({path: msgspec.json.encode(one) for path, one in fresh.items() if not one.error})
+    answers = [known[path] for path in paths]
+    if failed := next((one for one in answers if one.error), None):
+        ids = [job.id for job, one in zip(jobs, answers, strict=True) if one.error == failed.error]
+        place = Place(str(recipe_dir / "meta.yaml"), failed.line or _line_quoted_in(failed.error, text))
+        raise InputError(failed.error, place, details=[f"in {', '.join(ids)}"] * (len(ids) < len(jobs)))
+    return answers
+
+
+def _remembered(path: Path) -> Rendered | None:
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=Rendered)
+    except (FileNotFoundError, msgspec.DecodeError):
+        return None
+
+
+def _inputs_digest(recipe_dir: Path, text: str) -> str:
+    """conda-build reads the scripts too, for the variant keys that they use."""
+    named = (recipe_dir / name for name in re.findall(r"[\w./-]+\.(?:sh|bat)\b", text))
+    beside = (path for path in recipe_dir.iterdir() if path.suffix in (".sh", ".bat", ".yaml", ".txt"))
+    read = {os.path.relpath(path, recipe_dir): sha256_of(path) for path in {*named, *beside} if path.is_file()}
+    code = [(files("feedwright.adapter") / f"{name}.py").read_bytes() for name in ("render", "tracing", "speedups")]
+    environment = {name: value for name, value in engine_environment().items() if name in text}
+    return digest(read, code, environment, CONDA_BUILD.specs)
+
+
+def _ask(recipe_dir: Path, requests: Sequence[object], report: Reporter) -> list[Rendered]:
+    from feedwright.world.processes import Children
+
+    command = adapter_command("render", report)
+    request = {"recipe": str(recipe_dir), "jobs": requests, "workers": os.cpu_count() or 1}
+    report(Event("progress", "rendering with conda-build", "meta.yaml"))
+    with TemporaryDirectory() as scratch, Children() as children:
+        answers, pipe = Path(scratch, "answers.json"), subprocess.PIPE
+        options = {"stdin": pipe, "stdout": pipe, "stderr": subprocess.STDOUT, "cwd": scratch}
+        with children.start([*command, answers], env=engine_environment(), **options) as process:
+            seconds = MAX_SECONDS + 2 * len(requests)
+            try:
+                said = process.communicate(msgspec.json.encode(request), seconds)[0].decode(errors="replace")
+            except subprocess.TimeoutExpired:
+                place = Place(str(recipe_dir / "meta.yaml"))
+                raise InputError(f"rendering took longer than the limit of {seconds} s", place) from None
+        if process.returncode:
+            raise MachineError("conda-build stopped", details=said.splitlines()[-1:], hint="run `feedwright doctor`")
+        report(Event("done", "rendered", "meta.yaml"))
+        return msgspec.json.decode(answers.read_bytes(), type=list[Rendered])
+
+
+def _line_quoted_in(message: str, text: str) -> int | None:
+    """conda-build names a bad value, but not its line."""
+    lines = [line.split(" #")[0] for line in text.split("\n")]
+    for word in sorted(re.findall(r"""['"]([^'"]{2,})['"]""", message), key=len, reverse=True):
+        holding = (n for n, line in enumerate(lines, 1) if word in line and not line.lstrip().startswith("#"))
+        if number := next(holding, None):
+            return number
+    return None
