@@ -1,13 +1,16 @@
 """Small trees, patches and projects for the patch tests."""
 
+import re
 import subprocess
 from pathlib import Path
 
 from support import write
 
+from feedwright.generation import generate
 from feedwright.patches.diffs import FILE
 from feedwright.patches.programs import Git
 from feedwright.patches.trees import Blob, Folder
+from feedwright.project import Project
 from feedwright.resolved import Job, ResolvedJob, ResolvedPatch, ResolvedSource
 
 AUTHOR = {"GIT_AUTHOR_NAME": "feedwright", "GIT_AUTHOR_EMAIL": "feedwright@example.invalid"}
@@ -71,3 +74,56 @@ def git_diff(folder, before, after, *options):
         (folder / path).unlink()
     commit(plant(folder, after), "after")
     return git(folder, "-c", "core.quotePath=true", "format-patch", "-1", "--stdout", "-M", *options)
+
+
+MODEL = """\
+from feedwright.model import About, Output, Patch, Recipe, linux, when, win
+
+recipe = Recipe(
+    outputs=[Output("toy")],
+    platforms=["linux-64", "win-64"],
+    patches=[
+%s    ],
+    about=About(home="https://example.invalid", summary="A toy", license="MIT", license_file="LICENSE"),
+)
+"""
+SEED = "package:\n  version: 1.0\nsource:\n  path: ../../source\n"
+SOURCE = {"a.c": numbered(), "b.c": numbered(), "third_party/lib/c.c": numbered()}
+SERIES = {
+    "patches/0001-one.patch": edit_of("a.c", 2, "two"),
+    "patches/0002-windows.patch": edit_of("b.c", 10, "ten"),
+    "patches/0003-three.patch": edit_of("a.c", 15, "fifteen"),
+    "patches_submodules/lib/0001-sub.patch": edit_of("third_party/lib/c.c", 10, "ten"),
+}
+LISTED = """\
+        Patch("patches/0001-one.patch", why="the first"),
+        # only Windows needs it
+        when(win, Patch("patches/0002-windows.patch")),
+        Patch("patches/0003-three.patch"),  # sent upstream
+        Patch("patches_submodules/lib/0001-sub.patch"),
+"""
+
+
+def model_project(folder, series=SERIES, listed=None, source=SOURCE):
+    """folder/project, a model with jobs for Linux and Windows, whose source is folder/source."""
+    plant(folder / "source", source)
+    if listed is None:
+        listed = LISTED if series.keys() == SERIES.keys() else "".join(f'        Patch("{n}"),\n' for n in series)
+    files = {"recipe/model.py": MODEL % listed, "recipe/meta.yaml": SEED, "patches/.keep": "", **series}
+    generate(Project.open(write(folder / "project", files)))
+    return folder / "project"
+
+
+def changes_since(before, root):
+    """The files of a project that differ from an earlier snapshot, short of generated ones."""
+    now = snapshot(root)
+    generated = {"recipe/meta.yaml", "recipe/feedwright.lock"} if "recipe/model.py" in now else set()
+    return sorted(path for path in {*before, *now} - generated if before.get(path) != now.get(path))
+
+
+def rework(tree, *todo):
+    """`git rebase -i base` with this list, in which a number stands for that commit above `base`."""
+    commits = git(tree, "rev-list", "--reverse", "base..HEAD").decode().split()
+    lines = [re.sub(r"(?<=^(?:pick|edit|drop) )\d+|(?<=^fixup )\d+", lambda n: commits[int(n[0]) - 1], t) for t in todo]
+    write(tree / ".git", {"todo": "\n".join(lines) + "\n"})
+    git(tree, "-c", "sequence.editor=cp .git/todo", "rebase", "-i", "base")

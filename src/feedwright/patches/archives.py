@@ -14,7 +14,7 @@ from typing import Any
 
 from feedwright.errors import InputError, Place
 from feedwright.patches.diffs import LINK, shown, to_text
-from feedwright.patches.trees import Blob, Tree, git_mode, parents_of
+from feedwright.patches.trees import Blob, Tree, folders_of, git_mode
 
 MAX_MEMBERS = 2_000_000
 MAX_MEMBER_BYTES = 2**30
@@ -37,9 +37,8 @@ class Archive(Tree):
             self._members[name] = content
             if len(self._members) > MAX_MEMBERS:
                 raise InputError(f"holds more than the limit of {MAX_MEMBERS:,} files", Place(str(file)))
-        leaves = {name.rpartition("/")[0] for name in self._members}
-        self._folders = leaves.union(*map(parents_of, leaves))
-        tops = {folder.partition("/")[0] for folder in leaves}
+        self._folders = folders_of(self._members)
+        tops = {folder for folder in self._folders if "/" not in folder}
         self._top = f"{tops.pop()}/" if len(tops) == 1 and "" not in tops else ""
 
     def read(self, path: str) -> Blob | None:
@@ -82,9 +81,8 @@ def _members(file: Path, wanted: Wanted) -> Iterator[Member]:
         b"\xfd7zXZ": lzma.open,
         b"\x28\xb5\x2f\xfd": zstandard.open,
     }
-    damage: tuple[type[Exception], ...]
-    damage = (EOFError, OSError, ValueError, zlib.error, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile)
-    damage += (isal_zlib.error, zstandard.ZstdError)
+    damage: Any = EOFError, OSError, ValueError, tarfile.TarError, zipfile.BadZipFile
+    damage += zlib.error, isal_zlib.error, lzma.LZMAError, zstandard.ZstdError
     with file.open("rb") as raw:
         magic, last = raw.peek(8), ""
         opener = next((opener for start, opener in openers.items() if magic.startswith(start)), None)

@@ -100,6 +100,8 @@ class Trials:
         notes = [f"it moves the submodule {shown(path)}, which changes no file of the source" for path in pointers]
         remarks = tuple(remark for remark in trial.remarks if remark.status != "clean")
         result = PatchResult(patch, trial.status, remarks, tuple(notes), staged=data, after=trial.after)
+        if result.applies and name:
+            self.submodules.learn(name, trial.after)
         if result.applies and (difference := disagreement(data, tree, trial.after)):
             if staged := made_safe(diff, trial, tree):
                 return replace(result, conda_build=difference, staged=staged)
@@ -124,11 +126,12 @@ def check(
     report: Reporter = silent,
     *,
     submodules: Mapping[str, str] | None = None,
+    position: int = 0,
 ) -> list[PatchResult]:
-    """`source`, a folder or an archive, stands for each job's first source. Inherited patches must be fetched."""
+    """`source`, a folder or an archive, stands for each job's source at `position`."""
     groups: dict[Path, list[Series]] = {}
     for series in distinct_series(jobs):
-        path = source if source and not series.position else locate(series.source, report)
+        path = source if source and series.position == position else locate(series.source, report)
         groups.setdefault(path, []).append(series)
     results = []
     for path, group in groups.items():

@@ -35,8 +35,6 @@ def parse(data: bytes, file: str = "patch") -> Diff:
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise PatchError("saved as UTF-16", Place(file, 1), hint="write it with `git diff --output=FILE`")
     lines = split_lines(data)
-    if lines and not lines[-1].endswith(b"\n"):
-        lines[-1] += b"\r\n" if lines[0].endswith(b"\r\n") and not lines[-1].endswith(b"\r") else b"\n"
     changes: list[Change] = []
     at = mail = 0
     while at < len(lines):

@@ -58,6 +58,7 @@ def _extent(lines: list[bytes], at: int, old: int, new: int) -> tuple[int, tuple
 def _body(lines: list[bytes], saved_with_crlf: bool) -> list[bytes]:
     body: list[bytes] = []
     for line in lines:
+        line = line.removesuffix(b"\n") + b"\n"
         if saved_with_crlf and line.endswith(b"\r\n"):
             line = line[:-2] + b"\n"
         if not line.startswith(b"\\"):
@@ -76,7 +77,7 @@ def _lost_context(body: list[bytes], missing: tuple[int, int], lines: list[bytes
     signs = b"".join(line[:1] for line in body)
     leading, trailing = len(signs) - len(signs.lstrip()), len(signs) - len(signs.rstrip())
     even = missing[0] == missing[1]
-    if min(missing) > _CONTEXT or not (trailing or even) or not signs.strip():
+    if min(missing) > _CONTEXT or not (trailing or (even and lines[-1].endswith(b"\n"))) or not signs.strip():
         raise PatchError("the patch ends in the middle of a hunk", Place(file, len(lines)), hint="is it cut short?")
     blank = b" \r\n" if body[0].endswith(b"\r\n") else b" \n"
     return [blank] * (min(missing[0], leading - trailing) if even else 0)

@@ -28,6 +28,12 @@ def distinct_series(jobs: Sequence[ResolvedJob]) -> list[Series]:
     ]
 
 
+def main_series(jobs: Sequence[ResolvedJob]) -> list[Series]:
+    """Those of the first source that has any."""
+    series = distinct_series(jobs)
+    return [one for one in series if one.position == min(other.position for other in series)]
+
+
 def merged(series: Iterable[Series]) -> list[ResolvedPatch]:
     """The patches of all series, each once, in the recipe's order."""
     order: list[ResolvedPatch] = []

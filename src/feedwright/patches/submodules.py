@@ -25,6 +25,13 @@ class Submodules:
         found = re.findall(r"^\s*path\s*=(.+)$", to_text(listing.data) if listing else "", re.MULTILINE)
         self._listed = [path.strip().strip('"/') for path in found]
 
+    def learn(self, name: str, patched: Iterable[str]) -> None:
+        """From the paths in a patch that applied."""
+        for path in patched:
+            before, found, _ = f"/{path}".partition(f"/{name}/")
+            if found and not self.paths_of(name):
+                self._declared[name] = f"{before}/{name}".lstrip("/")
+
     def paths_of(self, name: str) -> list[str]:
         """Where it may be, the likeliest first."""
         if name in self._declared:

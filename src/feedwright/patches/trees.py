@@ -4,7 +4,7 @@ import os
 import posixpath
 import stat
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path, PureWindowsPath
 from typing import Literal, NamedTuple
 
@@ -53,6 +53,12 @@ def is_inside(path: str) -> bool:
 def parents_of(path: str) -> Iterator[str]:
     while path := path.rpartition("/")[0]:
         yield path
+
+
+def folders_of(paths: Iterable[str]) -> set[str]:
+    """With the empty name, if a path has no folder."""
+    deepest = {path.rpartition("/")[0] for path in paths}
+    return deepest.union(*map(parents_of, deepest))
 
 
 class Tree(ABC):

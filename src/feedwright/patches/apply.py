@@ -1,0 +1,47 @@
+"""Applies one series to a source folder, all or nothing."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from feedwright.errors import InputError, Place
+from feedwright.events import Reporter, silent
+from feedwright.patches.check import PatchResult, Trials, raise_failures
+from feedwright.patches.series import main_series
+from feedwright.patches.transaction import changing
+from feedwright.patches.trees import Folder, parents_of
+from feedwright.resolved import ResolvedJob
+from feedwright.world.tools import GIT_AND_PATCH
+
+
+def apply(
+    jobs: Sequence[ResolvedJob], source: Path, report: Reporter = silent, *, submodules: Mapping[str, str] | None = None
+) -> list[PatchResult]:
+    """The jobs must share one series."""
+    if not source.is_dir():
+        raise InputError("not a folder", Place(str(source)), hint="unpack the source first")
+    series = main_series(jobs)
+    choices = {one.patches: one.jobs for one in series}
+    patched = {job for one in series for job in one.jobs}
+    if unpatched := tuple(job.job.id for job in jobs if job.job.id not in patched):
+        choices[()] = unpatched
+    if len(choices) > 1:
+        raise InputError(
+            f"these jobs have {len(choices)} different series",
+            details=[f"{len(patches)} in {', '.join(ids)}" for patches, ids in choices.items()],
+            hint=f"name a job, as in `feedwright patches apply {series[0].jobs[0]} --source ...`",
+        )
+    if not series:
+        return []
+    GIT_AND_PATCH.ensure(report)
+    tree = Folder(source)
+    results = Trials(tree, submodules or {}).series(series[0].patches)
+    raise_failures(results, hint=f"nothing in {source} was changed")
+    after = {path: blob for result in results for path, blob in result.after.items()}
+    with changing({source / path: blob for path, blob in after.items() if blob != tree.read(path)}):
+        pass
+    for path in (path for path, blob in after.items() if blob is None):
+        with suppress(OSError):  # as GNU patch does, remove the folders that are now empty
+            for folder in parents_of(path):
+                (source / folder).rmdir()
+    return results

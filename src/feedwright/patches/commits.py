@@ -1,0 +1,123 @@
+"""Reads and writes a repository's commits without touching its working files."""
+
+import subprocess
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from tempfile import TemporaryFile
+
+from feedwright.errors import InputError, MachineError
+from feedwright.patches.diffs import SUBMODULE, quoted, shown, to_text
+from feedwright.patches.mail import Mail
+from feedwright.patches.programs import EMAIL, NAME, Git
+from feedwright.patches.trees import Blob, Files, Tree, folders_of, is_inside
+
+_SCRATCH_REF = "refs/feedwright/import"
+_BY_US = Mail(f"{NAME} <{EMAIL}>", "")
+
+Commit = tuple[Mail, Iterable[tuple[str, Blob | None]]]
+
+
+class CommitTree(Tree):
+    def __init__(self, git: Git, commit: str) -> None:
+        self._git = git
+        rows = (row.split(b"\t", 1) for row in git("ls-tree", "-rz", commit).split(b"\0")[:-1])
+        self._entries = {to_text(path): entry for entry, path in rows}
+        self._folders = folders_of(self._entries)
+        self._blobs: dict[str, Blob] = {}
+
+    def read(self, path: str) -> Blob | None:
+        if path in self._entries and path not in self._blobs:
+            mode, _, name = self._entries[path].split()
+            self._blobs[path] = Blob(self._git("cat-file", "blob", name.decode()), int(mode, 8))
+        return self._blobs.get(path)
+
+    def has_file(self, path: str) -> bool:
+        return path in self._entries
+
+    def is_folder(self, path: str) -> bool:
+        return path in self._folders
+
+    def paths(self) -> Iterator[str]:
+        return iter(self._entries)
+
+
+def changed_files(git: Git, old: str, new: str) -> Files:
+    fields = git("diff-tree", "-r", "-z", old, new).split(b"\0")
+    files: dict[str, Blob | None] = {}
+    for entry, path in zip(fields[:-1:2], fields[1::2], strict=True):
+        _, mode, _, name, _ = entry.decode().split()
+        if int(mode, 8) == SUBMODULE:
+            raise InputError(f"{shown(path)} was committed as a repository of its own", hint="commit its files instead")
+        files[to_text(path)] = Blob(git("cat-file", "blob", name), int(mode, 8)) if int(mode) else None
+    return files
+
+
+def mail_of(git: Git, commit: str) -> Mail:
+    author, _, message = git.text("log", "-1", "--no-notes", "--format=%an <%ae>%n%B", commit).partition("\n")
+    return Mail(author, message)
+
+
+def header_of(git: Git, commit: str) -> bytes:
+    """As `git format-patch` writes it, without the commit's id and the diffstat: both change for no reason."""
+    header = git("log", "-1", "--no-notes", "--format=email", commit)
+    return b"From " + b"0" * 40 + header[header.index(b" ", 5) :].rstrip() + b"\n\n"
+
+
+def diff_of(git: Git, commit: str) -> bytes:
+    """Binary files are written as text, which GNU patch can read."""
+    return git("diff-tree", "-p", "--root", "-M", "--text", "--abbrev=12", "--no-commit-id", commit)
+
+
+def write_commits(git: Git, commits: Iterable[Commit], parent: str = "") -> list[str]:
+    """Takes the bytes as they are: no attribute, filter or ignore file has a say. Returns the new ids."""
+
+    def stream() -> Iterator[bytes]:
+        for mark, (mail, files) in enumerate(commits, 1):
+            yield b"commit %s\nmark :%d\n%s" % (_SCRATCH_REF.encode(), mark, _commit_fields(mail))
+            if parent and mark == 1:
+                yield b"from %s\n" % parent.encode()
+            for path, blob in files:
+                if blob is None:
+                    yield b"D %s\n" % quoted(path)
+                elif is_inside(path):
+                    yield b"M %o inline %s\n%s" % (blob.mode, quoted(path), _data(blob.data))
+            yield b"\nget-mark :%d\n" % mark
+
+    return _fast_import(git, stream()).decode().split()
+
+
+def source_commit(git: Git, tree: Tree, name: str) -> str:
+    return write_commits(git, [(_BY_US._replace(message=f"Source: {shown(name)}\n"), tree.files())])[0]
+
+
+def label_commits(git: Git, names: dict[str, str]) -> None:
+    """Notes say which patch each commit is. git carries them through an amend or a rebase."""
+    notes = (b"N inline %s\n%s" % (commit.encode(), _data(f"{name}\n".encode())) for commit, name in names.items())
+    _fast_import(git, [b"commit refs/notes/commits\n" + _commit_fields(_BY_US), *notes])
+
+
+def _data(content: bytes) -> bytes:
+    return b"data %d\n%s\n" % (len(content), content)
+
+
+def _commit_fields(mail: Mail) -> bytes:
+    date = mail.date if mail.date and mail.date.tzinfo and mail.date.year > 1970 else datetime.now(UTC)
+    when = f"{date.timestamp():.0f} {date:%z}"
+    return f"author {mail.author} {when}\ncommitter {_BY_US.author} {when}\n".encode() + _data(mail.message.encode())
+
+
+def _fast_import(git: Git, stream: Iterable[bytes]) -> bytes:
+    options = "--quiet", "--force", "--done", "--depth=0", "--date-format=raw-permissive"
+    command = git.command("-c", "pack.compression=1", "fast-import", *options)
+    with TemporaryFile() as ids, TemporaryFile() as errors:
+        process = subprocess.Popen(command, env=git.environment, stdin=subprocess.PIPE, stdout=ids, stderr=errors)
+        assert process.stdin
+        with suppress(BrokenPipeError), process:
+            process.stdin.writelines(stream)
+            process.stdin.write(b"done\n")
+        ids.seek(0)
+        errors.seek(0)
+        if process.wait():
+            raise MachineError(f"cannot write to {git.folder}", details=shown(errors.read()).splitlines()[:3])
+        return ids.read()

@@ -1,0 +1,125 @@
+"""Makes a git work tree with one commit for each patch."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from feedwright.errors import InputError, Place
+from feedwright.events import Event, Reporter, silent
+from feedwright.patches.check import PatchResult, Trials, raise_failures
+from feedwright.patches.commits import Commit, label_commits, source_commit, write_commits
+from feedwright.patches.mail import read_mail
+from feedwright.patches.parse import parse, read_patch
+from feedwright.patches.recipe import Listed
+from feedwright.patches.series import merged
+from feedwright.patches.sources import locate, open_tree
+from feedwright.patches.trees import STATE_FOLDER, Overlay, Tree
+from feedwright.patches.worktree import BRANCH, Base, State, WorkTree, checksums
+from feedwright.project import Project
+from feedwright.resolved import ResolvedPatch
+from feedwright.world.tools import GIT_AND_PATCH
+
+
+@dataclass(frozen=True)
+class Edited:
+    folder: Path
+    commits: tuple[str, ...]
+    """The names of the patches that have one."""
+    aside: tuple[str, ...]
+
+
+def edit(
+    project: Project,
+    source: Path | None = None,
+    folder: Path | None = None,
+    globs: Sequence[str] = (),
+    report: Reporter = silent,
+) -> Edited:
+    """With the patches of all jobs, or of those that `globs` match. An existing work tree is used again."""
+    GIT_AND_PATCH.ensure(report)
+    work, listed = WorkTree.of(project.root, folder), Listed.read(project, report)
+    if work.exists:
+        work.refuse_unexported(work.settled())
+    source = source or locate(listed.source, report)
+    hint = "name the source that the series was made for with --source, or run `feedwright patches rebase`"
+    state = fill(work, listed, source, stack(listed, source, report, hint, globs), report)
+    return Edited(work.folder, (*state.base.inherited.values(), *state.patches), tuple(state.aside))
+
+
+@dataclass(frozen=True)
+class Stack:
+    """Patches that apply to a source one after another."""
+
+    tree: Tree
+    results: list[PatchResult]
+
+
+def stack(
+    listed: Listed,
+    source: Path,
+    report: Reporter,
+    hint: str,
+    globs: Sequence[str] = (),
+    *,
+    inherited_only: bool = False,
+    also: str = "",
+) -> Stack:
+    """Inherited patches go first. One that fits its own jobs, but not beside those of the others, is left out."""
+    series = listed.series_of(globs)
+    patches = sorted(merged(series), key=lambda patch: not patch.inherited)
+    trials = Trials(open_tree(source, patches, report), listed.submodules)
+    tree = Overlay(trials.tree)
+    results: list[PatchResult] = []
+    failures: list[PatchResult] = []
+    for patch in (patch for patch in patches if patch.inherited or not inherited_only):
+        result = trials.one(patch, tree)
+        if not result.applies and _fits_a_job(patch, trials, (one.patches for one in series)):
+            report(Event("note", "clashes with another job's patch, so it is left out and kept as it is", patch.name))
+            continue
+        tree.changed.update(result.after)
+        (results if result.applies or (result.status == also and not patch.inherited) else failures).append(result)
+    raise_failures(failures, hint)
+    return Stack(trials.tree, results)
+
+
+def _fits_a_job(patch: ResolvedPatch, trials: Trials, series: Iterable[Sequence[ResolvedPatch]]) -> bool:
+    return any(trials.series(one[: one.index(patch) + 1])[-1].applies for one in series if patch in one)
+
+
+def _commit(result: PatchResult) -> Commit:
+    header = parse(read_patch(Path(result.patch.file))).header
+    return read_mail(header, result.patch.name), sorted(result.after.items(), key=lambda item: item[1] is not None)
+
+
+def make_base(work: WorkTree, source: Path, patches: Stack, report: Reporter) -> Base:
+    """Commits the source and the inherited patches."""
+    if work.folder.is_relative_to(source.resolve()) and STATE_FOLDER not in work.folder.parts:
+        raise InputError("the work tree cannot lie inside the source", Place(str(work.folder)))
+    facts = source.stat()
+    stamp = f"{source.resolve()} {facts.st_size} {facts.st_ctime_ns}" if source.is_file() else ""
+    if work.exists and stamp and (known := work.load().base).stamp == stamp:
+        upstream = known.upstream
+    else:
+        work.create()
+        report(Event("progress", "committing the source", work.folder.name))
+        upstream = source_commit(work.git, patches.tree, source.resolve().name)
+        report(Event("done", "committed the source", work.folder.name))
+    inherited = [result for result in patches.results if result.patch.inherited]
+    commits = write_commits(work.git, map(_commit, inherited), upstream)
+    return Base(stamp, upstream, dict(zip(commits, (result.patch.name for result in inherited), strict=True)))
+
+
+def fill(work: WorkTree, listed: Listed, source: Path, patches: Stack, report: Reporter) -> State:
+    base = make_base(work, source, patches, report)
+    own = [result for result in patches.results if not result.patch.inherited]
+    commits = write_commits(work.git, map(_commit, own), base.tip)
+    names = [result.patch.name for result in own]
+    label_commits(work.git, base.inherited | dict(zip(commits, names, strict=True)))
+    head = [base.tip, *commits][-1]
+    # Until the first checkout is whole, the folder holds nothing of the user's.
+    work.git("checkout", "--quiet", "--no-overwrite-ignore" if work.exists else "--force", "-B", BRANCH, head)
+    in_order = [patch for patch in listed.own if patch.name in names]
+    aside = [patch.name for patch in listed.own if patch.name not in names]
+    state = State(base=base, head=head, patches=checksums(in_order), aside=aside)
+    work.save(state)
+    return state

@@ -1,0 +1,126 @@
+"""Adds patches from elsewhere to the end of the project's series."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from feedwright.errors import InputError, Place
+from feedwright.events import Event, Reporter, silent
+from feedwright.patches import meta_list
+from feedwright.patches.commits import diff_of, header_of, mail_of
+from feedwright.patches.conda_build import for_conda_build
+from feedwright.patches.diffs import paths_of, render, shown
+from feedwright.patches.mail import slug, without_diffstat
+from feedwright.patches.numbering import Entry, split_number
+from feedwright.patches.parse import parse, read_patch
+from feedwright.patches.placing import as_written, at_level
+from feedwright.patches.programs import Git
+from feedwright.patches.recipe import Listed
+from feedwright.patches.series import merged
+from feedwright.patches.submodules import SUBMODULE_FOLDER, submodule_of
+from feedwright.patches.trees import is_inside
+from feedwright.patches.update import Update, named, update
+from feedwright.project import Project
+from feedwright.world.files import read_text
+from feedwright.world.tools import GIT_AND_PATCH
+
+
+def import_patches(
+    project: Project,
+    origin: Path,
+    revisions: str = "",
+    *,
+    only: Sequence[str] = (),
+    submodule: str = "",
+    edit_list: bool = True,
+    report: Reporter = silent,
+) -> Update:
+    """`origin` is a patch file, a feedstock, a package or, with `revisions`, a git repository.
+
+    `submodule` is the path that the patches' own paths start at. A change that the series has already is passed over.
+    """
+    if not origin.exists():
+        raise InputError("no such file or folder", Place(str(origin)))
+    listed = Listed.read(project, report)
+    if revisions:
+        GIT_AND_PATCH.ensure(report)
+        git = Git(origin, search_upwards=True)
+        found, submodule = list(_from_commits(git, revisions)), submodule or _place_in_superproject(git)
+    elif origin.is_dir():
+        found = list(_from_recipe(Project.open(origin), report))
+    elif origin.name.endswith((".conda", ".tar.bz2")):
+        from feedwright.project.published import recipe_of
+
+        found = list(_from_recipe(Project.open(recipe_of(origin)), report))
+    else:
+        found = [Entry(origin.name, read_patch(origin))]
+    found = [e for e in found if not only or any(fnmatchcase(posixpath.basename(e.name), glob) for glob in only)]
+    if not found:
+        raise InputError(
+            "no patch was found" + (f" that matches {', '.join(only)}" if only else ""), Place(str(origin))
+        )
+    entries = [Entry(patch.name, None, patch.name) for patch in listed.own]
+    present = {parse(read_patch(Path(p.file)), p.file).fingerprint: p.name for p in merged(listed.series)}
+    for entry in found:
+        where = str(origin if origin.is_file() and entry.name == origin.name else origin / entry.name)
+        placed = _placed(entry, where, listed, submodule.strip("/"))
+        if twin := present.get(parse(placed.data or b"").fingerprint):
+            report(Event("note", f"passed over, since {twin} makes the same change", shown(entry.name)))
+        else:
+            entries.append(placed)
+    return update(listed, named(listed, entries), edit_list, report)[0]
+
+
+def _placed(entry: Entry, where: str, listed: Listed, submodule: str) -> Entry:
+    data, owner = entry.data or b"", submodule_of(entry.name)
+    diff = parse(data, where)
+    changes = as_written(diff.changes)
+    if submodule:
+        path = listed.submodules.get(submodule, submodule)
+        owner = next((name for name, place in listed.submodules.items() if place == path), posixpath.basename(path))
+        if not all(name.startswith(f"{path}/") for name in paths_of(changes)):
+            changes = at_level(changes, 0, prefix=path)
+            data = without_diffstat(diff.header) + render(changes)
+    if outside := [path for path in paths_of(changes) if ".." in path.split("/")]:
+        raise InputError(f"the path {shown(outside[0])} leads out of the source tree", Place(where))
+    if not is_inside(f"{SUBMODULE_FOLDER}/{owner}") or not re.fullmatch(r"[\w.+-]*", owner):
+        raise InputError(f"{shown(owner)!r} cannot name a folder of {SUBMODULE_FOLDER}")
+    _, digits, rest = split_number(entry.name)
+    stem = slug(re.sub(r"\.(patch|diff)$", "", rest[bool(digits) :]))
+    return replace(entry, name=posixpath.join(listed.folder_for(owner), f"{stem}.patch"), data=for_conda_build(data))
+
+
+def _from_recipe(other: Project, report: Reporter) -> Iterator[Entry]:
+    if other.model_file:
+        for patch in merged(Listed.read(other, report).series):
+            yield Entry(patch.name, read_patch(Path(patch.file)), condition=patch.condition, why=patch.why)
+        return
+    # From the text: a package's recipe comes with one variant only, which would hide the other platforms' patches.
+    for entry, in_jinja in meta_list.read_list(read_text(other.meta_file).encode()):
+        if in_jinja:
+            report(Event("warning", "a Jinja block holds it there; give it its condition here", entry.name))
+        file = next((path for root in (other.recipe_dir, other.root) if (path := root / entry.name).exists()), None)
+        if not file or not file.resolve().is_relative_to(other.root):
+            raise InputError(f"lists {entry.name}, which is not in that feedstock", Place(str(other.meta_file)))
+        yield replace(entry, data=read_patch(file))
+
+
+def _from_commits(git: Git, revisions: str) -> Iterator[Entry]:
+    """A single revision stands for that one commit."""
+    span = revisions if ".." in revisions else f"{revisions}^!"
+    done = git.attempt("rev-list", "--reverse", "--topo-order", "--no-merges", "--end-of-options", span, "--")
+    if done.returncode:
+        raise InputError(f"cannot read {revisions}", Place(str(git.folder)), details=shown(done.stderr).splitlines())
+    for commit in done.stdout.decode().split():
+        if diff := diff_of(git, commit):
+            yield Entry(f"0000-{slug(mail_of(git, commit).subject)}.patch", header_of(git, commit) + diff)
+
+
+def _place_in_superproject(git: Git) -> str:
+    top = inner = git.text("rev-parse", "--show-toplevel") if (git.folder / ".git").exists() else ""
+    while top and (outer := Git(Path(top)).text("rev-parse", "--show-superproject-working-tree")):
+        top = outer
+    return Path(inner).relative_to(top).as_posix() if top != inner else ""

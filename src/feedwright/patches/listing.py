@@ -1,0 +1,111 @@
+"""The series at a glance, and what is untidy about it. Needs no source."""
+
+import posixpath
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+
+from feedwright.errors import PatchError, Place
+from feedwright.findings import Finding
+from feedwright.patches.diffs import Change, paths_of, shown
+from feedwright.patches.mail import read_mail
+from feedwright.patches.numbering import split_number
+from feedwright.patches.parse import parse, read_patch
+from feedwright.patches.placing import as_written
+from feedwright.patches.recipe import Listed
+from feedwright.patches.series import distinct_series, merged
+from feedwright.patches.submodules import MAIN_FOLDER, SUBMODULE_FOLDER, submodule_of
+from feedwright.resolved import ResolvedPatch
+from feedwright.world.files import read_text
+
+
+@dataclass(frozen=True)
+class Description:
+    name: str
+    subject: str
+    condition: str
+    why: str
+    submodule: str
+    inherited: bool
+    files: tuple[str, ...]
+    depends_on: tuple[str, ...]
+    """The earlier patches whose lines or files it changes, or has as context."""
+    jobs: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Listing:
+    patches: tuple[Description, ...]
+    findings: tuple[Finding, ...]
+
+
+def describe(listed: Listed) -> Listing:
+    series = distinct_series(listed.jobs)
+    patches = merged(series)
+    jobs = {patch: [job for one in series if patch in one.patches for job in one.jobs] for patch in patches}
+    changes: dict[ResolvedPatch, Sequence[Change]] = {}
+    rows, findings = [], []
+    for patch in patches:
+        subject, changes[patch] = "", ()
+        try:
+            diff = parse(read_patch(Path(patch.file)), patch.file)
+            subject, changes[patch] = read_mail(diff.header, patch.name).subject, as_written(diff.changes)
+        except PatchError as error:
+            if Path(patch.file).is_file():
+                findings.append(Finding("patch-broken", "error", error.message, error.place, error.hint))
+            else:
+                fix = "restore the file, or remove this line"
+                findings.append(
+                    Finding("patch-missing", "error", f"{patch.name} is listed, but absent", patch.place, fix)
+                )
+        earlier = [other for other in changes if other != patch and set(jobs[other]) & set(jobs[patch])]
+        needs = tuple(other.name for other in earlier if _builds_on(changes[patch], changes[other]))
+        files = tuple(map(shown, paths_of(changes[patch])))
+        facts = patch.condition, patch.why, submodule_of(patch.name), patch.inherited
+        rows.append(Description(patch.name, shown(subject), *facts, files, needs, tuple(jobs[patch])))
+    own = [patch for patch in patches if not patch.inherited]
+    return Listing(tuple(rows), (*findings, *_untidy(listed, own)))
+
+
+def _builds_on(later: Sequence[Change], earlier: Sequence[Change]) -> bool:
+    for first in earlier:
+        for second in (change for change in later if change.old == first.new):
+            if first.action != "edit" or second.action == "delete":
+                return True
+            # Two lines in a row, one of them new, are rare enough not to meet by chance.
+            seen = {pair for hunk in second.hunks for pair in _pairs(hunk.side(b"-"))}
+            for hunk in first.hunks:
+                made = _pairs(hunk.side(b"+")) - _pairs(hunk.side(b"-"))
+                if any(len(b"".join(pair).split()) > 2 or len(hunk.lines) < 4 for pair in made & seen):
+                    return True
+    return False
+
+
+def _pairs(lines: Sequence[bytes]) -> set[tuple[bytes, ...]]:
+    return set(pairwise(lines)) or {tuple(lines)}
+
+
+def _untidy(listed: Listed, own: Sequence[ResolvedPatch]) -> Iterator[Finding]:
+    project = listed.project
+    folders = {Path(patch.file).parent for patch in own}
+    folders |= {project.patch_root / MAIN_FOLDER, *(project.patch_root / SUBMODULE_FOLDER).glob("*/")}
+    recipe = read_text(project.model_file or project.meta_file)
+    live = "\n".join(line for line in recipe.splitlines() if not line.lstrip().startswith("#"))
+    used = {Path(patch.file).resolve() for patch in own}
+    for folder in sorted(folders):
+        numbers: dict[int, Path] = {}
+        for file in sorted(path for path in folder.glob("*") if path.suffix in (".patch", ".diff")):
+            place = Place(shown(str(file)))
+            if file.resolve() not in used and file.name not in live:
+                yield Finding(
+                    "patch-unlisted", "warning", f"{shown(file.name)} is not listed", place, "list or delete it"
+                )
+            elif digits := split_number(posixpath.basename(file.name))[1]:
+                if twin := numbers.get(int(digits)):
+                    yield Finding("patch-number", "warning", f"{file.name} has the number of {twin.name}", place)
+                numbers.setdefault(int(digits), file)
+        for low, high in pairwise(sorted(numbers)):
+            if high > low + 1:
+                message = f"the numbers skip from {low} to {high}"
+                yield Finding("patch-gap", "warning", message, Place(str(numbers[high])))

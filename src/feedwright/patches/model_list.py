@@ -1,0 +1,185 @@
+"""Edits the `patches=[...]` list of a model.py, at the positions that `ast` gives. Every other byte stays."""
+
+import ast
+import codecs
+import json
+import re
+from collections.abc import Sequence
+
+from feedwright import model
+from feedwright.model import conditions as c
+from feedwright.model.selectors import parse_selector
+from feedwright.patches.blocks import Block, TooDynamic, arranged, indent_of, is_reordered, line_end, with_comments
+from feedwright.patches.numbering import Entry
+
+_STEP = b"    "
+_NEW = "new:"
+"""Marks an added name until the renames are done, since it may equal a name that is about to change."""
+
+
+def _literal(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
+
+
+def _atom(atom: c.Condition, negated: bool) -> str:
+    match atom:
+        case c.Equals("cuda_compiler_version", "None"):
+            return "cuda" if negated else "~cuda"
+        case c.Equals(key, value):
+            text = f"key({_literal(key)}).is_({_literal(value)})"
+        case c.Platform(name) if name in model.__all__:
+            text = name
+        case c.Platform("linux64" | "win64" as name):
+            text = f"({name[:-2]} & x86_64)"
+        case c.Cross():
+            text = "cross"
+        case _:
+            raise TooDynamic("a selector has no short counterpart in a model")
+    return f"~{text}" if negated else text
+
+
+def item_lines(entry: Entry) -> list[str]:
+    item = (
+        f"Patch({_literal(entry.name)}, why={_literal(entry.why)})" if entry.why else f"Patch({_literal(entry.name)})"
+    )
+    if entry.condition:
+        item = f"when({c.spell(parse_selector(entry.condition), _atom, ('&', '|', '~')).replace('~ (', '~(')}, {item})"
+    return [f"{item},"]
+
+
+def _calls(node: ast.AST, *names: str) -> list[ast.Call]:
+    calls = (call for call in ast.walk(node) if isinstance(call, ast.Call))
+    return [call for call in calls if ast.unparse(call.func).rpartition(".")[2] in names]
+
+
+def _strings(node: ast.AST) -> list[tuple[str, ast.Constant]]:
+    """The paths in the Patch calls under a node."""
+    paths = (
+        arg
+        for call in _calls(node, "Patch")
+        for arg in (*call.args, *(k.value for k in call.keywords if k.arg == "path"))
+    )
+    return [(path.value, path) for path in paths if isinstance(path, ast.Constant) and isinstance(path.value, str)]
+
+
+class _Source:
+    def __init__(self, text: bytes) -> None:
+        self.ending = line_end(text)
+        self.set(text)
+
+    def set(self, text: bytes) -> None:
+        self.text, self.lines, self.tree = text, text.splitlines(keepends=True), ast.parse(text)
+
+    def span(self, node: ast.expr | ast.keyword | ast.alias) -> tuple[int, int]:
+        first, last = (sum(map(len, self.lines[: line - 1])) for line in (node.lineno, node.end_lineno or 0))
+        return first + node.col_offset, last + (node.end_col_offset or 0)
+
+    def replace(self, start: int, end: int, text: bytes) -> None:
+        self.set(self.text[:start] + text + self.text[end:])
+
+    def starts_line(self, node: ast.expr | ast.keyword | ast.alias) -> bool:
+        return not self.lines[node.lineno - 1][: node.col_offset].strip()
+
+    def insert_before(self, node: ast.keyword | ast.alias, text: bytes) -> None:
+        gap = self.ending + indent_of(self.lines[node.lineno - 1]) if self.starts_line(node) else b" "
+        start = self.span(node)[0]
+        self.replace(start, start, text + b"," + gap)
+
+    def find_list(self) -> ast.List | ast.Tuple:
+        recipes = _calls(self.tree, "Recipe")
+        if len(recipes) != 1 or not recipes[0].keywords or any(not word.arg for word in recipes[0].keywords):
+            raise TooDynamic("the model is not one plain call of Recipe")
+        value = next((word.value for word in recipes[0].keywords if word.arg == "patches"), None)
+        if value is None:
+            self.insert_before(recipes[0].keywords[-1], b"patches=[]")
+            return self.find_list()
+        if isinstance(name := value, ast.Name):
+            for node in self.tree.body:
+                if isinstance(node, ast.Assign | ast.AnnAssign) and re.match(rf"{name.id}\b", ast.unparse(node)):
+                    value = node.value
+        if not isinstance(value, ast.List | ast.Tuple):
+            raise TooDynamic("`patches` is not a list that is written out here")
+        return value
+
+    def one_item_a_line(self) -> ast.List | ast.Tuple:
+        """The list, with each item on lines of its own and followed by a comma."""
+        items = self.find_list()
+        start, end = self.span(items)
+        spans = [self.span(item) for item in items.elts]
+        edges = [start, *(edge for span in spans for edge in span), end]
+        gaps = [self.text[left:right] for left, right in zip(edges[::2], edges[1::2], strict=True)]
+        if not all(b"\n" in gap for gap in gaps):
+            if any(b"#" in gap for gap in gaps):
+                raise TooDynamic("the list has comments, and several items on one line")
+            indent = self.ending + indent_of(self.lines[items.lineno - 1])
+            body = b"".join(indent + _STEP + self.text[left:right] + b"," for left, right in spans)
+            self.replace(start, end, b"[" + body + indent + b"]")
+        elif spans and not gaps[-1].lstrip().startswith(b","):
+            self.replace(spans[-1][1], spans[-1][1], b",")
+        return self.find_list()
+
+    def block(self, item: ast.expr) -> Block:
+        names = tuple(name for name, _ in _strings(item))
+        return Block(with_comments(self.lines, item.lineno - 1, 0), item.end_lineno or 0, names)
+
+    def remove(self, name: str) -> None:
+        while item := next((item for item in self.one_item_a_line().elts if name in self.block(item).names), None):
+            part: ast.expr = item
+            while len(_calls(part, "Patch", "Inherit")) > 1:
+                inner = (node for node in ast.iter_child_nodes(part) if isinstance(node, ast.expr))
+                part = next((node for node in inner if name in dict(_strings(node))), item)
+                if part is item:
+                    raise TooDynamic(f"{name} is too deep inside its item")
+            start, end = self.span(part)
+            if self.starts_line(part) and re.match(rb",[ \t]*(#.*)?\r?\n", self.text[end:]):
+                block = self.block(part)
+                self.set(b"".join(self.lines[: block.start] + self.lines[block.end :]))
+            elif comma := re.match(rb",[ \t]*", self.text[end:]):
+                self.replace(start, end + comma.end(), b"")
+            else:
+                self.replace(len(self.text[:start].rstrip(b", ")), end, b"")
+
+    def import_names(self, code: str) -> None:
+        used = {node.id for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Name)}
+        for name in sorted(used):
+            imports = [n for n in self.tree.body if isinstance(n, ast.ImportFrom) and n.module == model.__name__]
+            if any(alias.name in (name, "*") for node in imports for alias in node.names):
+                continue
+            if not imports:
+                raise TooDynamic(f"`from feedwright.model import {name}` is missing")
+            later = (alias for alias in imports[0].names if alias.name > name and not alias.name.isupper())
+            self.insert_before(next(later, imports[0].names[-1]), name.encode())
+
+
+def edit_list(text: bytes, before: Sequence[str], entries: Sequence[Entry]) -> bytes:
+    mark = codecs.BOM_UTF8 if text.startswith(codecs.BOM_UTF8) else b""
+    source = _Source(text.removeprefix(mark))
+    names = {entry.was: entry.name for entry in entries}
+    if missing := [name for name in before if name not in dict(_strings(source.tree))]:
+        raise TooDynamic(f"{missing[0]} is not written out as Patch(...) in this file")
+    try:
+        for name in (name for name in before if name not in names):
+            source.remove(name)
+        added = [line for entry in entries if not entry.was for line in item_lines(entry)]
+        if added or is_reordered(entries, before):
+            _arrange(source, entries, is_reordered(entries, before))
+            source.import_names("\n".join(added))
+        for name, node in sorted(_strings(source.tree), key=lambda found: source.span(found[1]), reverse=True):
+            if (new := names.get(name, name.removeprefix(_NEW))) != name:
+                source.replace(*source.span(node), _literal(new).encode())
+    except SyntaxError:
+        raise TooDynamic("the list's layout is too unusual") from None
+    return mark + source.text
+
+
+def _arrange(source: _Source, entries: Sequence[Entry], reorder: bool) -> None:
+    items = source.one_item_a_line()
+    last = source.lines[(items.elts[-1] if items.elts else items).lineno - 1]
+    indent = indent_of(last) + (b"" if items.elts else _STEP)
+
+    def write(entry: Entry) -> bytes:
+        marked = Entry(_NEW + entry.name, condition=entry.condition, why=entry.why)
+        return indent + item_lines(marked)[0].encode() + source.ending
+
+    blocks = [source.block(item) for item in items.elts]
+    source.set(b"".join(arranged(source.lines, blocks, (items.end_lineno or 0) - 1, entries, reorder, write)))

@@ -1,0 +1,98 @@
+"""Writes a changed series to the project: the files and the recipe's list, together or not at all."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from feedwright.errors import InputError, Place
+from feedwright.events import Reporter
+from feedwright.patches import meta_list, model_list
+from feedwright.patches.blocks import TooDynamic
+from feedwright.patches.numbering import Entry, numbered, submodules_last
+from feedwright.patches.recipe import Listed
+from feedwright.patches.transaction import changing
+from feedwright.patches.trees import Blob, git_mode
+from feedwright.project import Project
+
+
+@dataclass(frozen=True)
+class Update:
+    added: tuple[str, ...] = ()
+    changed: tuple[str, ...] = ()
+    renamed: tuple[tuple[str, str], ...] = ()
+    removed: tuple[str, ...] = ()
+    to_write: tuple[str, ...] = ()
+    """The new list, where the recipe was left for the user to edit."""
+
+
+def named(listed: Listed, entries: Sequence[Entry]) -> list[Entry]:
+    before = [patch.name for patch in listed.own]
+    return numbered(submodules_last(entries, before), before, lambda name: listed.file_of(name).exists())
+
+
+def update(listed: Listed, entries: Sequence[Entry], edit_list: bool, report: Reporter) -> tuple[Update, Listed]:
+    """Takes `named` entries, and returns the project as it is afterwards too."""
+    project, before = listed.project, [patch.name for patch in listed.own]
+    kept = {entry.was for entry in entries}
+    files: dict[Path, Blob | None] = {listed.file_of(name): None for name in before if name not in kept}
+    files |= {listed.file_of(entry.was): None for entry in entries if entry.was not in ("", entry.name)}
+    for entry in entries:
+        if entry.was == entry.name and entry.data is not None:
+            files[listed.file_of(entry.name).resolve()] = Blob(entry.data)
+        elif entry.was != entry.name:
+            data = listed.file_of(entry.was).read_bytes() if entry.data is None else entry.data
+            files[listed.file_of(entry.name)] = Blob(data)
+    recipe_file = (project.model_file or project.meta_file).resolve()
+    list_changes = [(entry.was, entry.name) for entry in entries] != [(name, name) for name in before]
+    editor = model_list if project.model_file else meta_list
+    try:
+        if list_changes and edit_list:
+            text = editor.edit_list(recipe_file.read_bytes(), before, entries)
+            files[recipe_file] = Blob(text, git_mode(recipe_file.stat().st_mode))
+        with changing(files):
+            after = _confirmed(listed, entries, report) if list_changes and edit_list else listed
+    except TooDynamic as reason:
+        raise InputError(
+            f"cannot update the list of patches: {reason}",
+            Place(str(recipe_file)),
+            details=["nothing was written; the list has to become", *(f"  {line}" for line in _lines(listed, entries))],
+            hint="run this again with --no-list to write the patch files only, then edit the list",
+        ) from None
+    return Update(
+        added=tuple(entry.name for entry in entries if not entry.was),
+        changed=tuple(entry.name for entry in entries if entry.was and entry.data is not None),
+        renamed=tuple((entry.was, entry.name) for entry in entries if entry.was not in ("", entry.name)),
+        removed=tuple(name for name in before if name not in kept),
+        to_write=tuple(_lines(listed, entries)) if list_changes and not edit_list else (),
+    ), after
+
+
+def _lines(listed: Listed, entries: Sequence[Entry]) -> list[str]:
+    conditions = {patch.name: patch.condition for patch in listed.own}
+    lines = []
+    for entry in entries:
+        condition = entry.condition or conditions.get(entry.was, "")
+        if listed.project.model_file:
+            lines.append(model_list.item_lines(Entry(entry.name))[0] + (f"  # when {condition}" if condition else ""))
+        else:
+            lines += meta_list.item_lines(Entry(entry.name, condition=condition))
+    return lines
+
+
+def _confirmed(listed: Listed, entries: Sequence[Entry], report: Reporter) -> Listed:
+    """Reads the edited recipe, and holds each job's series against what it should be."""
+    after = Listed.read(Project.open(listed.project.recipe_dir), report)
+    had, has = (
+        {job: [patch.name for patch in one.patches if not patch.inherited] for one in state.series for job in one.jobs}
+        for state in (listed, after)
+    )
+    free = {entry.name for entry in entries if entry.condition and not entry.was}
+    for job in (job.job.id for job in listed.jobs):
+        wanted = [e.name for e in entries if e.name not in free and (not e.was or e.was in had.get(job, ()))]
+        if [name for name in has.get(job, ()) if name not in free] != wanted:
+            raise TooDynamic(f"an edit of its lines does not give {job} the right series")
+    if after.project.model_file:
+        from feedwright.generation import generate
+
+        generate(after.project)
+    return after

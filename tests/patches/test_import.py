@@ -1,0 +1,69 @@
+import pytest
+from patch_support import SERIES, SOURCE, changes_since, commit, edit_of, git, model_project, numbered, plant, snapshot
+from support import feedwright, write
+
+from feedwright.errors import InputError, PatchError
+from feedwright.patches.check import check
+from feedwright.patches.importing import import_patches
+from feedwright.project import Project
+
+FIX = edit_of("a.c", 9, "nine")
+
+
+def outcomes(project):
+    return {(result.applies, result.conda_build) for result in check(Project.open(project).resolve())}
+
+
+def test_a_patch_file_is_added_once(tmp_path):
+    project = model_project(tmp_path)
+    before = snapshot(project)
+    write(tmp_path, {"0042-fix it.diff": FIX, "again.patch": FIX.replace(b"\n", b"\r\n"), "cut.patch": FIX[:70]})
+    feedwright("-C", project, "patches", "import", tmp_path / "0042-fix it.diff")
+    assert "passed over" in feedwright("-C", project, "patches", "import", tmp_path / "again.patch").stderr
+    with pytest.raises(PatchError, match=r"cut\.patch:\d"):
+        import_patches(Project.open(project), tmp_path / "cut.patch")
+    assert changes_since(before, project) == ["patches/0004-fix-it.patch", "recipe/model.py"]
+    assert (project / "patches/0004-fix-it.patch").read_bytes() == FIX
+
+
+def test_a_feedstock_brings_its_conditions_and_reasons(tmp_path):
+    meta = "source:\n  patches:\n    # because\n    - patches/0001-one.patch  # [unix]\n"
+    meta += '    - patches_submodules/lib/0001-sub.patch  # [cuda_compiler_version != "None"]\n'
+    other = write(tmp_path / "feedstock/recipe", {"meta.yaml": meta, **SERIES}).parent
+    project = model_project(tmp_path, {})
+    import_patches(Project.open(project), other, only=["*one*"])
+    assert 'when(unix, Patch("patches/0001-one.patch", why="because")),' in (project / "recipe/model.py").read_text()
+    assert import_patches(Project.open(project), other).added == ("patches_submodules/lib/0001-sub.patch",)
+    assert 'when(cuda, Patch("patches_submodules/lib/0001-sub.patch")),' in (project / "recipe/model.py").read_text()
+
+
+def test_another_model_brings_its_conditions(tmp_path):
+    project = model_project(tmp_path / "ours", {})
+    assert import_patches(Project.open(project), model_project(tmp_path / "theirs")).added == tuple(SERIES)
+    assert [len(job.sources[0].patches) for job in Project.open(project).resolve()] == [3, 4]
+
+
+def test_a_range_of_commits(tmp_path):
+    project, clone = model_project(tmp_path, {}), plant(tmp_path / "clone", SOURCE)
+    git(clone, "init")
+    commit(clone, "Start")
+    commit(clone, "Fix a", {"a.c": numbered(at9="nine")})
+    commit(clone, "2 new files", {"sub/__init__.py": "", "sub/data": b"\0\1"})
+    with pytest.raises(InputError, match="cannot read"):
+        import_patches(Project.open(project), clone, "nothing..HEAD")
+    added = import_patches(Project.open(project), clone, "HEAD~2..").added
+    assert added == ("patches/0001-Fix-a.patch", "patches/0002-2-new-files.patch")
+    assert outcomes(project) == {(True, "")}
+
+
+def test_commits_inside_a_submodule_get_its_path(tmp_path):
+    path = "third_party/nccl/nccl"
+    project, clone = model_project(tmp_path, {}, source={f"{path}/a.c": numbered()}), plant(tmp_path / "clone", {})
+    for folder in (plant(clone / path, {"a.c": numbered()}), clone):
+        git(folder, "init")
+        commit(folder, "Start")
+    commit(clone / path, "Fix", {"a.c": numbered(at9="nine")})
+    [name] = import_patches(Project.open(project), clone / path, "HEAD").added
+    assert name == "patches_submodules/nccl/0001-Fix.patch"
+    assert f"+++ b/{path}/a.c\n".encode() in (project / name).read_bytes()
+    assert outcomes(project) == {(True, "")}

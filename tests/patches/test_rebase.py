@@ -1,0 +1,97 @@
+import pytest
+from patch_support import SERIES, SOURCE, changes_since, commit, git, model_project, numbered, plant, snapshot
+from support import feedwright, write
+
+from feedwright.errors import EditsError, InputError, PatchError
+from feedwright.patches.apply import apply
+from feedwright.patches.check import check
+from feedwright.patches.edit import edit
+from feedwright.patches.export import export
+from feedwright.patches.rebase import abort, rebase, resume
+from feedwright.project import Project
+
+
+def statuses(project, source):
+    return [result.status for result in check(Project.open(project).resolve(), source)]
+
+
+def test_what_went_upstream_is_dropped_and_only_changed_context_is_rewritten(tmp_path):
+    project = model_project(tmp_path)
+    moved = {"a.c": numbered(at2="two", at7="more\nline 7"), "third_party/lib/c.c": numbered(at7="near")}
+    new = plant(tmp_path / "new", SOURCE | moved)
+    assert "0001-one.patch: dropped" in feedwright("-C", project, "patches", "rebase", "--source", new).stderr
+    assert statuses(project, new) == ["clean", "offset", "clean"]
+    assert (project / "patches/0002-three.patch").read_bytes() == SERIES["patches/0003-three.patch"]
+    assert 'when(win, Patch("patches/0001-windows.patch"))' in (project / "recipe/model.py").read_text()
+    assert snapshot(new)["a.c"].data == moved["a.c"]
+
+
+@pytest.mark.parametrize("upstream", [numbered(at10="ten"), numbered(at10="ten", at12="and on", at11="line 11\nx")])
+def test_a_dropped_patch_does_not_pass_its_condition_on(upstream, tmp_path):
+    project = model_project(tmp_path)
+    done = rebase(Project.open(project), plant(tmp_path / "new", SOURCE | {"b.c": upstream}))
+    assert done.update.removed == ("patches/0002-windows.patch",)
+    assert not done.update.changed
+    assert "when(win" not in (project / "recipe/model.py").read_text()
+
+
+def test_a_conflict_stops_with_the_tree_left_and_goes_on(tmp_path):
+    project = model_project(tmp_path)
+    before, tree = snapshot(project), project / ".feedwright/source"
+    new = plant(tmp_path / "new", SOURCE | {"b.c": numbered(at10="theirs")})
+    stopped = feedwright("-C", project, "patches", "rebase", "--source", new, expect=6)
+    assert "patches/0002-windows.patch conflicts" in stopped.stderr
+    assert b"<<<<<<<" in (tree / "b.c").read_bytes()
+    with pytest.raises(PatchError, match="still has a conflict"):
+        resume(Project.open(project))
+    for verb in (edit, export, rebase):
+        with pytest.raises(EditsError, match="under way"):
+            verb(Project.open(project))
+    assert snapshot(project) == before
+    write(tree, {"b.c": numbered(at10="theirs and ten")})
+    feedwright("-C", project, "patches", "rebase", "--continue")
+    assert changes_since(before, project) == ["patches/0002-windows.patch"]
+    apply(Project.open(project).resolve(["win*"]), new)
+    assert snapshot(new) == snapshot(tree)
+
+
+@pytest.mark.parametrize("finished_in_git", [False, True])
+def test_abort_keeps_commits_that_were_not_exported(finished_in_git, tmp_path):
+    project = model_project(tmp_path)
+    tree = edit(Project.open(project)).folder
+    commit(tree, "Mine", {"mine": "x\n"})
+    before = snapshot(project), snapshot(tree)
+    with pytest.raises(PatchError):
+        rebase(Project.open(project), plant(tmp_path / "new", SOURCE | {"b.c": b"other\n"}))
+    if finished_in_git:
+        git(tree, "rebase", "--skip")
+    abort(Project.open(project))
+    assert (snapshot(project), snapshot(tree)) == before
+    assert export(Project.open(project)).update.added == ("patches/0004-Mine.patch",)
+    with pytest.raises(InputError, match="no rebase"):
+        resume(Project.open(project))
+
+
+def test_a_file_that_upstream_renamed_is_followed_and_one_that_it_deleted_needs_a_word(tmp_path):
+    source = SOURCE | {"b.c": numbered() + b"b\n" * 200, "a.c": numbered() + b"a\n" * 200}
+    project = model_project(tmp_path, source=source)
+    new = plant(tmp_path / "new", {"src/a.c": source["a.c"], "third_party/lib/c.c": numbered()})
+    with pytest.raises(PatchError, match="0002-windows"):
+        rebase(Project.open(project), new)
+    with pytest.raises(PatchError, match="git rm"):
+        resume(Project.open(project))
+    git(project / ".feedwright/source", "rm", "b.c")
+    assert resume(Project.open(project)).update.removed == ("patches/0002-windows.patch",)
+    assert statuses(project, new) == ["clean"] * 3
+
+
+def test_after_the_recipe_has_moved_on_the_old_source_can_be_named(tmp_path):
+    project = model_project(
+        tmp_path, source=SOURCE | {"a.c": numbered(at13="x", at17="y", at12="z", at14="line 14\nw")}
+    )
+    with pytest.raises(PatchError, match="--from"):
+        rebase(Project.open(project))
+    old = plant(tmp_path / "old", SOURCE)
+    write(tmp_path / "source", {"a.c": numbered(at13="x", at17="y")})
+    assert rebase(Project.open(project), old_source=old).update.changed == ("patches/0003-three.patch",)
+    assert set(statuses(project, None)) == {"clean"}
