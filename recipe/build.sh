@@ -285,6 +285,8 @@ case "${PKG_NAME}" in
   pytorch)
     "${PYTHON}" "${RECIPE_DIR}/handover.py" python --backend setup.py --build-dir build --python-target=torch_python --python-target=_C --python-target=_nccl_ep --python-target=nnapi_backend --python-target=functorch \
       -- -m pip install . --no-deps --no-build-isolation -v
+    # rattler-build names the wrong folder for a free-threaded Python.
+    [[ -d "${SP_DIR}" ]] || SP_DIR="$("${PYTHON}" -c 'import sysconfig; print(sysconfig.get_path("platlib"))')"
 
     # steps/link_core.sh
     # TorchConfig.cmake looks for the bindings' library beside the others.

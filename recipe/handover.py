@@ -2,11 +2,11 @@
 
 No core object is compiled twice, and no stale object is reused. From the source folder:
 
-    python handover.py core   --backend B --build-dir build [--expect KEY=VALUE]... -- PYTHON_ARGS
-    python handover.py python --backend B --build-dir build [--python-target GLOB]... -- PYTHON_ARGS
+    python handover.py core   --backend B --build-dir build [--python-target GLOB]... [--expect KEY=VALUE]... -- ARGS
+    python handover.py python --backend B --build-dir build [--python-target GLOB]... -- ARGS
 
-`core` configures twice, runs `python PYTHON_ARGS`, and stamps the tree with the content of every file in the build.
-`python` points the saved cache at this Python, and runs `python PYTHON_ARGS` only if no core object would compile.
+`core` configures twice, runs `python ARGS`, and stamps the tree with the content of every file in the build.
+`python` points the saved cache at this Python, and runs `python ARGS` only if no core object would compile.
 
 This file is part of feedwright (BSD-3-Clause). It needs Python 3.10 or later, and only the standard library.
 """
@@ -120,7 +120,7 @@ class Edge(NamedTuple):
 
     @property
     def generates(self) -> bool:
-        return self.rule == "CUSTOM_COMMAND"
+        return bool(re.match(r"CUSTOM_COMMAND$|\w+?_(SCAN|DYNDEP)__", self.rule))
 
 
 class Tree:
@@ -150,8 +150,8 @@ class Tree:
             raise Stop(f"{Path(program).name} failed in {self.folder}", *filter(str.strip, said[-30:]))
         return done.stdout.decode("utf-8", "surrogateescape")
 
-    def configure(self) -> Tree:
-        self.run("CMAKE_COMMAND", ".")
+    def configure(self, *args: str) -> Tree:
+        self.run("CMAKE_COMMAND", *args, ".")
         return Tree(self.folder)
 
     def _inline(self, name: str) -> str:
@@ -233,7 +233,7 @@ class Tree:
                 found.setdefault(file, []).append(path)
         return found
 
-    def _ninja(self, goals: Iterable[str], *options: str, done: Collection[Edge] = ()) -> list[Edge]:
+    def ninja(self, goals: Iterable[str], *options: str, done: Collection[Edge] = ()) -> list[Edge]:
         """Runs ninja on a copy of the manifest, which it never tries to regenerate, and returns the steps taken."""
         goals, names = set(goals), []
 
@@ -248,9 +248,10 @@ class Tree:
                 return "\n".join(f"build {name}: phony" for name in outputs)
             return f"{line[0]}\n  handover_edge = {line.start()}"
 
-        text = re.sub(
-            r"(?m)^  description = .*", "  description = $handover_edge", BUILD_LINE.sub(rewrite, self.manifest)
-        )
+        text = BUILD_LINE.sub(rewrite, self.manifest)
+        text = re.sub(r"(?m)^  description = .*", "  description = $handover_edge", text)
+        # A dry run cannot load a file of module dependencies that it has only pretended to make.
+        text = re.sub(r"(?m)^  dyndep = (.*)\n", lambda line: line[0] * os.path.exists(self._paths(line[1])[0]), text)
         copy = self.folder / "handover.ninja"
         write(copy, f"{text}\nbuild handover-goals: phony {' '.join(names)}\n")
         try:
@@ -261,7 +262,7 @@ class Tree:
 
     def pending(self, objects: Iterable[str], done: Collection[Edge] = ()) -> list[Edge]:
         """The steps that ninja would take for these objects, if those in `done` changed nothing more."""
-        return self._ninja(objects, "-n", done=done)
+        return self.ninja(objects, "-n", done=done)
 
     def run_generators(self, pending: list[Edge], objects: Iterable[str]) -> list[Edge]:
         """A dry run takes it that a generator changes its outputs. Runs those that these objects read, to find out."""
@@ -270,11 +271,11 @@ class Tree:
         goals = [edge.outputs[0] for edge in generators if inputs.intersection(edge.outputs)]
 
         def needs_compiler(goals: list[str]) -> bool:
-            return any(edge.compiles for edge in self._ninja(goals, "-n"))
+            return any(edge.compiles for edge in self.ninja(goals, "-n"))
 
         if goals and needs_compiler(goals):
             goals = [goal for goal in goals if not needs_compiler([goal])]
-        return self._ninja(goals) if goals else []
+        return self.ninja(goals) if goals else []
 
 
 def ninja_log(folder: Path) -> dict[str, list[str]]:
@@ -407,22 +408,6 @@ def flag_words(value: str) -> list[str]:
     """Activating twice repeats flags, and the last of each is the one that counts."""
     words = [word for word in value.split() if not PER_PACKAGE_FLAG.search(word)]
     return list(dict.fromkeys(reversed(words)))[::-1]
-
-
-def diagnose(tree: Tree) -> tuple[Tree, Causes]:
-    """Configures a tree again, and says which objects ninja would then compile, and why. Compiles nothing."""
-    before, built = tree.commands, [path for path in tree.objects if os.path.exists(path)]
-    times = {path: mtime(path) for path in tree.inputs(built)}
-    tree = tree.configure()
-    rewritten = {path for path, then in times.items() if mtime(path) != then}
-    built = [path for path in built if path in tree.objects]
-    default = tree._ninja((), "-n", "all")
-    objects = list(dict.fromkeys([*built, *(edge.outputs[0] for edge in default if edge.compiles)]))
-    pending = tree.pending(objects, tree.run_generators(tree.pending(built), built))
-    dirty = [edge.outputs[0] for edge in pending if edge.compiles]
-    causes = command_causes(before, tree, dirty, {})
-    others = [path for path in dirty if before.get(path) == tree.commands[path]]
-    return tree, {**causes, **time_causes(tree, others, pending, rewritten)}
 
 
 # The stamp
@@ -563,13 +548,27 @@ def cmake_value(value: str) -> str | bool:
     return bool(re.fullmatch(r"(?i)1|ON|YES|TRUE|Y", value)) or value
 
 
+def configure_and_read(tree: Tree, keys: Collection[str]) -> tuple[Tree, dict[str, str]]:
+    """The values that a configure ends with. The cache says ON when `set(KEY OFF)` or a dependent option hides it."""
+    state, hook = tree.folder / "handover", f"CMAKE_PROJECT_{tree.cache['CMAKE_PROJECT_NAME']}_INCLUDE"
+    if not keys or hook in tree.cache:
+        tree = tree.configure()
+        return tree, {key: tree.cache.get(key, "") for key in keys}
+    lines = "".join(f"${{{key}}}\\n" for key in keys)
+    call = f'file WRITE "${{CMAKE_BINARY_DIR}}/handover/values" "{lines}"'
+    write(state / "values.cmake", f'cmake_language(DEFER DIRECTORY "${{CMAKE_SOURCE_DIR}}" CALL {call})\n')
+    tree = tree.configure(f"-D{hook}:FILEPATH={state / 'values.cmake'}")
+    return tree, dict(zip(keys, read(state / "values").split("\n"), strict=False))
+
+
 def check_core(tree: Tree, expected: list[str]) -> None:
     def written() -> dict[str, str | None]:
         sources = (path for path in files_under(tree.folder) if path.endswith(SOURCE_SUFFIXES))
         return {path: digest(path) for path in sources if "CMakeFiles" not in tree.short(path)}
 
     commands, first = tree.commands, written()
-    tree = tree.configure()
+    wanted = dict(text.split("=", 1) for text in expected)
+    tree, values = configure_and_read(tree, wanted)
     causes = command_causes(commands, tree, tree.objects, {})
     refuse(causes, "would be compiled twice: a second configure gives other commands", noun="object")
     if (second := written()) != first:  # harmless if it has now come to rest, since nothing is compiled yet
@@ -579,11 +578,11 @@ def check_core(tree: Tree, expected: list[str]) -> None:
             raise Stop(
                 f"every configure writes new content to {count(len(restless), 'source file')}", *restless, advice
             )
-    wrong = []
-    for key, _, value in (text.partition("=") for text in expected):
-        if cmake_value(tree.cache.get(key, "")) != cmake_value(value):
-            found = f"is {tree.cache[key] or 'empty'}" if key in tree.cache else "is not in the CMake cache"
-            wrong.append(f"{key} {found}, and the recipe expects {value}")
+    wrong = [
+        f"{key} is {values[key] or 'not set'}, and the recipe expects {value}"
+        for key, value in wanted.items()
+        if cmake_value(values[key]) != cmake_value(value)
+    ]
     if wrong:
         advice = "CMake's output above says why; most often a dependency was not found"
         raise Stop(f"CMake did not configure {count(len(wrong), 'feature')} as expected", *wrong, advice)
@@ -734,9 +733,6 @@ def hand_over(options: argparse.Namespace) -> int:
     built = [path for path in tree.objects if os.path.exists(path)]
     if options.stage == "core":
         write(folder / "handover" / "stamp.json", json.dumps(make_stamp(tree, started)))
-        if not targets:  # only for the counts below
-            users = tree.users({path for path in tree.inputs(built) if os.path.basename(path) == "Python.h"}, built)
-            targets = {target_of(path) for paths in users.values() for path in paths}
     seconds = {
         path: (int(row[1]) - int(row[0])) / 1000
         for path, row in ninja_log(folder).items()
@@ -774,7 +770,7 @@ def main(argv: list[str]) -> int:
     options = parser.parse_args(argv[:split], argparse.Namespace(args=argv[split + 1 :]))
     if not options.args:
         parser.error("give Python's arguments after --")
-    if not all("=" in text for text in options.expect):
+    if not all(re.match(r"[\w.+-]+=", text) for text in options.expect):
         parser.error("--expect takes CACHE_KEY=VALUE")
     try:
         return hand_over(options)

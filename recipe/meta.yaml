@@ -186,35 +186,34 @@ test:
   files:
     - cmake_test/
   commands:
-    - test -f ${PREFIX}/lib/libc10${SHLIB_EXT}  # [unix and not win]
+    - test -f ${PREFIX}/lib/libc10${SHLIB_EXT}  # [unix]
     - if not exist %LIBRARY_BIN%\c10.dll exit 1  # [win]
     - if not exist %LIBRARY_LIB%\c10.lib exit 1  # [win]
-    - test -f ${PREFIX}/lib/libshm${SHLIB_EXT}  # [unix and not win]
+    - test -f ${PREFIX}/lib/libshm${SHLIB_EXT}  # [unix]
     - if not exist %LIBRARY_BIN%\shm.dll exit 1  # [win]
     - if not exist %LIBRARY_LIB%\shm.lib exit 1  # [win]
-    - test -f ${PREFIX}/lib/libtorch${SHLIB_EXT}  # [unix and not win]
+    - test -f ${PREFIX}/lib/libtorch${SHLIB_EXT}  # [unix]
     - if not exist %LIBRARY_BIN%\torch.dll exit 1  # [win]
     - if not exist %LIBRARY_LIB%\torch.lib exit 1  # [win]
-    - test -f ${PREFIX}/lib/libtorch_cpu${SHLIB_EXT}  # [unix and not win]
+    - test -f ${PREFIX}/lib/libtorch_cpu${SHLIB_EXT}  # [unix]
     - if not exist %LIBRARY_BIN%\torch_cpu.dll exit 1  # [win]
     - if not exist %LIBRARY_LIB%\torch_cpu.lib exit 1  # [win]
-    - test -f ${PREFIX}/lib/libtorch_global_deps${SHLIB_EXT}  # [unix and not win]
+    - test -f ${PREFIX}/lib/libtorch_global_deps${SHLIB_EXT}  # [unix]
     - if not exist %LIBRARY_BIN%\torch_global_deps.dll exit 1  # [win]
-    - test -f ${PREFIX}/lib/libc10_cuda${SHLIB_EXT}  # [cuda_compiler_version != "None" and unix and not win]
+    - test -f ${PREFIX}/lib/libc10_cuda${SHLIB_EXT}  # [cuda_compiler_version != "None" and unix]
     - if not exist %LIBRARY_BIN%\c10_cuda.dll exit 1  # [cuda_compiler_version != "None" and win]
     - if not exist %LIBRARY_LIB%\c10_cuda.lib exit 1  # [cuda_compiler_version != "None" and win]
-    - test -f ${PREFIX}/lib/libcaffe2_nvrtc${SHLIB_EXT}  # [cuda_compiler_version != "None" and unix and not win]
+    - test -f ${PREFIX}/lib/libcaffe2_nvrtc${SHLIB_EXT}  # [cuda_compiler_version != "None" and unix]
     - if not exist %LIBRARY_BIN%\caffe2_nvrtc.dll exit 1  # [cuda_compiler_version != "None" and win]
     - if not exist %LIBRARY_LIB%\caffe2_nvrtc.lib exit 1  # [cuda_compiler_version != "None" and win]
-    - test -f ${PREFIX}/lib/libtorch_cuda${SHLIB_EXT}  # [cuda_compiler_version != "None" and unix and not win]
+    - test -f ${PREFIX}/lib/libtorch_cuda${SHLIB_EXT}  # [cuda_compiler_version != "None" and unix]
     - if not exist %LIBRARY_BIN%\torch_cuda.dll exit 1  # [cuda_compiler_version != "None" and win]
     - if not exist %LIBRARY_LIB%\torch_cuda.lib exit 1  # [cuda_compiler_version != "None" and win]
-    - test -f ${PREFIX}/lib/libtorch_cuda_linalg${SHLIB_EXT}  # [cuda_compiler_version != "None" and linux and unix and not win]
-    - if not exist %LIBRARY_BIN%\torch_cuda_linalg.dll exit 1  # [cuda_compiler_version != "None" and linux and win]
-    - test -x ${PREFIX}/bin/torch_shm_manager  # [unix and not win]
+    - test -f ${PREFIX}/lib/libtorch_cuda_linalg${SHLIB_EXT}  # [cuda_compiler_version != "None" and linux]
+    - test -x ${PREFIX}/bin/torch_shm_manager  # [unix]
     # the installed CMake files must work
+    - cmake -GNinja -S cmake_test -B build -DWITH_TORCH_PYTHON=OFF ${CMAKE_ARGS}  # [unix]
     - cmake -GNinja -S cmake_test -B build -DWITH_TORCH_PYTHON=OFF %CMAKE_ARGS%  # [win]
-    - cmake -GNinja -S cmake_test -B build -DWITH_TORCH_PYTHON=OFF ${CMAKE_ARGS}  # [not win]
     - cmake --build build
 
 outputs:
@@ -396,17 +395,17 @@ outputs:
         - python -c "import torch; assert torch.backends.mps.is_available()"  # [osx]
         - python -c "import torch; assert torch.backends.cuda.is_built() and torch.version.cuda"  # [cuda_compiler_version != "None"]
         - python -c "import torch; assert torch.backends.cudnn.is_available() and torch.backends.cudnn.enabled"  # [cuda_compiler_version != "None"]
-        - test -f ${PREFIX}/lib/libtorch_python${SHLIB_EXT}  # [unix and not win]
+        - test -f ${PREFIX}/lib/libtorch_python${SHLIB_EXT}  # [unix]
         - if not exist %LIBRARY_BIN%\torch_python.dll exit 1  # [win]
         - if not exist %SP_DIR%\torch\lib\torch_python.lib exit 1  # [win]
         # all bytecode must be for this Python
         - python -c "import os, sys, functorch; names = os.listdir(os.path.dirname(functorch.__cached__)); assert all(sys.implementation.cache_tag in name for name in names), names"
         # a consumer must build from the prefix, and through the links in site-packages
+        - cmake -GNinja -S cmake_test -B build -DWITH_TORCH_PYTHON=ON ${CMAKE_ARGS}  # [unix]
         - cmake -GNinja -S cmake_test -B build -DWITH_TORCH_PYTHON=ON %CMAKE_ARGS%  # [win]
-        - cmake -GNinja -S cmake_test -B build -DWITH_TORCH_PYTHON=ON ${CMAKE_ARGS}  # [not win]
         - cmake --build build
+        - cmake -GNinja -S cmake_test -B build-linked -DWITH_TORCH_PYTHON=ON -DTorch_DIR=${SP_DIR}/torch/share/cmake/Torch ${CMAKE_ARGS}  # [unix]
         - cmake -GNinja -S cmake_test -B build-linked -DWITH_TORCH_PYTHON=ON -DTorch_DIR=%SP_DIR%/torch/share/cmake/Torch %CMAKE_ARGS%  # [win]
-        - cmake -GNinja -S cmake_test -B build-linked -DWITH_TORCH_PYTHON=ON -DTorch_DIR=${SP_DIR}/torch/share/cmake/Torch ${CMAKE_ARGS}  # [not win]
         - cmake --build build-linked
 
         - export OMP_NUM_THREADS=4            # [unix]

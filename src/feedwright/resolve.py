@@ -17,6 +17,8 @@ from feedwright.resolved import HASH_PLACEHOLDER, Fact, Job, ResolvedJob, Resolv
 
 DEFAULT_PYTHON = {"python": "3.12"}
 """conda-build takes its own Python where the variant file names none."""
+NO_TEST = "no_test_has_this_name"
+"""Keeps a `-k` expression valid in a job that skips nothing."""
 _DEFAULT_COMPILERS = {
     "linux": {"c": "gcc", "cxx": "gxx", "fortran": "gfortran"},
     "osx": {"c": "clang", "cxx": "clangxx", "fortran": "gfortran"},
@@ -37,10 +39,12 @@ def python_label(variant: Mapping[str, str]) -> str:
 def bounds(version: str, max_pin: str, min_pin: str = "") -> str:
     """conda-build's pin expression: ">=2.13.0,<2.14.0a0" for 2.13.0 and x.x."""
     parts = version.split(".")
-    lower = parts[: min_pin.count("x")] if min_pin else parts
+    lower = ".".join(parts[: min_pin.count("x") or None]) if "x" in (min_pin or "x") else min_pin
+    if "x" not in max_pin:  # a v1 recipe may give a version, or no bound
+        return f">={lower}{f',<{max_pin}' * bool(max_pin)}"
     upper = parts[: max_pin.count("x")]
     upper[-1] = str((c.version_numbers(upper[-1]) or (0,))[0] + 1)
-    return f">={'.'.join(lower)},<{'.'.join(upper)}.0a0"
+    return f">={lower},<{'.'.join(upper)}.0a0"
 
 
 def with_wildcard(spec: str) -> str:
@@ -78,10 +82,8 @@ class _Scope:
     def _reference(self, reference: t.Reference, entry: Entry[Any]) -> str:
         version = self.flat.release.package_version
         match reference:
-            case t.Variable(name):
-                return f"%{name}%" if self.job.platform.startswith("win-") else f"${{{name}}}"
-            case t.Bash(code):
-                return code
+            case t.Variable() | t.Bash():
+                return t.in_shell(str(reference), self.job.platform.startswith("win-"))
             case t.KeyValue(key, digits):
                 return self._key(key, entry).replace(".", "") if digits else self._key(key, entry)
             case t.Known(name):

@@ -135,6 +135,12 @@ def _compile(flat: FlatRecipe, output: FlatOutput) -> list[str]:
     if output.role == "core":
         tree = "build/lib.*" if isinstance(flat.backend, SetupPy) else backends.WHEEL_TREE
         lines += [f'CORE_TREE="$(cd {tree} && pwd)"']
+    elif output.steps:
+        site = """"$("${PYTHON}" -c 'import sysconfig; print(sysconfig.get_path("platlib"))')\""""
+        lines += [
+            "# rattler-build names the wrong folder for a free-threaded Python.",
+            f'[[ -d "${{SP_DIR}}" ]] || SP_DIR={site}',
+        ]
     return [*lines, ""]
 
 

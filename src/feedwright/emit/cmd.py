@@ -16,6 +16,10 @@ from feedwright.model.script import Conflict, Env, Expect, Flags, OnActivate, Se
 
 _CHECK = "if %ERRORLEVEL% neq 0 exit /b 1"
 _FORGET_STATUS = "cmd /d /c exit 0"
+_RUN_ORIGINAL = (
+    "rem conda-build runs a copy with LF line ends, in which cmd can miss a label.",
+    r'if /i "%~nx0"=="conda_build.bat" "%RECIPE_DIR%\bld.bat"',
+)
 _NEXT_WORD = """
 rem Moves the first word of _rest to _word.
 :next_word
@@ -147,7 +151,7 @@ def render(flat: FlatRecipe, inputs: Inputs) -> str:
     actions = restricted([*flat.setup, *flat.expect, *(s for out in scripted for s in out.steps)], on_windows(True))
     keys = sorted({key for entry in actions for key in keys_in(entry)} - {"target_platform"})
     used = {char: name for char, name in AWKWARD.items() if any(f"!{name}!" in line for line in body)}
-    head = ["@echo off", *comment(NOTICE, "rem")]
+    head = ["@echo off", *comment(NOTICE, "rem"), *_RUN_ORIGINAL]
     if used:
         head += ["setlocal DisableDelayedExpansion", *(f'set "{name}={char}"' for char, name in used.items())]
     head += ["setlocal EnableDelayedExpansion", _FORGET_STATUS]

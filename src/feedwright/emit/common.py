@@ -3,13 +3,15 @@
 import re
 import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any, Generic, TypeVar
 
 from feedwright.model import conditions as c
-from feedwright.model.flat import FlatPatch
-from feedwright.model.items import Entry
+from feedwright.model import text as t
+from feedwright.model.flat import FlatPatch, FlatPytest, FlatRecipe
+from feedwright.model.items import Entry, Flattener, choose, when
+from feedwright.model.names import unix
 from feedwright.model.script import Step
 
 T = TypeVar("T")
@@ -78,3 +80,39 @@ def nest(entries: Iterable[Entry[T]], depth: int = 0) -> list[Entry[T] | Branch[
 
 def indent(lines: Iterable[str], by: int = 2) -> list[str]:
     return [" " * by + line if line else "" for line in lines]
+
+
+def section(name: str, lines: Sequence[str]) -> list[str]:
+    return [f"{name}:", *indent(lines)] if lines else []
+
+
+def heading() -> list[str]:
+    return comment(f"{NOTICE} Only version, build, url, sha256 and the maintainers are edited here.")
+
+
+def document(blocks: Iterable[Sequence[str]]) -> str:
+    return re.sub(r"\n{3,}", "\n\n", "\n\n".join("\n".join(block) for block in blocks if block)) + "\n"
+
+
+def rows(words: Sequence[str]) -> list[list[str]]:
+    """The words in rows that leave room for a condition."""
+    found: list[list[str]] = []
+    for word in words:
+        if not found or len("".join([*found[-1], word])) > WIDTH - 40:
+            found.append([])
+        found[-1].append(word)
+    return found
+
+
+def by_shell(commands: Sequence[Entry[Any]], flat: FlatRecipe) -> list[Entry[Any]]:
+    """Each test command that uses variables, once for bash and once for cmd."""
+    spelled = []
+    for entry in commands:
+        run = entry.value if isinstance(entry.value, FlatPytest) else None
+        text = run.options if run else entry.value
+        for_bash, for_cmd = (t.in_shell(text, windows) for windows in (False, True))
+        if for_bash != for_cmd and flat.windows:
+            for_bash = choose(when(unix, for_bash), for_cmd)
+        for one in Flattener(flat.release.version).texts(for_bash, entry):
+            spelled.append(one.holding(replace(run, options=one.value)) if run else one)
+    return spelled

@@ -1,20 +1,20 @@
 """meta.yaml."""
 
-import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
-from feedwright.emit.common import NOTICE, WIDTH, Inputs, Reasons, comment, indent
+from feedwright.emit.common import Inputs, Reasons, by_shell, document, heading, indent, rows, section
 from feedwright.emit.scalars import scalar
 from feedwright.errors import ModelError
 from feedwright.model import conditions as c
 from feedwright.model import text as t
 from feedwright.model.flat import LISTS, FlatOutput, FlatPytest, FlatRecipe
-from feedwright.model.items import Entry, Flattener, choose, when
+from feedwright.model.items import Entry
 from feedwright.model.names import unix, win
+from feedwright.model.recipe import ABOUT_FIELDS
 from feedwright.model.selectors import as_selector
-from feedwright.resolve import bracketed
+from feedwright.resolve import NO_TEST, bracketed
 
 _KNOWN = {
     "version": "{{ package_version }}",
@@ -76,12 +76,7 @@ def _jinja_list(name: str, entries: Sequence[Entry[str]]) -> Iterator[str]:
     for (condition, _), group in groupby(entries, key=lambda entry: (entry.condition, entry.reasons)):
         members = list(group)
         yield from reasons.before(members)
-        rows: list[list[str]] = [[]]
-        for entry in members:
-            if rows[-1] and len(", ".join([*rows[-1], entry.value])) > WIDTH - 40:
-                rows.append([])
-            rows[-1].append(f'"{entry.value}"')
-        for row in rows:
+        for row in rows([f'"{entry.value}"' for entry in members]):
             yield _selected(f"{{% set {name} = {name} + ({', '.join(row)}{',' * (len(row) == 1)}) %}}", condition)
 
 
@@ -91,30 +86,10 @@ def _pytest(entry: Entry[FlatPytest]) -> Iterator[str]:
     start = f"pytest {_Jinja('''tests | join(' ')''')}"
     if run.skips:
         yield from _jinja_list("skips", [skip.holding(bracketed(skip.value)) for skip in run.skips])
-        joined = "skips | join(' or ')" + " or 'no_test_has_this_name'" * all(skip.path for skip in run.skips)
+        joined = "skips | join(' or ')" + f" or '{NO_TEST}'" * all(skip.path for skip in run.skips)
         start += f' -k "not ({_Jinja(joined)})"'
     yield ""
     yield _selected(f"- {_text(f'{start} {run.options}'.strip())}", entry.condition)
-
-
-def _by_shell(entries: Sequence[Entry[Any]], flat: FlatRecipe) -> Iterator[Entry[Any]]:
-    """A command that uses variables, once for bash and once for cmd."""
-    for entry in entries:
-        parts = t.pieces(entry.value) if isinstance(entry.value, str) else []
-        if not any(isinstance(part, t.Variable) for part in parts):
-            yield entry
-            continue
-        forms = [
-            "".join(form.format(part.name) if isinstance(part, t.Variable) else str(part) for part in parts)
-            for form in ("%{}%", "${{{}}}")
-        ]
-        for one in Flattener(flat.release.version).texts(choose(when(win, forms[0]), forms[1]), entry):
-            if c.all_of(c.substitute(one.condition, lambda atom: ~win if atom == unix else atom)) != c.NEVER:
-                yield one
-
-
-def _section(name: str, lines: Sequence[str]) -> list[str]:
-    return [f"{name}:", *indent(lines)] if lines else []
 
 
 def _sections(output: FlatOutput, flat: FlatRecipe, build: list[str]) -> Iterator[list[str]]:
@@ -122,15 +97,13 @@ def _sections(output: FlatOutput, flat: FlatRecipe, build: list[str]) -> Iterato
     build = [*build, *_lines(output.strings, "string: ")]
     for key, value in options.items():
         build.append(f"{_text(key)}: {str(value).lower() if isinstance(value, bool) else _text(str(value))}")
-    for section, names in LISTS.items():
-        lines = build if section == "build" else []
+    for part, names in LISTS.items():
+        lines = build if part == "build" else []
         for name in names:
-            entries = output.lists.get(f"{section}.{name}", [])
-            lines += _section(
-                name, list(_lines(list(_by_shell(entries, flat)) if name == "commands" else entries, "- "))
-            )
+            entries = output.lists.get(f"{part}.{name}", [])
+            lines += section(name, list(_lines(by_shell(entries, flat) if name == "commands" else entries, "- ")))
         if lines:
-            yield _section(section, lines)
+            yield section(part, lines)
 
 
 def _output(output: FlatOutput, flat: FlatRecipe) -> Iterator[str]:
@@ -142,8 +115,8 @@ def _output(output: FlatOutput, flat: FlatRecipe) -> Iterator[str]:
         both = [_selected("script: build.sh", unix), _selected("script: bld.bat", win)]
         yield from indent(both if flat.windows else ["script: build.sh"])
     skip = [_selected("skip: true", ~output.declared.condition)] if output.declared.path else []
-    for section in _sections(output, flat, skip):
-        yield from indent(section)
+    for lines in _sections(output, flat, skip):
+        yield from indent(lines)
 
 
 def _if_candidate(then: str, otherwise: str) -> list[str]:
@@ -161,20 +134,19 @@ def _source(flat: FlatRecipe, inputs: Inputs) -> list[str]:
             lines = _if_candidate(f"url: {_text(url)}", lines[0])
         lines.append(f"sha256: {release.sha256}")
     patches = [entry.holding(inputs.patch_name(entry.value)) for entry in flat.patches]
-    return _section("source", lines + _section("patches", list(_lines(patches, "- "))))
+    return section("source", lines + section("patches", list(_lines(patches, "- "))))
 
 
 def _about(flat: FlatRecipe) -> list[str]:
     about = flat.recipe.about
-    fields = ("home", "dev_url", "doc_url", "summary", "description", "license", "license_family")
-    lines = [f"{name}: {_text(getattr(about, name))}" for name in fields if getattr(about, name)]
-    return _section("about", lines + _section("license_file", list(_lines(flat.license_files, "- "))))
+    lines = [f"{name}: {_text(getattr(about, name))}" for name in ABOUT_FIELDS if getattr(about, name)]
+    return section("about", lines + section("license_file", list(_lines(flat.license_files, "- "))))
 
 
 def render(flat: FlatRecipe, inputs: Inputs) -> str:
     release, recipe, core = flat.release, flat.recipe, flat.outputs[0]
     head = [
-        *comment(f"{NOTICE} Only version, build, url, sha256 and the maintainers are edited here."),
+        *heading(),
         f'{{% set version = "{release.version}" %}}',
         f"{{% set build = {release.build} %}}",
         "",
@@ -193,11 +165,11 @@ def render(flat: FlatRecipe, inputs: Inputs) -> str:
     outputs = [line for output in flat.outputs for line in ("", *_output(output, flat))][1:]
     blocks = [
         head,
-        _section("package", [*_lines(core.names, "name: "), "version: {{ package_version }}"]),
+        section("package", [*_lines(core.names, "name: "), "version: {{ package_version }}"]),
         _source(flat, inputs),
         *_sections(core, flat, build),
-        _section("outputs", outputs if len(flat.outputs) > 1 else []),
+        section("outputs", outputs if len(flat.outputs) > 1 else []),
         _about(flat),
-        _section("extra", [*_section("recipe-maintainers", [f"- {_text(m)}" for m in release.maintainers]), *extra]),
+        section("extra", [*section("recipe-maintainers", [f"- {_text(m)}" for m in release.maintainers]), *extra]),
     ]
-    return re.sub(r"\n{3,}", "\n\n", "\n\n".join("\n".join(block) for block in blocks if block)) + "\n"
+    return document(blocks)

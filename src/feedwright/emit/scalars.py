@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from feedwright.model.text import Reference, pieces
 
-_NOT_PLAIN = re.compile(
+NOT_PLAIN = re.compile(
     r"""^[^\w$./]|[\s:\]]$|:\s|\#|\{[{%]|\{$|[^ -~]|^$|^\d{4}-\d\d?-|^(?i:y|n|yes|no|true|false|on|off|null)$""",
 )
 
@@ -22,7 +22,7 @@ def _escaped(text: str) -> str:
 def scalar(text: str, spell: Callable[[Reference], str]) -> str:
     """`spell` writes a reference in the format's template language."""
     parts = pieces(text)
-    if not _NOT_PLAIN.search("".join(part if isinstance(part, str) else "x" for part in parts)) and not any(
+    if not NOT_PLAIN.search("".join(part if isinstance(part, str) else "x" for part in parts)) and not any(
         isinstance(part, str) and part.endswith("{") for part in parts
     ):
         return "".join(part if isinstance(part, str) else spell(part) for part in parts)

@@ -5,6 +5,9 @@ from feedwright.emit.common import Inputs
 from feedwright.model.flat import FlatRecipe
 
 
+def scripts(flat: FlatRecipe, inputs: Inputs) -> dict[str, str]:
+    return {"build.sh": bash.render(flat, inputs)} | ({"bld.bat": cmd.render(flat, inputs)} if flat.windows else {})
+
+
 def render(flat: FlatRecipe, inputs: Inputs) -> dict[str, str]:
-    texts = {"meta.yaml": meta_yaml.render(flat, inputs), "build.sh": bash.render(flat, inputs)}
-    return texts | ({"bld.bat": cmd.render(flat, inputs)} if flat.windows else {})
+    return {"meta.yaml": meta_yaml.render(flat, inputs), **scripts(flat, inputs)}

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import cache
 from typing import NoReturn
 
 from feedwright.errors import ModelError
@@ -26,6 +27,16 @@ PLATFORMS: Mapping[str, tuple[str, ...]] = {
 }
 """conda-build's selector names, each with the target platforms for which it is true."""
 
+SUBDIRS = frozenset(
+    f"{system}-{machine}"
+    for system, machines in {
+        "linux": "32 64 aarch64 armv7l ppc64le riscv64 s390x",
+        "osx": "64 arm64",
+        "win": "32 64 arm64",
+    }.items()
+    for machine in machines.split()
+)
+
 COMPARISONS: Mapping[str, Callable[[int, int], bool]] = {"==": operator.eq, ">=": operator.ge}
 
 
@@ -44,6 +55,8 @@ class Condition:
                 return Constant(not value)
             case Not(term):
                 return term
+            case Platform("unix" | "win" as name):
+                return Platform("win" if name == "unix" else "unix")
         return Not(self)
 
     def __bool__(self) -> NoReturn:
@@ -133,8 +146,32 @@ def _joined(kind: type[All | AnyOf], conditions: tuple[Condition, ...], neutral:
     return kind(tuple(terms)) if len(terms) > 1 else next(iter(terms), neutral)
 
 
+@cache
+def _platforms_of(term: Condition) -> frozenset[str]:
+    """The platforms on which it may hold."""
+    match term:
+        case Platform(name):
+            return frozenset(platform for platform in SUBDIRS if on_platform(name, platform))
+        case Not(Platform() as platform):
+            return SUBDIRS - _platforms_of(platform)
+    return SUBDIRS
+
+
+def _without_idle_platforms(terms: tuple[Condition, ...]) -> tuple[Condition, ...]:
+    """`linux & unix` is `linux`, and `linux & win` is never true."""
+    stated = [term for term in terms if _platforms_of(term) != SUBDIRS]
+    possible = SUBDIRS.intersection(*map(_platforms_of, stated))
+    idle = set()
+    for term in reversed(stated):
+        if SUBDIRS.intersection(*(_platforms_of(one) for one in stated if one != term and one not in idle)) == possible:
+            idle.add(term)
+    return tuple(term for term in terms if term not in idle) if possible else (NEVER,)
+
+
 def all_of(*conditions: Condition) -> Condition:
     joined = _joined(All, conditions, ALWAYS)
+    if isinstance(joined, All):
+        joined = _joined(All, _without_idle_platforms(joined.terms), ALWAYS)
     if not isinstance(joined, All):
         return joined
     known = {term.key: term.value for term in joined.terms if isinstance(term, Equals)}

@@ -126,7 +126,7 @@ class Flattener:
             around = Entry(None, around.path, reasons, item.place or around.place)
         if isinstance(item, When):
             condition = c.substitute(item.condition, self._settle)
-            if condition != c.ALWAYS and condition not in around.path:
+            if condition not in around.path and around.condition & condition != around.condition:
                 around = replace(around, path=(*around.path, condition))
             if around.condition != c.NEVER:
                 yield from self._walk(item.items, kinds, what, around, depth)

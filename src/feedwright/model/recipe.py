@@ -93,6 +93,9 @@ class About(Part):
     doc_url: str = ""
 
 
+ABOUT_FIELDS = ("home", "dev_url", "doc_url", "summary", "description", "license", "license_family")
+
+
 @dataclass(frozen=True, kw_only=True)
 class Candidates(Part):
     """A version such as 2.14.0-rc1 comes from `url`, and builds only the variants whose `key` is true."""

@@ -87,3 +87,14 @@ class Pin(Reference):
         for pattern in filter(None, (self.max_pin, self.min_pin)):
             if not re.fullmatch(r"x(\.x)*", pattern):
                 raise ModelError(f"{pattern!r} is not a pin pattern", hint='use "x", "x.x" and so on')
+
+
+def in_shell(text: str, windows: bool) -> str:
+    """The text with its variables as cmd or bash spells them. Other references stay."""
+
+    def spelled(piece: str | Reference) -> str:
+        if isinstance(piece, Variable):
+            return f"%{piece.name}%" if windows else f"${{{piece.name}}}"
+        return piece.code if isinstance(piece, Bash) else str(piece)
+
+    return "".join(map(spelled, pieces(text)))

@@ -23,7 +23,9 @@ def _published_recipe(source: Inherit, report: Reporter) -> Path:
 def read_series(source: Inherit, report: Reporter) -> InheritedSeries:
     """Downloads the package, and reads the order and selectors of its patches."""
     recipe = _published_recipe(source, report)
-    patches, licenses, key = [], [], ""
+    patches: list[InheritedFile] = []
+    licenses: list[InheritedFile] = []
+    key = ""
     for line in read_text(recipe / "meta.yaml").split("\n"):
         found = re.match(r"""\s*(?:(\w+):|-)\s*["']?([^\s"'#]*)""", line)
         key = (found[1] or key) if found else key

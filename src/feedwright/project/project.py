@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Self
 
 from feedwright import resolve
+from feedwright.emit import RECIPE_FILES
 from feedwright.errors import InputError, ModelError, Place
 from feedwright.events import Reporter, silent
 from feedwright.model import conditions as c
@@ -34,7 +35,8 @@ class Project:
 
     def __init__(self, root: Path, recipe_dir: Path) -> None:
         self.root, self.recipe_dir = root, recipe_dir
-        self.meta_file = recipe_dir / "meta.yaml"
+        self.format = next((name for name, file in RECIPE_FILES.items() if (recipe_dir / file).exists()), "v0")
+        self.meta_file = recipe_dir / RECIPE_FILES[self.format]
         self.model_file = recipe_dir / "model.py" if (recipe_dir / "model.py").exists() else None
         self._inherited: dict[Inherit, InheritedSeries] = {}
 
@@ -43,10 +45,10 @@ class Project:
         """`path` holds a recipe/ folder, or is one."""
         folder = Path(path).resolve()
         for recipe_dir in (folder / "recipe", folder):
-            if any((recipe_dir / name).exists() for name in ("model.py", "meta.yaml")):
+            if any((recipe_dir / name).exists() for name in ("model.py", *RECIPE_FILES.values())):
                 return cls(recipe_dir.parent if recipe_dir.name == "recipe" else recipe_dir, recipe_dir)
         hint = "name the project with -C, or try `feedwright demo`"
-        raise InputError(f"{folder} has no recipe/model.py or recipe/meta.yaml", hint=hint)
+        raise InputError(f"{folder} has no recipe/model.py, recipe/meta.yaml or recipe/recipe.yaml", hint=hint)
 
     @cached_property
     def patch_root(self) -> Path:
@@ -59,7 +61,8 @@ class Project:
     @property
     def variant_files(self) -> list[Path]:
         """Later ones override earlier ones. They are not used where there is a .ci_support."""
-        found = (folder / "conda_build_config.yaml" for folder in dict.fromkeys((self.root, self.recipe_dir)))
+        names = ["conda_build_config.yaml", *["variants.yaml"] * (self.format == "v1" and not self.model_file)]
+        found = (folder / name for folder in dict.fromkeys((self.root, self.recipe_dir)) for name in names)
         return [path for path in found if path.exists()]
 
     @property
@@ -120,7 +123,7 @@ class Project:
         if self.model_file and (stated := self.recipe.platforms):
             builders = dict(stated) if isinstance(stated, Mapping) else {name: name for name in stated}
             for name in (*builders, *builders.values()):
-                if not re.fullmatch(r"(linux|osx|win)-(64|aarch64|arm64|ppc64le|s390x|riscv64)", str(name)):
+                if str(name) not in c.SUBDIRS:
                     raise ModelError(f"{name!r} is not a platform such as linux-64", self.recipe.place)
             return builders
         path = self.root / "conda-forge.yml"
@@ -173,7 +176,10 @@ class Project:
     def resolve(self, globs: Sequence[str] = (), report: Reporter = silent) -> list[ResolvedJob]:
         if self.model_file:
             return [self.resolve_job(job) for job in self.jobs(globs)]
-        from feedwright.project.handwritten import resolve_handwritten
+        if self.format == "v1":
+            from feedwright.project.v1 import resolve_v1 as resolve_handwritten
+        else:
+            from feedwright.project.handwritten import resolve_handwritten
 
         # An id is final once no job that might be skipped shares its short form.
         final = all(job.id == matrix.short_id(job) for job in self.candidate_jobs)

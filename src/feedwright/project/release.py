@@ -1,4 +1,4 @@
-"""The facts that meta.yaml owns, read from its text: it is not YAML until conda-build has rendered it."""
+"""The facts that meta.yaml or recipe.yaml owns, read from the text: meta.yaml is not YAML until it is rendered."""
 
 import re
 from collections.abc import Iterator
@@ -11,12 +11,18 @@ from feedwright.world.yaml_text import parse_yaml
 
 _SET = re.compile(r"""^\s*\{%-?\s*set\s+(\w+)\s*=\s*(?:"([^"]*)"|'([^']*)'|([\d.]+))\s*-?%\}""")
 _ENTRY = re.compile(r"^\s*(?:-\s+)?([\w-]+)\s*:(?:\s+(.*?))?(?:\s+#.*)?\s*$")
+_VARIABLES = {"version": "version", "sha256": "sha256"} | dict.fromkeys(
+    ("build", "build_number", "build_num", "number"), "build"
+)
 _OWNED = {
     ("package", "version"): "version",
     ("build", "number"): "build",
     ("source", "url"): "url",
     ("source", "sha256"): "sha256",
     ("source", "path"): "path",
+    ("recipe", "version"): "version",
+    ("context", "release_url"): "url",
+    **{("context", name): fact for name, fact in _VARIABLES.items()},
 }
 _SHAPES = {"version": r"\d[\w.+!]*(-rc\d+)?", "build": r"\d+", "sha256": r"[0-9a-fA-F]{64}"}
 
@@ -26,20 +32,19 @@ def owned_lines(text: str) -> Iterator[tuple[int, str, str]]:
     section = key = ""
     for index, line in enumerate(text.split("\n")):
         if found := _SET.match(line):
-            name = "build" if found[1] in ("build_number", "build_num", "number") else found[1]
-            if name in ("version", "build", "sha256"):
+            if name := _VARIABLES.get(found[1]):
                 yield index, name, found[2] or found[3] or found[4] or ""
         elif found := _ENTRY.match(line):
             section, key = (found[1] if line[0].isalpha() else section), found[1]
             name = _OWNED.get((section, key), "")
-            if name and found[2] and (name == "url" or "{{" not in found[2]):
+            if name and found[2] and ("release_url" not in found[2] if name == "url" else "{{" not in found[2]):
                 yield index, name, found[2]
         elif key == "recipe-maintainers" and (found := re.match(r"\s*-\s+(\S+)", line)):
             yield index, "maintainers", found[1]
 
 
 def read_release(path: Path) -> Release:
-    hint = "meta.yaml owns the version, the build number and the source; see docs/model.md for the smallest one"
+    hint = f"{path.name} owns the version, the build number and the source; see docs/model.md for the smallest one"
     if not path.exists():
         raise InputError("no such file", Place(str(path)), hint=hint)
     text = read_text(path)
@@ -60,6 +65,7 @@ def read_release(path: Path) -> Release:
         if (constant := _SET.match(line)) and constant[1] != "version":
             literal = repr(constant[2] or constant[3] or constant[4])
             url = re.sub(rf"(?<=\{{\{{)\s*{constant[1]}\b", " " + literal.replace("\\", "\\\\"), url)
+    url = url.replace("${{", "{{")
     return Release(
         version=version,
         build=int(found.get("build", ["0"])[0]),

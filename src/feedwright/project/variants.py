@@ -42,6 +42,11 @@ def _selects(selector: str, names: _Names, place: Place) -> bool:
 
 def read_variants(path: Path, platform: str, build_platform: str) -> dict[str, Any]:
     """Each axis as a list of text, and each of SETTINGS as it is written."""
+    if path.name == "variants.yaml":
+        from feedwright.project.v1_text import Names
+
+        data = Names.of(platform, build_platform).chosen(parse_yaml(read_text(path), path), Place(str(path)))
+        return _checked(data, path)
     names = _Names({name: on_platform(name, platform) for name in PLATFORMS})
     environment = SimpleNamespace(environ=dict(os.environ), getenv=os.environ.get, sep=os.sep)
     names.update(target_platform=platform, build_platform=build_platform, os=environment, environ=environment.environ)
@@ -60,7 +65,11 @@ def read_variants(path: Path, platform: str, build_platform: str) -> dict[str, A
 
 @cache
 def _parsed(text: str, path: Path) -> dict[str, Any]:
-    data = parse_yaml(text, path) or {}
+    return _checked(parse_yaml(text, path), path)
+
+
+def _checked(data: Any, path: Path) -> dict[str, Any]:
+    data = data or {}
     if not isinstance(data, dict):
         raise InputError("a variant file maps each key to its values", Place(str(path), 1))
     variants: dict[str, Any] = {}

@@ -1,0 +1,63 @@
+"""Asks rattler-build what a recipe.yaml means in one job."""
+
+import json
+import re
+import subprocess
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from feedwright.errors import InputError, Place
+from feedwright.events import Reporter, silent
+from feedwright.project.matrix import variant_file
+from feedwright.project.v1_text import typed
+from feedwright.resolved import Job
+from feedwright.world.conda_build import engine_environment
+from feedwright.world.files import read_text
+from feedwright.world.tools import Tool
+
+RATTLER_BUILD = Tool("rattler-build", ("rattler-build 0.63.*",))
+
+
+def variants_text(job: Job) -> str:
+    """A variants.yaml that gives rattler-build this job and no other."""
+    axes = {key: values for key, values in variant_file(job).items() if key not in (*job.settings, "target_platform")}
+    zipped = {"zip_keys": axes.pop("zip_keys")} if "zip_keys" in axes else {}
+    return json.dumps({key: [typed({key: one})[key] for one in values] for key, values in axes.items()} | zipped)
+
+
+def job_arguments(job: Job, recipe_file: Path, variants: Path) -> list[str]:
+    """For `rattler-build`. `variants` holds `variants_text(job)`."""
+    recipe = ["--recipe", str(recipe_file), "--ignore-recipe-variants", "--variant-config", str(variants)]
+    platforms = ["--target-platform", job.platform, "--build-platform", job.build_platform]
+    return ["build", *recipe, *platforms, "--experimental", "--color=never"]
+
+
+def render(recipe_file: Path, job: Job, report: Reporter = silent) -> list[dict[str, Any]]:
+    """One entry for each package. Nothing is solved, downloaded or run."""
+    read_text(recipe_file)
+    with TemporaryDirectory() as scratch:
+        variants = Path(scratch, "variants.yaml")
+        variants.write_text(variants_text(job), encoding="utf-8")
+        command = [RATTLER_BUILD.program("rattler-build", report), *job_arguments(job, recipe_file, variants)]
+        done = subprocess.run(
+            [*map(str, command), "--render-only", "--quiet"],
+            cwd=scratch,
+            env=engine_environment(),
+            capture_output=True,
+            encoding="utf-8",
+            check=False,
+        )
+    if done.returncode:
+        raise _failure(done.stderr, recipe_file, job)
+    packages: list[dict[str, Any]] = json.loads(done.stdout)
+    return packages
+
+
+def _failure(stderr: str, recipe_file: Path, job: Job) -> InputError:
+    said, _, excerpt = stderr.rpartition("Error:")[2].partition("╭─")
+    line = re.search(r":(\d+):\d+\]", excerpt)
+    message = " ".join(re.sub("[×│╰├─▶]", " ", said).split())  # noqa: RUF001
+    return InputError(
+        f"rattler-build cannot render {job.id}: {message}", Place(str(recipe_file), int(line[1]) if line else None)
+    )

@@ -1,0 +1,120 @@
+"""What rattler-build's rendering does not tell: the line of each value, and the text of scripts.
+
+Its Jinja is close enough to Jinja2 for that. Which values a job has is never decided here, but for variants.yaml.
+"""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Template, TemplateError
+from jinja2.sandbox import SandboxedEnvironment
+from ruamel.yaml import YAML
+from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
+
+from feedwright.errors import InputError, Place
+from feedwright.model.conditions import PLATFORMS, on_platform, python_digits
+from feedwright.resolved import Fact
+from feedwright.world.files import read_text
+
+
+def _match(value: object, spec: str) -> bool:
+    from rattler import Version, VersionSpec
+
+    return not value or VersionSpec(spec).matches(Version(str(value).split()[0].rstrip(".*")))
+
+
+_JINJA = SandboxedEnvironment(variable_start_string="${{")
+_JINJA.filters |= {"version_to_buildstring": python_digits, "split": str.split, "bool": bool}
+_JINJA.globals |= {"match": _match, "env": {"get": lambda name, default="": os.environ.get(name, default)}}
+_PROBLEMS = (TemplateError, TypeError, ValueError, ArithmeticError, RecursionError)
+
+
+@cache
+def _compiled(text: str) -> Template:
+    return _JINJA.from_string(text)
+
+
+class Names(dict[str, Any]):
+    """What Jinja sees in one job."""
+
+    @classmethod
+    def of(cls, platform: str, build_platform: str, /, **more: Any) -> "Names":
+        platforms = {"target_platform": platform, "host_platform": platform, "build_platform": build_platform}
+        return cls({name: on_platform(name, platform) for name in PLATFORMS} | more | platforms)
+
+    def render(self, text: str, place: Place | None = None) -> str:
+        """With a place, a failure is an error. Without, the text stays as it is."""
+        try:
+            return _compiled(text).render(self) if "{" in text else text
+        except _PROBLEMS as error:
+            if place:
+                raise InputError(f"cannot read {text!r}: {error}", place) from None
+            return text
+
+    def holds(self, condition: str, place: Place | None = None) -> bool:
+        return self.render(f"${{{{ 'yes' if ({condition}) else 'no' }}}}", place) != "no"
+
+    def chosen(self, data: Any, place: Place) -> Any:
+        """Plain data, with each `if` settled."""
+        if isinstance(data, dict):
+            return {key: self.chosen(value, place) for key, value in data.items()}
+        if not isinstance(data, list):
+            return self.render(data, place) if isinstance(data, str) else data
+        items = []
+        for item in data:
+            if isinstance(item, dict) and "if" in item:
+                taken = item.get("then" if self.holds(item["if"], place) else "else", [])
+                items += self.chosen(taken if isinstance(taken, list) else [taken], place)
+            else:
+                items.append(self.chosen(item, place))
+        return items
+
+
+class RecipeText:
+    def __init__(self, path: Path) -> None:
+        text = read_text(path)
+        self._file, self._lines = str(path), text.split("\n")
+        self.root: Node = YAML(typ="base", pure=True).compose(text)
+
+    def find(self, node: Node, path: str, names: Names, within: tuple[str, ...] = ()) -> Iterator[tuple[Node, Fact]]:
+        """The nodes that a job has at a dotted path, looking through lists and `if`."""
+        fields = {key.value: value for key, value in node.value} if isinstance(node, MappingNode) else {}
+        if isinstance(node, SequenceNode):
+            for item in node.value:
+                yield from self.find(item, path, names, within)
+        elif "if" in fields:
+            test = fields["if"].value
+            branch, said = ("then", test) if names.holds(test) else ("else", f"not ({test})")
+            if branch in fields:
+                yield from self.find(fields[branch], path, names, (*within, said))
+        elif path:
+            key, _, rest = path.partition(".")
+            yield from self.find(fields[key], rest, names, within) if key in fields else ()
+        else:
+            line = node.start_mark.line
+            condition = " and ".join(f"({one})" if " or " in one and within[1:] else one for one in within)
+            yield node, Fact("" if fields else node.value, Place(self._file, line + 1), condition, self._why(line))
+
+    def place_of(self, text: str) -> Place:
+        return Place(self._file, next((number for number, line in enumerate(self._lines, 1) if text in line), None))
+
+    def _why(self, index: int) -> str:
+        """The comment beside the line, or above it and the `if` that leads to it."""
+        if beside := re.search(r"\s#\s*(.+)", self._lines[index]):
+            return beside[1]
+        while index and re.match(r"\s*(- if:|then:|else:)", self._lines[index - 1]):
+            index -= 1
+        comment: list[str] = []
+        while index and self._lines[index - 1].lstrip().startswith("#"):
+            index -= 1
+            comment.insert(0, self._lines[index].strip("# "))
+        return " ".join(comment)
+
+
+def typed(variant: Mapping[str, str]) -> dict[str, str | bool]:
+    """rattler-build takes the text "false" as true."""
+    return {key: {"true": True, "false": False}.get(value.lower(), value) for key, value in variant.items()}
