@@ -100,7 +100,7 @@ class _Script:
 
     def compile(self, output: FlatOutput) -> list[str]:
         backend = self.flat.backend
-        if backend is None or output.role == "plain":
+        if backend is None or not self.flat.backend_on_windows or output.role == "plain":
             return []
         helper, python = (
             " ".join(map(argument, arguments(backend, output)))

@@ -10,7 +10,7 @@ from feedwright.errors import ModelError
 from feedwright.model import conditions as c
 from feedwright.model.archs import CudaArchs, format_archs, parse_archs
 from feedwright.model.items import Entry, Flattener, first_match, when
-from feedwright.model.names import cuda, win
+from feedwright.model.names import cuda, unix, win
 from feedwright.model.recipe import Inherit, Output, Patch, Pytest, Recipe, Release
 from feedwright.model.script import Backend, Conflict, Env, Expect, Flags, OnActivate, Setting, Step
 from feedwright.model.text import KeyValue, Pin, Toolchain, pieces
@@ -71,6 +71,8 @@ class FlatRecipe:
     skip: c.Condition
     windows: bool
     """Whether a job may be for Windows. If not, there is no bld.bat, and the recipe skips Windows."""
+    backend_on_windows: bool
+    """If not, the steps of bld.bat compile by themselves."""
 
     def entries(self) -> Iterator[Entry[Any]]:
         yield from chain[Entry[Any]](self.patches, self.build_offsets, self.setup, self.expect, self.license_files)
@@ -114,8 +116,10 @@ def flatten(recipe: Recipe, release: Release, inherited: InheritedSeries, window
     if not declared or declared[0].path:
         raise ModelError("the first output is the core, and must exist in every job", recipe.place)
     backends = flat(recipe.backend, Backend, "backend", top)
-    if len(backends) > 1 or any(entry.path for entry in backends):
-        raise ModelError("a release has one backend", backends[-1].place, hint="choose it with since(...) alone")
+    if len(backends) > 1 or any(entry.condition not in (c.ALWAYS, unix) for entry in backends):
+        raise ModelError(
+            "a release has one backend", backends[-1].place, hint="choose it with since(...) and unix alone"
+        )
     outputs = [_output(flat, entry, declared[0].value, recipe) for entry in declared]
     if not backends and any(output.role == "python" for output in outputs):
         raise ModelError("an output reuses the core's build tree, so the recipe needs a backend", recipe.place)
@@ -139,6 +143,7 @@ def flatten(recipe: Recipe, release: Release, inherited: InheritedSeries, window
         licenses,
         skip if windows or skips_windows else skip | win,
         windows and not skips_windows,
+        not any(entry.path for entry in backends),
     )
     _check_siblings(result)
     return result

@@ -92,7 +92,8 @@ class Project:
             return Inherited(patches, [file.path for file in found.licenses])
 
         platforms = [*(recipe.platforms or [native_platform()]), *(path.stem for path in self.ci_support_files)]
-        return flatten(recipe, release, series, windows=any(str(name).startswith("win") for name in platforms))
+        offered = not recipe.platforms and any(self.recipe_dir.glob("steps/*.bat"))
+        return flatten(recipe, release, series, offered or any(str(name).startswith("win") for name in platforms))
 
     def inherited_series(self, source: Inherit, report: Reporter = silent) -> InheritedSeries:
         """From the lock file, so that the package is needed only when the pin changes."""
