@@ -66,6 +66,15 @@ def count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
+def size(number: float) -> str:
+    """Bytes, in decimal units."""
+    for unit in ("B", "kB", "MB"):
+        if number < 1000:
+            return f"{number:.0f} {unit}"
+        number /= 1000
+    return f"{number:.1f} GB"
+
+
 def error(problem: FeedwrightError) -> None:
     note(f"{_tag('error', problem.label)}: {problem}")
 

@@ -70,8 +70,12 @@ class Channels:
         extra: Sequence[RepoDataRecord] = (),
         virtual: Mapping[str, str] | None = None,
         strategy: Literal["highest", "lowest", "lowest-direct"] = "highest",
+        pip: bool = False,
     ) -> list[RepoDataRecord]:
-        """`extra` are packages outside the channels, such as ones just built. Where they match, they come first."""
+        """`extra` are packages outside the channels, such as ones just built. Where they match, they come first.
+
+        With `pip`, Python brings pip along, as it does for conda.
+        """
         subdir = native_platform() if platform in (None, "noarch") else str(platform)
         wanted = [parse_spec(spec) for spec in specs]
         sources = [*([_Listed(extra)] if extra else []), *self._channels]
@@ -84,6 +88,7 @@ class Channels:
                 platforms=[Subdir(subdir), Subdir("noarch")],
                 virtual_packages=virtual_packages(subdir, virtual or {}),
                 strategy=strategy,
+                add_pip_as_python_dependency=pip,
             )
             return asyncio.run(solving)
 

@@ -36,6 +36,7 @@ def install(
     platform: str | None = None,
     *,
     copy: bool = False,
+    link_scripts: bool = True,
     reinstall: set[str] | None = None,
     subject: str = "",
     report: Reporter = silent,
@@ -47,7 +48,7 @@ def install(
         cache_dir=cache_dir("packages"),
         reinstall_packages=reinstall,
         platform=rattler.Subdir(platform) if platform not in (None, "noarch") else None,
-        execute_link_scripts=True,
+        execute_link_scripts=link_scripts,
         show_progress=False,
         client=client(),
         reporter=_Progress(subject, report) if subject else None,  # type: ignore[abstract]
@@ -61,6 +62,11 @@ def install(
             details=without_credentials(str(error)).splitlines(),
             hint="check the network and the free disk space",
         ) from None
+
+
+def unpacked(record: RepoDataRecord) -> Path:
+    """Its folder in the package cache."""
+    return cache_dir("packages") / f"{record.name.normalized}-{record.version}-{record.build}"
 
 
 def bin_dirs(prefix: Path) -> list[Path]:

@@ -1,0 +1,1 @@
+"""Building a project's jobs into a local channel."""

@@ -1,0 +1,59 @@
+"""The default engine. conda-build renders, post-processes and packages; all else is done here, and only once."""
+
+import time
+from collections.abc import Sequence
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from feedwright.build import acceptance, locks
+from feedwright.build.engines import BaseEngine
+from feedwright.build.inputs import job_inputs
+from feedwright.build.journal import Journal
+from feedwright.build.turns import Turns
+from feedwright.build.work import Work
+from feedwright.world.files import digest
+from feedwright.world.machine import INDEX_LIFETIME_SECONDS
+from feedwright.world.tools import COMPILER_CACHE, CONDA_BUILD
+
+
+class Engine(BaseEngine):
+    @cached_property
+    def lock(self) -> locks.EnvironmentLock | None:
+        return locks.read_lock(self.run.project) if self.run.options.locked else None
+
+    def reuse(self, work: Work) -> bool:
+        """Without conda-build, if every input is the same and the last solves are still current."""
+        work.result.inputs = job_inputs(work)
+        if self.lock:
+            work.result.inputs["lock"] = digest(self.lock.tools, self.lock.jobs.get(work.job.id))[:16]
+        journal = Journal(work.root)
+        done = journal.content.complete
+        if not done or done.inputs != work.result.inputs:
+            return False
+        if not self.lock and not 0 <= time.time() - done.solved_at < INDEX_LIFETIME_SECONDS:
+            return False
+        packages = {file: journal.content.made[file].package for file in done.files}
+        absent = [file for file, package in packages.items() if not self.run.channel.holds(package)]
+        if not all(map(journal.intact, absent)):
+            return False
+        for file, package in packages.items():
+            if file in absent:
+                acceptance.publish(work, journal.store / file, replace(package, reused=True), rebuilt=False)
+            else:
+                work.packages.append(replace(package, reused=True))
+        work.result.environments = done.environments
+        return True
+
+    def start(self, works: Sequence[Work]) -> None:
+        for tool in (CONDA_BUILD, COMPILER_CACHE):
+            tool.ensure(self.run.report)
+        self.turns = Turns(works, self.run.children.stopped)
+
+    def build(self, work: Work) -> None:
+        from feedwright.build.session import Session
+
+        try:
+            Session(work, self.turns, self.lock).run()
+        finally:
+            self.turns.leave(work)

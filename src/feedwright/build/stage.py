@@ -1,0 +1,118 @@
+"""The private copy of a recipe that an engine builds. Options change this copy, and never the project."""
+
+import io
+import os
+import re
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from ruamel.yaml import YAML
+
+from feedwright import generation
+from feedwright.emit.scalars import scalar
+from feedwright.errors import InputError, Place
+from feedwright.model import archs
+from feedwright.project import Project, matrix
+from feedwright.resolved import ResolvedJob
+from feedwright.world.files import read_text, remove
+
+SCRIPTS = (".sh", ".bat")
+_LOCATION = re.compile(
+    r"(\s*(?:-\s+)?)(url|path|git_url|git|fn|file_name|md5|sha\d+|git_(?:rev|tag|depth)|rev|tag|branch):"
+)
+_ARCH_LIST = re.compile(
+    rf"""\b({"|".join([archs.TORCH_VARIABLE, *archs.CMAKE_VARIABLES])})=(?:(["'])\d[\w.;+ -]*\2|\d[\w.;+-]*)"""
+)
+
+
+def generated_texts(project: Project, format: str, source: Path | None) -> dict[str, str]:
+    """A model's files, fresh, whether or not `generate` has run since it changed."""
+    generation.refuse_edits(project, generation.render(project))
+    flat = project.flat
+    if source or flat.release.path:
+        path = source or os.path.normpath(project.recipe_dir / flat.release.path)
+        flat = replace(flat, release=replace(flat.release, path=str(path)))
+    return generation.render(project, format, flat=flat, complete=True)
+
+
+def stage(
+    project: Project,
+    resolved: ResolvedJob,
+    folder: Path,
+    texts: Mapping[str, str],
+    patches: Mapping[str, bytes],
+    cuda_archs: Sequence[archs.Arch],
+    output: Path,
+) -> None:
+    """Makes `folder/recipe`. Beside it are links to its neighbours in the project, so that `../` still leads there."""
+    remove(folder)
+    recipe = folder / "recipe"
+    if project.model_file:
+        generation.write_recipe(project, recipe, texts)
+    else:
+        left_out = {*project.variant_files, project.recipe_dir / "variants.yaml", output, project.recipe_dir / ".git"}
+        shutil.copytree(
+            project.recipe_dir, recipe, ignore=lambda at, names: [n for n in names if Path(at, n) in left_out]
+        )
+        meta = recipe / project.meta_file.name
+        meta.write_text(_with_source_paths(read_text(project.meta_file), resolved, project), encoding="utf-8")
+        for script in recipe.glob("*.sh"):  # bash takes a carriage return for part of a word
+            script.write_text(read_text(script), encoding="utf-8", newline="\n")
+    for patch in (patch for source in resolved.sources for patch in source.patches):
+        staged = Path(os.path.normpath(recipe / patch.name))
+        if staged.is_relative_to(folder):
+            staged.parent.mkdir(parents=True, exist_ok=True)
+            staged.write_bytes(patches[patch.file])
+    for neighbour in project.root.iterdir() if project.root != project.recipe_dir and os.name != "nt" else ():
+        if not (folder / neighbour.name).exists():
+            (folder / neighbour.name).symlink_to(neighbour)
+    if cuda_archs:
+        _replace_archs(recipe, cuda_archs, project)
+
+
+def _with_source_paths(text: str, resolved: ResolvedJob, project: Project) -> str:
+    """The recipe with its local sources named by their absolute paths, which `--source` may have changed."""
+    lines, section, placed = text.split("\n"), "", False
+    only = resolved.sources[0].path if len(resolved.sources) == 1 else ""
+    for index, line in enumerate(lines):
+        section = line.partition(":")[0] if line[:1].isalpha() else section
+        found = _LOCATION.match(line) if section == "source" else None
+        if found and only:
+            # One `path` stands where each entry or branch had its first key; the others go, with their list items.
+            new_entry = "-" in found[1] or found[2] in ("url", "path", "git_url", "git")
+            selector = re.search(r"\s+#\s*\[.*\]\s*$", line)
+            keep = new_entry and ("-" in found[1] or selector or not placed)
+            lines[index] = f"{found[1]}path: {scalar(only, str)}{selector[0] if selector else ''}" if keep else ""
+            placed, following = placed or bool(keep), index + 1
+            while not line.partition(":")[2].strip() and re.match(r"\s*-\s+\S+://", "".join(lines[following:][:1])):
+                lines[following], following = "", following + 1
+        elif found and found[2] == "path" and "{" not in line:
+            relative = line[found.end() :].partition(" #")[0].strip().strip("\"'")
+            lines[index] = line.replace(relative, str((project.recipe_dir / relative).resolve()), 1)
+        placed = placed and not re.match(r"\s*\{%-?\s*(if|el)", line)
+    return "\n".join(lines)
+
+
+def _replace_archs(recipe: Path, chosen: Sequence[archs.Arch], project: Project) -> None:
+    replaced = 0
+    for script in (path for path in recipe.iterdir() if path.suffix in SCRIPTS):
+        quote = '"' if script.suffix == ".sh" else ""
+        text, count = _ARCH_LIST.subn(
+            lambda found, quote=quote: f"{found[1]}={quote}{archs.format_archs(chosen, found[1])}{quote}",  # type: ignore[misc]
+            script.read_bytes().decode("latin-1"),
+        )
+        script.write_bytes(text.encode("latin-1"))
+        replaced += count
+    if not replaced:
+        where = Place(str(project.model_file or project.recipe_dir / "build.sh"))
+        raise InputError(f"--cuda-arch has nothing to replace: no script sets {archs.TORCH_VARIABLE} to a list", where)
+
+
+def variant_text(resolved: ResolvedJob) -> str:
+    """Block style and quoted, so that no line looks like a selector and 3.10 stays text."""
+    yaml, stream = YAML(typ="safe", pure=True), io.StringIO()
+    yaml.default_flow_style, yaml.default_style, yaml.width = False, "'", 10_000  # type: ignore[assignment]
+    yaml.dump(matrix.variant_file(resolved.job), stream)
+    return stream.getvalue()
