@@ -22,7 +22,7 @@ _KEPT = re.compile(
     rf"|(?:.*/)?site-packages/[^/]+\.(?:dist-info/(?:METADATA|RECORD)|egg-info(?:/PKG-INFO)?)|(?:Library/)?{SETTINGS_HEADER}"
 )
 _KEPT_ENDINGS = (".cmake", ".sh", ".bat", "METADATA", "RECORD", "PKG-INFO", ".egg-info", "macros.h")
-_TEMPLATE_NAME = re.compile(rb"@[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+@|@cf_\w+@")
+_TEMPLATE_NAME = re.compile(rb"@(?:[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+|cf_\w+)@(?!@)")
 _ANY_BUILD_FOLDER = re.compile(rb"_1\d{9,12}[/\\]+(?:work|_?build_env|_?h_env|host_env)")
 _IN_MEMORY_BYTES = 8 * 2**20
 _OVERLAP = 1024

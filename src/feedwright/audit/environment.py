@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from feedwright.audit.contents import Package
 from feedwright.audit.listings import Listing, listing_of, listings
-from feedwright.errors import FeedwrightError, SolveError
+from feedwright.errors import FeedwrightError
 from feedwright.world.packages import Index, read_paths, spec_name
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ def find_dependencies(
     solved: Sequence["RepoDataRecord"] | None,
     channels: Callable[[], "Channels"],
 ) -> Dependencies:
-    from feedwright.world.local_packages import record_of, wanted_among
+    from feedwright.world.local_packages import record_of, solve_without_driver, wanted_among
 
     index = given[path]
     try:
@@ -46,7 +46,10 @@ def find_dependencies(
     wanted = {spec_name(spec) for file in local.values() for spec in given[file].depends}
     try:
         if solved is None and any(name not in local and not name.startswith("__") for name in wanted):
-            solved = _solve(index, [record_of(file, given[file]) for file in local.values()], channels())
+            # Nothing is run, so this machine's glibc must not matter.
+            virtual = {"__glibc": "2.99"} if index.subdir.startswith("linux") else {}
+            extra = [record_of(file, given[file]) for file in local.values()]
+            solved = solve_without_driver(channels(), [index.exact_spec], index.subdir, extra, virtual)
         # Whatever else the caller's environment holds, such as test tools, would hide what is missing.
         records, reached = {record.name.normalized: record for record in solved or ()}, []
         while wanted:
@@ -58,17 +61,6 @@ def find_dependencies(
         cause = next((line.strip(" │├└─.") for line in reversed(error.details) if "candidates" in line), "")
         return Dependencies(siblings, [], f"{error.message} ({cause})" if cause else error.message)
     return Dependencies(siblings, sorted(others, key=lambda listing: listing.name))
-
-
-def _solve(index: Index, local: list["RepoDataRecord"], channels: "Channels") -> list["RepoDataRecord"]:
-    # Nothing is run, so what this machine has must not matter. A driver would change what CPU packages get.
-    virtual = {"__glibc": "2.99"} if index.subdir.startswith("linux") else {}
-    try:
-        return channels.solve([index.exact_spec], index.subdir, extra=local, virtual=virtual)
-    except SolveError as error:
-        if "__cuda" not in str(error):
-            raise
-        return channels.solve([index.exact_spec], index.subdir, extra=local, virtual={**virtual, "__cuda": "99"})
 
 
 class Environment:

@@ -76,15 +76,12 @@ def _at_hand(record: "RepoDataRecord") -> Listing | None:
     name, url = record.name.normalized, urlsplit(record.url)
     if url.scheme == "file":  # a local build may be made again under the same name
         return listing_of(name, read_paths(Path(url2pathname(url.path))))
-    unpacked = unpacked_listing(name, str(record.version), str(record.build))
-    # Builds for two platforms can share a name, and the package cache does not tell them apart.
-    return (unpacked if _is_native(record) else None) or (_fetched(record) if _kept(record).exists() else None)
-
-
-def _is_native(record: "RepoDataRecord") -> bool:
-    from feedwright.world.machine import native_platform
-
-    return record.subdir in ("noarch", native_platform())
+    # Another platform's build, or a local one, can have the same name. The lock file says which was unpacked.
+    lock = cache_dir("packages") / f"{name}-{record.version}-{record.build}.lock"
+    is_unpacked = record.sha256 and lock.is_file() and record.sha256 in lock.read_bytes()
+    if is_unpacked and (unpacked := unpacked_listing(name, str(record.version), str(record.build))):
+        return unpacked
+    return _fetched(record) if _kept(record).exists() else None
 
 
 def _kept(record: "RepoDataRecord") -> Path:

@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Literal
 
 from rattler import BuildString, PackageRecord, RepoDataRecord
 
-from feedwright.errors import InputError, Place
-from feedwright.world.channels import parse_spec
+from feedwright.errors import InputError, Place, SolveError
+from feedwright.world.channels import Channels, parse_spec
 from feedwright.world.packages import Index, spec_name
 
 
@@ -52,6 +53,23 @@ def wanted_among(index: Index, given: Mapping[Path, Index]) -> list[Path]:
 def _likeness(index: Index, other: Index) -> tuple[int, int]:
     """Of several builds, the one for the same Python and variant shares the most requirements."""
     return len(set(index.depends) & set(other.depends)), other.build_number
+
+
+def solve_without_driver(
+    channels: Channels,
+    specs: Sequence[str],
+    platform: str | None,
+    extra: Sequence[RepoDataRecord],
+    virtual: Mapping[str, str],
+    strategy: Literal["highest", "lowest-direct"] = "highest",
+) -> list[RepoDataRecord]:
+    """Pretends that there is a GPU driver only where one is required, as it would change what CPU packages get."""
+    try:
+        return channels.solve(specs, platform, extra=extra, virtual=virtual, strategy=strategy)
+    except SolveError as error:
+        if "__cuda" not in str(error):
+            raise
+        return channels.solve(specs, platform, extra=extra, virtual={**virtual, "__cuda": "99"}, strategy=strategy)
 
 
 def with_home_channels(packages: Sequence[Path], channels: Sequence[str]) -> list[str]:

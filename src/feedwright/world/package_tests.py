@@ -78,12 +78,7 @@ def run_activated(
     timeout: float | None = None,
 ) -> int:
     """Runs commands in `folder`, up to the first that fails, with `prefix` active and few of the caller's variables."""
-    variables = {
-        name: value
-        for name, value in os.environ.items()
-        if _INHERITED.fullmatch(name) or (_PROXIES.fullmatch(name) and "@" not in value)
-    }
-    variables |= {"PYTHONNOUSERSITE": "1", **env}
+    variables = {**inherited_variables(), "PYTHONNOUSERSITE": "1", **env}
     if _WINDOWS:
         calls = [("call", script) for script in sorted(prefix.glob("etc/conda/activate.d/*.bat"))]
         lines = [f"{_for_cmd(command)}\nif %ERRORLEVEL% neq 0 exit /b 1" for command in (*calls, *commands)]
@@ -99,12 +94,21 @@ def run_activated(
     return children.run([*shell, runner], log, cwd=folder, env=variables, timeout=timeout)
 
 
+def inherited_variables() -> dict[str, str]:
+    """Those of the caller that a test may see. It may print them all, so none can hold a secret."""
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if _INHERITED.fullmatch(name) or (_PROXIES.fullmatch(name) and "@" not in value)
+    }
+
+
 def _for_cmd(command: Command) -> str:
     program, *arguments = (str(word).replace("%", "%%") for word in command)
     return " ".join(["call" if program == "call" else f'"{program}"', *(f'"{word}"' for word in arguments)])
 
 
-def installed_version(prefix: Path, name: str) -> str:
+def _installed_version(prefix: Path, name: str) -> str:
     """The version of a package in an environment, or nothing."""
     found = (record.name.rsplit("-", 2) for record in prefix.glob(f"conda-meta/{name}-*.json"))
     return next((version for package, version, _ in found if package == name), "")
@@ -138,15 +142,15 @@ def _variables(info: Path, prefix: Path, folder: Path) -> dict[str, str]:
         found["SCRIPTS"] = prefix / "Scripts"
     else:
         found |= {"PKG_CONFIG_PATH": prefix / "lib/pkgconfig", "CMAKE_GENERATOR": "Unix Makefiles"}
-    if python := ".".join(installed_version(prefix, "python").split(".")[:2]):
+    if python := ".".join(_installed_version(prefix, "python").split(".")[:2]):
         library = next((path.parent for path in prefix.glob(f"lib/python{python}*/os.py")), prefix / "Lib")
         found |= {"PY_VER": python, "CONDA_PY": python.replace(".", ""), "PY3K": int(python >= "3")}
         found |= {"STDLIB_DIR": library, "SP_DIR": library / "site-packages"}
         found["PYTHON"] = prefix / ("python.exe" if _WINDOWS else "bin/python")
-    if numpy := ".".join(installed_version(prefix, "numpy").split(".")[:2]):
+    if numpy := ".".join(_installed_version(prefix, "numpy").split(".")[:2]):
         found |= {"NPY_VER": numpy, "CONDA_NPY": numpy.replace(".", "")}
     for variable, package, program in (("PERL", "perl", "perl"), ("LUA", "lua", "lua"), ("R", "r-base", "R")):
-        if installed_version(prefix, package):
+        if _installed_version(prefix, package):
             found[variable] = shutil.which(program, path=on_path(prefix)["PATH"]) or program
     hash_input = info / "hash_input.json"
     if hash_input.is_file():

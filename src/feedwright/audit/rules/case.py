@@ -12,6 +12,8 @@ from feedwright.errors import Place
 from feedwright.findings import Finding, Severity
 from feedwright.world.packages import spec_name
 
+PUBLIC = re.compile(r"(?:Library/)?(?:bin|lib)/[^/]+|.*\.(?:cpython-\d+\w*-[\w-]+\.so|pyd)")
+"""Programs, libraries and extension modules that users reach directly, unlike plug-ins and data."""
 _NEVER_LOADED = re.compile(r"(?:^|/)(?:tests?|testdata|examples?|stubs|sysroot)/|\.dSYM/|\.debug$")
 
 

@@ -73,6 +73,9 @@ def cmake_build_path(case: Case) -> Findings:
     package = case.package
     for path in package.with_build_paths:
         if path.endswith(".cmake") and path in package.texts:
+            # A file that asks whether the folder exists knows that it may not.
+            if any(package.build_path_in(x.encode(), path) for x in re.findall(r"EXISTS .*", package.texts[path])):
+                continue
             commands = _run(case, path, package.texts[path])
             named = [c for c in commands if package.build_path_in(" ".join(c.arguments).encode(), path) is not None]
             # CMake refuses an imported target whose folders or files are absent.

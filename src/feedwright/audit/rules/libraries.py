@@ -5,7 +5,7 @@ from posixpath import basename
 
 from feedwright.audit.known_libraries import DRIVER, OPENMP, OPENMP_PACKAGES, is_system_library, stem, usual_provider
 from feedwright.audit.listings import unpacked_listing
-from feedwright.audit.rules.case import Case, Findings, finding, rule, some
+from feedwright.audit.rules.case import PUBLIC, Case, Findings, finding, rule, some
 
 _SYSTEM_REPACKAGED = re.compile(r".+-(?:conda|cos\d|el\d)-\w+|cdt\(.*")
 _COMPILERS = re.compile(r"(?:lib)?(?:gcc|gxx|gfortran|clang|flang|dpcpp|intel-cmplr|m2w64-gcc|vc\d+_runtime).*")
@@ -18,8 +18,9 @@ def missing_library(case: Case) -> Findings:
     for library, users in case.users.items():
         if is_system_library(library, case.system) or _is_provided(case, library, users):
             continue
-        if DRIVER.fullmatch(basename(library)) and "__cuda" in case.depends:
-            continue
+        if DRIVER.fullmatch(basename(library)):
+            # No package can hold the driver. A plug-in is opened only on demand.
+            users = [user for user in users if PUBLIC.fullmatch(user) and "__cuda" not in case.depends]
         if not (users := [user for user in users if not recipe.allows_missing(library, user)]):
             continue
         message = f"no run dependency provides {library}, which is needed by {some(users)}"

@@ -5,10 +5,9 @@ import re
 
 from feedwright.audit.formats.binary import Binary, Version, version
 from feedwright.audit.known_libraries import is_system_library
-from feedwright.audit.rules.case import Case, Findings, finding, rule, some
+from feedwright.audit.rules.case import PUBLIC, Case, Findings, finding, rule, some
 
 _ORIGIN = re.compile(r"\$ORIGIN|\$\{ORIGIN\}|@loader_path|@executable_path")
-_PUBLIC = re.compile(r"(?:Library/)?(?:bin|lib)/[^/]+|.*\.(?:cpython-\d+\w*-[\w-]+\.so|pyd)")
 _ON_MOST_SYSTEMS = ("libgcc_s.so.1", "libstdc++.so.6", "libz.so.1")
 _OLDEST_GLIBC = (2, 17)
 
@@ -23,7 +22,7 @@ def executable_stack(case: Case) -> Findings:
 
 @rule("wrong-architecture")
 def wrong_architecture(case: Case) -> Findings:
-    public = {path: binary for path, binary in case.package.binaries.items() if _PUBLIC.fullmatch(path)}
+    public = {path: binary for path, binary in case.package.binaries.items() if PUBLIC.fullmatch(path)}
     # 64-bit Windows runs 32-bit programs, and Arm Macs run Intel ones.
     wrong = [
         path
@@ -43,7 +42,7 @@ def wrong_architecture(case: Case) -> Findings:
 @rule("unreadable-binary")
 def unreadable_binary(case: Case) -> Findings:
     for path, problem in sorted(case.package.unreadable.items()):
-        if _PUBLIC.fullmatch(path):
+        if PUBLIC.fullmatch(path):
             yield finding("warning", f"the headers of {path} are damaged, so it was not checked: {problem}", path)
 
 

@@ -30,6 +30,7 @@ def deactivation_unset_variable(case: Case) -> Findings:
         if "/deactivate.d/" not in path:
             continue
         guarded = {"".join(names) for names in re.findall(r"\$\{(\w+):?[-+=]|-v\s+\"?(\w+)", text)}
+        guarded |= set(re.findall(r"\b(?:for|local|read(?: -r)?) +(\w+)", text))
         reads = {found[1]: found.start() for found in reversed(list(re.finditer(r"\$\{?(\w+)", text)))}
         for name in sorted(sometimes & reads.keys() - guarded):
             message = f"it reads {name}, which activation sets only sometimes, so it fails under `set -u`"

@@ -1,0 +1,145 @@
+"""Runs inside the environment under test, so it needs only the standard library of Python 3.8.
+
+Usage: probe.py STEPS.json ANSWERS.jsonl. It answers each step with one line, so the step after the last line is the
+one that crashed or hung.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import importlib
+import json
+import os
+import runpy
+import sys
+import time
+import traceback
+from typing import Any
+
+_MAGICS = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"MZ")
+_DRIVERS = ("libcuda.so", "libnvidia-")
+_EPSILON = {"float32": 1e-5, "complex64": 1e-5, "float64": 1e-12, "complex128": 1e-12}
+
+
+def load(path: str, role: str) -> None:
+    """A plug-in may leave symbols to the program that loads it."""
+    with open(path, "rb") as file:
+        if not file.read(4).startswith(_MAGICS):
+            return  # a linker script
+    try:
+        ctypes.CDLL(path, winmode=0) if sys.platform == "win32" else ctypes.CDLL(path)
+    except OSError as error:
+        reason = str(error)
+        excused = "undefined symbol" in reason or "not found in flat namespace" in reason or reason.startswith(_DRIVERS)
+        if role != "plug-in" or not excused:
+            raise OSError(f"{os.path.basename(path)} does not load: {reason}") from None
+
+
+def load_alone(path: str, role: str) -> None:
+    """In a process of its own where that is cheap, so that no library is helped by one loaded earlier."""
+    if sys.platform == "win32":
+        return load(path, role)
+    reading, writing = os.pipe()
+    if not (child := os.fork()):
+        try:
+            load(path, role)
+        except OSError as error:
+            os.write(writing, str(error).encode(errors="replace"))
+        os._exit(0)
+    os.close(writing)
+    with os.fdopen(reading, errors="replace") as pipe:
+        problem = pipe.read()
+    if os.waitpid(child, 0)[1] or problem:
+        raise OSError(problem or f"{os.path.basename(path)} crashes as it loads")
+    return None
+
+
+def _array(module: str, values: Any, kind: str) -> Any:
+    maker = importlib.import_module("torch" if module == "torch" else "numpy")
+    return (maker.tensor if module == "torch" else maker.array)(values, dtype=getattr(maker, kind))
+
+
+def _numbers(count: int, start: int, kind: str) -> list[complex]:
+    return [2 + (start + n) % 5 + (n % 3 * 1j if "complex" in kind else 0) for n in range(count)]
+
+
+def _compare(what: str, found: complex, right: complex, kind: str) -> None:
+    if not abs(found - right) <= _EPSILON[kind] * abs(right):
+        raise AssertionError(f"{what} gives {found} where {right} is right")
+
+
+def dot(module: str, *kinds: str) -> None:
+    """BLAS libraries disagree on how to return a float or a complex number; a mismatch gives 0 or noise."""
+    for kind in kinds:
+        for size in (1, 2, 67):
+            left, right = _numbers(size, 0, kind), _numbers(size, 5, kind)
+            found = importlib.import_module(module).dot(_array(module, left, kind), _array(module, right, kind))
+            expected = sum(left[n] * right[n] for n in range(size))
+            _compare(f"the {kind} dot product of length {size}", found.item(), expected, kind)
+
+
+def matmul(module: str) -> None:
+    for kind in _EPSILON:
+        for size in (2, 33):
+            left = [_numbers(size + 1, row, kind) for row in range(size)]
+            right = [_numbers(size, 2 * row, kind) for row in range(size + 1)]
+            found = importlib.import_module(module).matmul(_array(module, left, kind), _array(module, right, kind))
+            for i, row in enumerate(found.tolist()):
+                for j in range(size):
+                    expected = sum(left[i][k] * right[k][j] for k in range(size + 1))
+                    _compare(f"the {kind} matrix product of size {size}", row[j], expected, kind)
+
+
+def torch_solve() -> None:
+    torch = importlib.import_module("torch")
+    found = torch.linalg.solve(torch.tensor([[2.0, 1.0], [1.0, 3.0]]), torch.tensor([4.0, 7.0]))
+    _compare("LAPACK's solver", found[1].item(), 2, "float32")
+
+
+def torch_numpy() -> None:
+    torch, numpy = map(importlib.import_module, ("torch", "numpy"))
+    array = numpy.arange(4.0)
+    back = torch.from_numpy(array).mul_(2).numpy()
+    if not back.tolist() == array.tolist() == [0, 2, 4, 6]:
+        raise AssertionError(f"doubling 0 1 2 3 in place gives {back} and leaves {array}")
+
+
+def torch_shared_memory() -> None:
+    """This strategy starts torch_shm_manager."""
+    torch = importlib.import_module("torch")
+    importlib.import_module("torch.multiprocessing").set_sharing_strategy("file_system")
+    tensor = torch.ones(3).share_memory_()
+    if not tensor.is_shared() or tensor.sum().item() != 3:
+        raise AssertionError(f"sharing three ones gives {tensor}")
+
+
+def import_module(name: str) -> None:
+    importlib.import_module(name)
+
+
+def run_file(path: str) -> None:
+    sys.argv[:] = [path]
+    try:
+        runpy.run_path(path, run_name="__main__")
+    except SystemExit as end:
+        if end.code:
+            raise
+
+
+def main(steps_file: str, answers_file: str) -> None:
+    del sys.path[0]  # this folder's modules must not hide the environment's
+    with open(steps_file, encoding="utf-8") as steps, open(answers_file, "w", buffering=1) as answers:
+        for function, *arguments in json.load(steps):
+            start, problem = time.monotonic(), ""
+            try:
+                globals()[function](*arguments)
+            except (Exception, SystemExit) as error:
+                traceback.print_exc()
+                frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename != __file__]
+                place = [f"{f.filename}:{f.lineno}" for f in frames if not f.filename.startswith("<")][-1:]
+                problem = "\n  at ".join([f"{type(error).__name__}: {error}", *place])
+            answers.write(json.dumps([time.monotonic() - start, problem]) + "\n")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
