@@ -20,7 +20,6 @@ class Delivery:
     def __init__(self, work: Work, journal: Journal, solver: Solver, outputs: dict[str, Output]) -> None:
         self._work, self._journal, self._solver, self._outputs = work, journal, solver, outputs
         self._made: list[str] = []
-        self._rebuilt: set[str] = set()
         self._testing: dict[str, Future[None]] = {}
         self._published: set[str] = set()
         self._publishing = threading.Lock()
@@ -54,7 +53,6 @@ class Delivery:
                 path.name, replace(made, package=replace(made.package, sha256=package.sha256, size=package.size))
             )
         else:
-            self._rebuilt.add(path.name)
             self._record(path.name, Made(output.keys if self.trusted else replace(output.keys, build=""), package))
 
     def _kept(self, file: str, made: Made) -> None:
@@ -107,7 +105,7 @@ class Delivery:
                     made = self._journal.content.made[file]
                     needed = [name for name in self._siblings(file, "run") if file not in self._siblings(name, "run")]
                     if made.accepted and set(needed) <= self._published:
-                        changed = file in self._rebuilt
+                        changed = file not in self.to_refresh
                         acceptance.publish(self._work, self._journal.store / file, made.package, rebuilt=changed)
                         self._published.add(file)
 

@@ -27,6 +27,8 @@ VERBS = {
     "audit": "Inspect packages without installing or running them.",
     "smoke": "Install packages in new environments and run short checks.",
     "ci": "Do all that one CI job needs: check, build, audit, smoke-test and report.",
+    "lock": "Record the exact tools and packages of each job, for `build --locked`.",
+    "compare": "Say what differs between two reports or two lock files.",
     "doctor": "Report on tools, disk and memory.",
     "clean": "Free the cache.",
 }

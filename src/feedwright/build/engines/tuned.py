@@ -35,11 +35,11 @@ class Engine(BaseEngine):
             return False
         packages = {file: journal.content.made[file].package for file in done.files}
         absent = [file for file, package in packages.items() if not self.run.channel.holds(package)]
-        if not all(map(journal.intact, absent)):
+        if absent and not all(map(journal.intact, packages)):
             return False
         for file, package in packages.items():
-            if file in absent:
-                acceptance.publish(work, journal.store / file, replace(package, reused=True), rebuilt=False)
+            if absent:  # publishing one may withdraw another
+                acceptance.publish(work, journal.store / file, replace(package, reused=True), rebuilt=True)
             else:
                 work.packages.append(replace(package, reused=True))
         work.result.environments = done.environments
