@@ -74,6 +74,9 @@ class Trace:
     unexported: dict[str, Fact] = field(default_factory=dict)
     assignments: list[tuple[str, Fact]] = field(default_factory=list)
     """Those before the compile, with the ones in branches that cannot be decided."""
+    overwritten: list[tuple[str, Fact, Fact]] = field(default_factory=list)
+    """Values that another replaced before the compile, with nothing having read them."""
+    read_names: set[str] = field(default_factory=set)
     commands: list[Command] = field(default_factory=list)
     comparisons: list[Comparison] = field(default_factory=list)
     branches: dict[tuple[Place, str], bool] = field(default_factory=dict)
@@ -106,6 +109,7 @@ class Shell:
         self.sure = True
         self.blind = False
         """Whether code that could not be read may have set variables."""
+        self._unread: dict[str, Fact] = {}
         self._compiling, self._steps, self._said = False, 0, ""
         crossing = "1" if job.platform != job.build_platform else ""
         stated = {"CONDA_BUILD_CROSS_COMPILATION": crossing, "RECIPE_DIR": str(script.parent)}
@@ -154,6 +158,8 @@ class Shell:
 
     def read(self, name: str, line: int) -> Value:
         key = self.key(name)
+        self.trace.read_names.add(name)
+        self._unread.pop(key, None)
         if key in self.variables:
             return self.variables[key].value
         if key in self.given:
@@ -169,9 +175,12 @@ class Shell:
         if len(value.shown) > MAX_VALUE_LENGTH:
             raise InputError(f"{name} grows past the limit of {MAX_VALUE_LENGTH} characters", Place(self.file, line))
         fact = Fact(value.shown, Place(self.file, line), " && ".join(self.conditions), why)
-        self.variables[self.key(name)] = Variable(value, fact, exported)
+        key = self.key(name)
         if not self._compiling:
             self.trace.assignments.append((name, fact))
+            if self.sure and key in self.variables and self._unread.get(key) is self.variables[key].fact:
+                self.trace.overwritten.append((name, self._unread[key], fact))
+        self.variables[key], self._unread[key] = Variable(value, fact, exported), fact
 
     def spelled(self, key: str) -> str:
         return key

@@ -1,0 +1,70 @@
+"""Files that the recipe names, and patches that its comments cite."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from feedwright.checks.rules import RULES, Problem, job_rule, recipe_rule
+from feedwright.checks.subject import Build, Subject
+from feedwright.errors import Place
+from feedwright.findings import Finding
+from feedwright.patches.listing import describe
+from feedwright.patches.recipe import Listed
+
+_COMMENT = re.compile(r"""(?:#|\brem\b|::|\bwhy=|\bbecause\()(.*)""", re.IGNORECASE)
+_CITED = re.compile(
+    r"(?:\bpatch(?:es)?[ /#]+(0\d{3}[a-z]?)\b(?!-))|(?<![\w.-])(0\d{3}[a-z]?)-([A-Za-z][\w.-]+\w)", re.I
+)
+
+
+@RULES.append
+def patch_listing(subject: Subject) -> Iterator[Finding]:
+    """patch-missing, patch-broken, patch-unlisted, patch-number and patch-gap. Inherited patches are pinned."""
+    jobs = []
+    for build in subject.builds:
+        own = (replace(s, patches=tuple(p for p in s.patches if not p.inherited)) for s in build.resolved.sources)
+        jobs.append(replace(build.resolved, sources=tuple(own)))
+    for finding in describe(Listed(subject.project, jobs)).findings if jobs else ():
+        place = finding.place or Place("")
+        having = (j for j in jobs for s in j.sources for p in s.patches if place == p.place or place.file == p.file)
+        yield replace(finding, subjects=tuple(one.job.id for one in having))
+
+
+@job_rule("file-missing")
+def file_missing(build: Build) -> Iterator[Problem]:
+    """conda-build looks for an output's script and test files only when it gets to that output."""
+    folder, fix = build.subject.project.recipe_dir, "add the file, or correct the name"
+    for script in (script for scripts in build.scripts.values() for script in scripts):
+        if not Path(script.value).is_file():
+            yield Problem(f"there is no {Path(script.value).relative_to(folder).as_posix()}", script.place, fix)
+    for fact in {fact for output in build.resolved.outputs for fact in output.lists.get("test.files", ())}:
+        if not re.search(r"[*?\[]", fact.value) and not (folder / fact.value).exists():
+            yield Problem(f"there is no {fact.value} in the recipe's folder", fact.place, fix)
+
+
+@recipe_rule("patch-cited")
+def patch_cited(subject: Subject) -> Iterator[Problem]:
+    project = subject.project
+    patches = [*project.patch_root.glob("patches*/**/*.patch"), *project.recipe_dir.glob("*.patch")]
+    patches += (Path(project.locate_patch(e.value)[1]) for e in (project.flat.patches if project.model_file else ()))
+    for path, text in subject.written_files.items():
+        for number, line in enumerate(text.split("\n"), 1):
+            comment = "0" in line and _COMMENT.search(line)
+            for cited in _CITED.finditer(comment[1]) if comment else ():
+                if "://" not in line[: line.find(cited[0])].split(" ")[-1] and (stale := _stale(cited, line, patches)):
+                    yield Problem(stale, Place(str(path), number), "update or remove the comment", "warning")
+
+
+def _stale(cited: re.Match[str], line: str, patches: list[Path]) -> str:
+    number, title = cited[1] or cited[2], (cited[3] or "").removesuffix(".patch")
+    numbered = [patch for patch in patches if patch.name.startswith(f"{number}-{title[:20]}")]
+    if not numbered:
+        moved = [patch.name for patch in patches if title and patch.name.partition("-")[2].startswith(title[:20])]
+        return f"this comment cites patch {number}, which is {f'now {moved[0]}' if moved else 'not in the series'}"
+    # A bare number may have passed to another patch. A file that the comment names can tell.
+    named = re.findall(r"\b\w+/[\w/]+\.(?:py|cpp|cu|h|hpp|cmake|txt)\b", line) if not title else []
+    touched = b"".join(patch.read_bytes() for patch in numbered if patch.is_file())
+    if named and touched and not any(name.encode() in touched for name in named):
+        return f"this comment cites patch {number} for {named[0]}, which that patch does not touch"
+    return ""

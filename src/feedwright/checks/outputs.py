@@ -1,0 +1,163 @@
+"""How the outputs of one job fit together: their lists, and their pins on each other."""
+
+import re
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from feedwright.checks.rules import Problem, error_if, job_rule
+from feedwright.checks.subject import Build, package_name
+from feedwright.resolve import bounds
+from feedwright.resolved import HASH_PLACEHOLDER, Fact, ResolvedOutput
+
+_PER_PYTHON = re.compile(r"python|numpy|cross-python_.*")
+_UTILITIES = re.compile(r"(m2-)?(grep|sed|rsync|git|patch|findutils|coreutils|tar|unzip|wheel)")
+"""Scripts call these, but the build system does not record them."""
+_BROUGHT_BY = {"libblas": {"libcblas", "liblapack"}}
+_NEEDS = ("requirements.build", "requirements.host", "requirements.run")
+
+
+def _listed(output: ResolvedOutput, path: str) -> dict[str, Fact]:
+    return {" ".join(fact.value.split()): fact for fact in output.lists.get(path, ())}
+
+
+def _names(output: ResolvedOutput, *paths: str) -> set[str]:
+    return {package_name(fact.value) for path in paths for fact in output.lists.get(path, ())}
+
+
+@job_rule("outputs-differ")
+def outputs_differ(build: Build) -> Iterator[Problem]:
+    """Any tool or header that comes or goes between outputs makes CMake and ninja compile the core again."""
+    modelled, siblings = build.subject.project.model_file, {one.name for one in build.resolved.outputs}
+    declare = "give it a reason with because(...)" if modelled else "accept this finding with a reason"
+    for reuser in build.reusers:
+        for having, lacking in ((build.core, reuser), (reuser, build.core)):
+            for section in ("build", "host"):
+                theirs = _listed(lacking, f"requirements.{section}")
+                for spec, fact in _listed(having, f"requirements.{section}").items():
+                    name = package_name(spec)
+                    if spec in theirs or name in siblings or _PER_PYTHON.fullmatch(name) or (modelled and fact.why):
+                        continue
+                    shown = spec if name in map(package_name, theirs) else name
+                    host = _names(lacking, "requirements.host")
+                    spare = _UTILITIES.fullmatch(name) or name in host if section == "build" else False
+                    yield Problem(
+                        f"{shown} is in the {section} list of {having.name}, but not of {lacking.name}",
+                        fact.place,
+                        f"they share a build tree: list it alike in both, or {declare}",
+                        error_if(not spare and not host & _BROUGHT_BY.get(name, set())),
+                    )
+
+
+class _Pin(NamedTuple):
+    """A requirement on another output of the job."""
+
+    output: ResolvedOutput
+    path: str
+    fact: Fact
+    version: str
+    string: str
+    candidates: list[ResolvedOutput]
+
+    @property
+    def matching(self) -> list[ResolvedOutput]:
+        fitting = (one for one in self.candidates if fnmatchcase(one.build_string, self.string or "*"))
+        return [one for one in fitting if _allows(self.version, one.version)]
+
+
+def _allows(spec: str, version: str) -> bool:
+    if spec.lstrip("=") in ("", "*", version, f"{version}.*") or spec.startswith(f">={version},<"):
+        return True
+    from rattler import Version, VersionSpec
+    from rattler.exceptions import InvalidVersionError, InvalidVersionSpecError
+
+    try:
+        return VersionSpec(f"{spec}.*" if re.fullmatch(r"[\w.]+", spec) else spec).matches(Version(version))
+    except (InvalidVersionError, InvalidVersionSpecError):
+        return True
+
+
+def _pins(build: Build) -> Iterator[_Pin]:
+    named: dict[str, list[ResolvedOutput]] = {}
+    for output in build.resolved.outputs:
+        named.setdefault(output.name, []).append(output)
+    for output in build.resolved.outputs:
+        for path in (*_NEEDS[1:], "requirements.run_constrained", "build.run_exports", "test.requires"):
+            for fact in output.lists.get(path, ()):
+                name = package_name(fact.value)
+                if name in named and name != output.name and not re.search(r"[#\[]", fact.value):
+                    rest = re.sub(r"(?<=[\w*])=(?=[\w*])", " ", fact.value.partition(name)[2])
+                    version, string, *_ = [*re.sub(r"(?<=[=<>,|])\s+|\s+(?=[,|])", "", rest).split(), "", ""]
+                    same = [one for one in named[name] if not output.python or one.python in ("", output.python)]
+                    yield _Pin(output, path, fact, version, string, same or named[name])
+
+
+@job_rule("sibling-unmatched")
+def sibling_unmatched(build: Build) -> Iterator[Problem]:
+    for pin in _pins(build):
+        # A constraint that no version meets is how one package excludes another.
+        excludes = pin.path.endswith("constrained") and re.match(r"<0|=*9999", pin.version)
+        if not excludes and not pin.matching:
+            built = pin.candidates[0]
+            yield Problem(
+                f"{pin.output.name} asks for {built.name} in a way that matches no build of it",
+                pin.fact.place,
+                f"`{_general(pin.fact.value)}` must match `{_general(f'{built.version} {built.build_string}')}`",
+            )
+
+
+def _general(text: str) -> str:
+    """Without the Python, so that a finding is the same for all of them."""
+    return re.sub(r"py3\d+", "py3XX", text)
+
+
+@job_rule("pin-one-python")
+def pin_one_python(build: Build) -> Iterator[Problem]:
+    # conda-smithy may give each Python a CI job of its own, and then such an output is built in each.
+    apart = len(build.subject.project.ci_support_files) > len(build.subject.project.candidate_jobs)
+    for pin in _pins(build):
+        some = 0 < len(pin.matching) < len(pin.candidates)
+        only = pin.candidates[0].python and HASH_PLACEHOLDER in pin.string and build.torch_like
+        if not pin.output.python and (some or only):
+            yield Problem(
+                f"{pin.output.name} is built once, but pinned to the {pin.candidates[0].name} of one Python",
+                pin.fact.place,
+                "pin the version and a build pattern that every Python matches",
+                error_if(build.torch_like or not apart),
+            )
+
+
+@job_rule("pin-too-early")
+def pin_too_early(build: Build) -> Iterator[Problem]:
+    needs = {one.name: _names(one, *_NEEDS) for one in build.resolved.outputs}
+    for pin in _pins(build):
+        target = pin.candidates[0].name
+        reached, before = {target}, set[str]()
+        while reached != before:
+            before, reached = reached, reached.union(*(needs.get(name, ()) for name in reached))
+        if HASH_PLACEHOLDER in pin.string and pin.output.name in reached:
+            yield Problem(
+                f"{pin.output.name} pins {target} exactly, but is built first, when that hash is not final",
+                pin.fact.place,
+                "pin the version and a build pattern, with * in place of the hash",
+            )
+
+
+@job_rule("run-exports")
+def run_exports(build: Build) -> Iterator[Problem]:
+    """What links the bindings links the core too, and neither keeps its ABI from one minor version to the next."""
+    for output in (build.core, *build.reusers) if build.reusers else ():
+        exports = {package_name(fact.value): fact for fact in output.lists.get("build.run_exports", ())}
+        place = next((f.place for facts in (exports.values(), *output.lists.values()) for f in facts), None)
+        for name in dict.fromkeys((output.name, build.core.name)) if exports or build.torch_version else ():
+            fix = f"export a pin on {name} with max_pin x.x"
+            if name not in exports:
+                yield Problem(f"{output.name} exports no pin on {name}", place, fix, error_if(build.torch_version))
+            elif build.torch_version and not _holds_minor(exports[name].value, output.version):
+                yield Problem(f"{output.name} lets users take a later minor {name}", exports[name].place, fix)
+
+
+def _holds_minor(spec: str, version: str) -> bool:
+    wanted = "".join(spec.split()[1:2])
+    next_minor = bounds(version, "x.x").rpartition("<")[2].removesuffix("a0")
+    return wanted == bounds(version, "x.x") or not _allows(wanted, next_minor)

@@ -1,0 +1,64 @@
+"""What the scripts do when they are followed for a job."""
+
+import re
+from collections.abc import Iterator
+
+from feedwright.checks.cuda import has_cuda, valid_range
+from feedwright.checks.rules import Problem, job_rule, recipe_rule
+from feedwright.checks.subject import Build, Subject
+from feedwright.errors import Place
+from feedwright.resolved import Job
+
+_BRANCH = r"(?:master|main|develop|dev|trunk|HEAD|nightly)"
+_MOVING = re.compile(
+    rf"""git\+\w+://(?:git@)?[^\s@"']+(?:@{_BRANCH})?(?=$|[\s"'\#])
+    | https?://\S+/(?:refs/heads/|archive/{_BRANCH}\.|(?:raw|blob|tarball)/{_BRANCH}\b|releases/latest/)[^\s"']*
+    | https?://raw\.\S+?/{_BRANCH}/[^\s"']+""",
+    re.VERBOSE,
+)
+
+
+@recipe_rule("job-refused")
+def job_refused(subject: Subject) -> Iterator[Problem]:
+    """A job of the matrix runs into a model's Conflict, or into a script's own `exit 1`."""
+
+    def refused(job: Job, said: str, place: Place | None, hint: str = "") -> Problem:
+        fix = hint or "handle this variant, or take it out of the matrix"
+        about_cuda = has_cuda(job) and re.search("cuda", said, re.IGNORECASE) and valid_range(subject, job)
+        return Problem(said, place, f"{fix}; {about_cuda}" if about_cuda else fix, jobs=(job.id,))
+
+    for build in subject.builds:
+        for trace in build.all_traces:
+            # Without conda-forge's global pins, a key that is unset here may have a value in CI.
+            if (stop := trace.failure) and (
+                subject.matrix_is_whole or not any(n in stop.condition for n in trace.unset_reads)
+            ):
+                yield refused(build.job, ": ".join(filter(None, ["the script stops here", stop.value])), stop.place)
+    for job, error in subject.refusals:
+        yield refused(job, error.message.removeprefix(f"{job.id}: ").replace(f" {job.id}", ""), error.place, error.hint)
+
+
+@job_rule("pipefail")
+def pipefail(build: Build) -> Iterator[Problem]:
+    """A generated script sets it for the steps inside it."""
+    for trace in () if build.subject.project.model_file else build.all_traces:
+        for command in trace.commands:
+            if command.compiles and command.status_lost:
+                message = "the build is piped into a filter, so the script goes on if it fails"
+                yield Problem(message, command.place, "put `set -o pipefail` at the top", "warning")
+
+
+@job_rule("moving-source")
+def moving_source(build: Build) -> Iterator[Problem]:
+    fix = "name a tag, a commit or a packaged version, so that the build can be repeated"
+    for source in build.resolved.sources:
+        branch = source.git_url and re.fullmatch(rf"(origin/)?{_BRANCH}?", source.git_rev) and "://" in source.git_url
+        if branch or (not source.sha256 and any(map(_MOVING.search, source.urls))):
+            yield Problem("this source follows a moving branch", source.place, fix, "warning")
+    commands = {(one.text, one.place): None for trace in build.all_traces for one in trace.commands}
+    tests = {(f.value, f.place): None for one in build.resolved.outputs for f in one.lists.get("test.commands", ())}
+    settled = any(re.match(r"git .*\b(checkout|reset|switch)\b", text) for text, _ in commands)
+    for text, place in (*commands, *tests):
+        cloned = re.match(rf"git clone (?!.*(-b|--branch|--revision)[ =](?!{_BRANCH}\b)).*://", text) and not settled
+        if cloned or ("://" in text and not text.startswith("echo") and _MOVING.search(text)):
+            yield Problem("this takes whatever a moving branch holds that day", place, fix, "warning")

@@ -1,0 +1,130 @@
+"""Solves each job's environments for its own platform. Outputs that are not built yet stand in as records."""
+
+import asyncio
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import NamedTuple
+
+import rattler
+
+from feedwright.checks.cuda import KEY, has_cuda
+from feedwright.checks.subject import Build, Subject, package_name
+from feedwright.errors import InputError, SolveError
+from feedwright.events import Event
+from feedwright.findings import Finding
+from feedwright.resolve import with_wildcard
+from feedwright.resolved import Fact, ResolvedOutput
+from feedwright.world import mirrors
+from feedwright.world.cache import cache_dir
+from feedwright.world.channels import Channels, client
+
+THIN = 1 / 8
+"""A channel with fewer packages for a platform than this share of its linux-64 ones is a partial mirror there."""
+_SHOWN_LINES = 14
+
+
+class _Record(NamedTuple):
+    name: str
+    version: str
+    build: str
+    number: int
+    depends: tuple[str, ...]
+    constrains: tuple[str, ...]
+
+
+class _Environment(NamedTuple):
+    """Equal ones are solved once."""
+
+    channels: tuple[str, ...]
+    platform: str
+    cuda: str
+    specs: frozenset[str]
+    siblings: frozenset[_Record]
+
+
+def _specs(facts: Sequence[Fact]) -> tuple[str, ...]:
+    return tuple(with_wildcard(fact.value.partition("#")[0].strip()) for fact in facts)
+
+
+def _record(output: ResolvedOutput) -> _Record:
+    run, constrained = (_specs(output.lists.get(f"requirements.{name}", ())) for name in ("run", "run_constrained"))
+    python = [f"python {output.python.removesuffix('t')}.*"] if output.python and "python" in run else []
+    return _Record(output.name, output.version, output.build_string, output.build_number, (*run, *python), constrained)
+
+
+def _environments(build: Build) -> Iterator[tuple[str, Sequence[Fact], _Environment]]:
+    job, records = build.job, {id(output): _record(output) for output in build.resolved.outputs}
+    channels = tuple(name.strip() for name in job.variant.get("channel_sources", "conda-forge").split(","))
+    cuda = job.variant[KEY] if has_cuda(job) else ""
+    for output in build.resolved.outputs:
+        lists, mine = output.lists, records[id(output)]
+        near = [records[id(one)] for one in build.resolved.outputs if one.python in ("", output.python or one.python)]
+        for kind, platform, facts in (
+            ("build", job.build_platform, lists.get("requirements.build", ())),
+            ("host", job.platform, lists.get("requirements.host", ())),
+            ("test", job.platform, (*lists.get("requirements.run", ()), *lists.get("test.requires", ()))),
+        ):
+            specs = {*_specs(facts), *[f"{mine.name} =={mine.version} {mine.build}"] * (kind == "test")}
+            names, before = set(map(package_name, specs)), set[str]()
+            while names != before:
+                needed = (package_name(spec) for one in near if one.name in names for spec in one.depends)
+                before, names = names, {*names, *needed}
+            siblings = frozenset(one for one in near if one.name in names and platform == job.platform)
+            if specs:
+                environment = _Environment(channels, platform, cuda, frozenset(specs), siblings)
+                yield f"the {kind} environment of {output.name}", facts, environment
+
+
+def _solve(channels: Channels, wanted: _Environment) -> Sequence[str]:
+    """The solver's account of the conflict, or nothing."""
+    extra = []
+    for one in wanted.siblings:
+        lists = {"depends": list(one.depends), "constrains": list(one.constrains)}
+        record = rattler.PackageRecord(one.name, one.version, one.build, one.number, wanted.platform, **lists)  # type: ignore[arg-type]
+        name = f"{one.name}-{one.version}-{one.build}.conda"
+        extra.append(rattler.RepoDataRecord(record, name, f"file:///unbuilt/{name}", "file:///unbuilt/"))
+    try:
+        channels.solve(
+            sorted(wanted.specs), wanted.platform, extra=extra, virtual={"__cuda": wanted.cuda} if wanted.cuda else {}
+        )
+    except (SolveError, InputError) as error:
+        return error.details or [error.message]
+    return ()
+
+
+@cache
+def _package_count(channels: tuple[str, ...], platform: str) -> int:
+    gateway = rattler.Gateway(cache_dir("index"), client=client())
+    return len(asyncio.run(gateway.names([mirrors.locate(name) for name in channels], [rattler.Subdir(platform)])))
+
+
+def unsolvable(subject: Subject) -> Iterator[Finding]:
+    wanted = [(build.job.id, *one) for build in subject.builds for one in _environments(build)]
+    distinct = list(dict.fromkeys(environment for *_, environment in wanted))
+    channels = {names: Channels(names) for names in {one.channels for one in distinct}}
+    conflicts = {}
+    with ThreadPoolExecutor(4) as pool:
+        for one, conflict in zip(
+            distinct, pool.map(lambda one: _solve(channels[one.channels], one), distinct), strict=True
+        ):
+            conflicts[one] = conflict
+            subject.report(Event("progress", "solving", "environments", len(conflicts), len(distinct)))
+    subject.report(Event("done", f"solved {len(distinct)}", "environments"))
+    accounts: dict[object, str] = {}
+    for job, what, facts, environment in wanted:
+        if not (conflict := conflicts[environment]):
+            continue
+        names, platform = environment.channels, environment.platform
+        if (count := _package_count(names, platform)) < THIN * _package_count(names, "linux-64"):
+            message = f"cannot tell whether {platform} solves: the channel has only {count} packages for it"
+            yield Finding("solve-unknown", "warning", message, None, "use a full mirror", (job,))
+            continue
+        # The solver names the requirements that it gave up on, and the last is the one that broke the set.
+        tops = [line for line in conflict if line[:1] in "├└" or line is conflict[0]]
+        blamed = (f for line in reversed(tops) for f in facts if f" {package_name(f.value)} " in f"{line} ")
+        culprit = next(blamed, facts[0] if facts else Fact(""))
+        account = "\n    ".join(conflict[:_SHOWN_LINES]).removeprefix("Cannot solve the request because of: ")
+        account = accounts.setdefault((what, platform, culprit.place, culprit.value), account)
+        message = f"{what} does not solve for {platform}:\n    {account}"
+        yield Finding("unsolvable", "error", message, culprit.place, "change one of these requirements", (job,))

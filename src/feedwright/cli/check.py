@@ -1,0 +1,23 @@
+from pathlib import Path
+
+import click
+
+from feedwright.checks import UNREADABLE, check
+from feedwright.cli import output
+from feedwright.errors import InputError
+from feedwright.project import Project
+
+
+@click.command()
+@click.argument("globs", metavar="[GLOB]...", nargs=-1)
+@click.option("--solve", is_flag=True, help="Also solve each job's environments for its own platform.")
+@click.option("--strict", is_flag=True, help="Let warnings fail the check too.")
+@output.json_option
+@click.pass_obj
+def command(folder: Path, globs: tuple[str, ...], solve: bool, strict: bool, as_json: bool) -> int:
+    with output.progress() as report:
+        found = check(Project.open(folder), globs, report, solve=solve)
+    status = output.findings(found, as_json)
+    if any(finding.rule == UNREADABLE for finding in found):
+        return InputError.exit_status
+    return status or int(strict and bool(found))
