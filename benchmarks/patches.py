@@ -80,9 +80,7 @@ def main(folder: Path, with_edit: bool) -> None:
     if not archive.exists():
         make_tree(tree, listed)
         run("tar", "-C", folder, "-czf", archive, tree.name)
-    print(
-        f"{len(merged(listed.series))} patches, {len(listed.series)} series, {archive.stat().st_size / 1e6:.0f} MB packed"
-    )
+    print(f"{len(merged(listed.series))} patches, {len(listed.series)} series, {archive.stat().st_size / 1e6:.0f} MB")
     show("patches list", lambda: verb("list"), 5)
     show("patches check, folder", lambda: verb("check", "--source", tree), 5)
     show("check(), folder", lambda: check(listed.jobs, tree), 5)

@@ -1,6 +1,8 @@
 """Each kind of patch gives the right tree, and real conda-build gets the same one from the staged bytes."""
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from patch_support import blobs, edit_of, git_diff, job_with, numbered, plant, snapshot
 
 from feedwright.patches import for_conda_build, verify
@@ -170,3 +172,22 @@ def test_a_sound_patch_is_staged_as_it_is():
 def test_the_warning_names_the_stray_file(tmp_path):
     [result] = check([job_with(tmp_path, {"p.patch": ADD_TEXT}, plant(tmp_path / "source", ONE))])
     assert "b/sub/__init__.py" in result.conda_build
+
+
+@settings(max_examples=150)
+@given(st.sampled_from(sorted(WRITTEN)), st.data())
+def test_a_mangled_patch_is_refused_or_applied_as_conda_build_applies_it(tmp_path_factory, conda_build, kind, data):
+    patch, before, *_ = WRITTEN[kind]
+    lines = patch.splitlines(keepends=True) or [b""]
+    for _ in range(data.draw(st.integers(1, 2))):
+        at = data.draw(st.integers(0, len(lines) - 1))
+        line, other = lines[at], data.draw(st.sampled_from(lines))
+        lines[at] = data.draw(st.sampled_from([b"", line * 2, line[1:], line[:-3], crlf(line), other, b"\xff" + line]))
+    folder = tmp_path_factory.mktemp("mangled")
+    source = plant(folder / "source", before)
+    [result] = check([job_with(folder, {"p.patch": b"".join(lines)}, source)])
+    if result.applies:
+        assert conda_build(source, result.staged)
+        assert snapshot(source) == {path: blob for path, blob in (blobs(before) | result.after).items() if blob}
+    else:
+        assert list(result.explain())

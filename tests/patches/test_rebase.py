@@ -1,14 +1,19 @@
+import shutil
+from pathlib import Path
+
 import pytest
-from patch_support import SERIES, SOURCE, changes_since, commit, git, model_project, numbered, plant, snapshot
+from patch_support import SERIES, SOURCE, changes_since, commit, edit_of, git, model_project, numbered, plant, snapshot
 from support import feedwright, write
 
 from feedwright.errors import EditsError, InputError, PatchError
+from feedwright.generation import generate
 from feedwright.patches.apply import apply
 from feedwright.patches.check import check
 from feedwright.patches.edit import edit
 from feedwright.patches.export import export
 from feedwright.patches.rebase import abort, rebase, resume
 from feedwright.project import Project
+from feedwright.world.files import sha256_of
 
 
 def statuses(project, source):
@@ -95,3 +100,33 @@ def test_after_the_recipe_has_moved_on_the_old_source_can_be_named(tmp_path):
     write(tmp_path / "source", {"a.c": numbered(at13="x", at17="y")})
     assert rebase(Project.open(project), old_source=old).update.changed == ("patches/0003-three.patch",)
     assert set(statuses(project, None)) == {"clean"}
+
+
+@pytest.mark.parametrize("committed", [False, True])
+def test_after_a_bump_the_old_source_is_found_in_git(committed, tmp_path):
+    def bump(version, files):
+        archive = Path(shutil.make_archive(tmp_path / f"toy-{version}", "gztar", plant(tmp_path / version, files)))
+        source = f"  url: {tmp_path.as_uri()}/toy-{{{{ version }}}}.tar.gz\n  sha256: {sha256_of(archive)}\n"
+        write(project, {"recipe/meta.yaml": f'{{% set version = "{version}" %}}\nsource:\n{source}'})
+        generate(Project.open(project))
+
+    project = model_project(tmp_path)
+    git(project, "init")
+    bump("1.0", SOURCE)
+    commit(project, "1.0")
+    bump("2.0", SOURCE | {"b.c": numbered(at10="theirs")})
+    if committed:
+        commit(project, "2.0")
+    with pytest.raises(PatchError, match=r"0002-windows\.patch conflicts with the new source"):
+        rebase(Project.open(project))
+    assert b"|||||||" in (project / ".feedwright/source/b.c").read_bytes()
+    assert b".feedwright" not in git(project, "status", "--porcelain")
+
+
+def test_with_no_old_source_what_went_upstream_is_still_dropped(tmp_path):
+    both = SERIES | {"patches/0003-three.patch": edit_of("a.c", 15, "fifteen") + edit_of("b.c", 18, "x")}
+    project = model_project(tmp_path, both)
+    shutil.rmtree(tmp_path / "source")
+    new = plant(tmp_path / "new", SOURCE | {"a.c": numbered(at2="two", at15="fifteen")})
+    done = rebase(Project.open(project), new).update
+    assert (done.removed, done.changed) == (("patches/0001-one.patch",), ("patches/0002-three.patch",))

@@ -9,11 +9,11 @@ from feedwright.events import Event, Reporter, silent
 from feedwright.patches.conda_build import disagreement, made_safe
 from feedwright.patches.diffs import paths_of, shown
 from feedwright.patches.parse import parse, read_patch
-from feedwright.patches.placing import as_written, every_reading
+from feedwright.patches.placing import as_written
 from feedwright.patches.series import Series, distinct_series, merged
 from feedwright.patches.sources import locate, open_tree
 from feedwright.patches.submodules import Submodules, submodule_of
-from feedwright.patches.trees import Files, Overlay, Tree, is_inside
+from feedwright.patches.trees import Files, Overlay, Tree, Watched
 from feedwright.patches.trial import APPLIES, Remark, Status, try_patch
 from feedwright.resolved import ResolvedJob, ResolvedPatch
 from feedwright.world.tools import GIT_AND_PATCH
@@ -60,7 +60,7 @@ class Trials:
 
     def __init__(self, tree: Tree, submodules: Mapping[str, str]) -> None:
         self.tree, self.submodules = tree, Submodules(tree, submodules)
-        self._known: dict[ResolvedPatch, list[tuple[Files, PatchResult]]] = {}
+        self._known: dict[ResolvedPatch, list[tuple[Watched, PatchResult]]] = {}
 
     def series(self, patches: Sequence[ResolvedPatch]) -> list[PatchResult]:
         """Goes on after a failure, with the hunks that fitted, so that one run finds all."""
@@ -77,20 +77,19 @@ class Trials:
         return results
 
     def one(self, patch: ResolvedPatch, tree: Overlay) -> PatchResult:
-        for seen, result in self._known.get(patch, ()):
-            if all(tree.read(path) == blob for path, blob in seen.items()):
+        for watched, result in self._known.get(patch, ()):
+            if watched.would_read_the_same(tree):
                 return result
+        watched = Watched(tree)
         try:
-            data = read_patch(Path(patch.file))
-            result, named = self.try_bytes(patch, data, tree), every_reading(parse(data).changes)
+            result = self.try_bytes(patch, read_patch(Path(patch.file)), watched)
         except PatchError as error:
             line = (error.place and error.place.line) or 0
             return PatchResult(
                 patch, "broken", (Remark("broken", "", line, error.message),), (error.hint,) * bool(error.hint)
             )
         if result.applies:
-            seen = {path: tree.read(path) for path in (*filter(is_inside, named), *result.after)}
-            self._known.setdefault(patch, []).append((seen, result))
+            self._known.setdefault(patch, []).append((watched, result))
         return result
 
     def try_bytes(self, patch: ResolvedPatch, data: bytes, tree: Tree) -> PatchResult:

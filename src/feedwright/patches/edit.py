@@ -62,9 +62,12 @@ def stack(
     globs: Sequence[str] = (),
     *,
     inherited_only: bool = False,
-    also: str = "",
+    lenient: bool = False,
 ) -> Stack:
-    """Inherited patches go first. One that fits its own jobs, but not beside those of the others, is left out."""
+    """Inherited patches go first. One that fits its own jobs, but not beside those of the others, is left out.
+
+    `lenient` is for the old side of a rebase, where only a clash in one of the project's own patches matters.
+    """
     series = listed.series_of(globs)
     patches = sorted(merged(series), key=lambda patch: not patch.inherited)
     trials = Trials(open_tree(source, patches, report), listed.submodules)
@@ -77,7 +80,8 @@ def stack(
             report(Event("note", "clashes with another job's patch, so it is left out and kept as it is", patch.name))
             continue
         tree.changed.update(result.after)
-        (results if result.applies or (result.status == also and not patch.inherited) else failures).append(result)
+        upstream = "upstream" in result.status and all(remark.status != "conflict" for remark in result.remarks)
+        (results if result.applies or (lenient and (patch.inherited or upstream)) else failures).append(result)
     raise_failures(failures, hint)
     return Stack(trials.tree, results)
 
@@ -101,9 +105,9 @@ def make_base(work: WorkTree, source: Path, patches: Stack, report: Reporter) ->
         upstream = known.upstream
     else:
         work.create()
-        report(Event("progress", "committing the source", work.folder.name))
+        report(Event("progress", "committing", source.resolve().name))
         upstream = source_commit(work.git, patches.tree, source.resolve().name)
-        report(Event("done", "committed the source", work.folder.name))
+        report(Event("done", "committed", source.resolve().name))
     inherited = [result for result in patches.results if result.patch.inherited]
     commits = write_commits(work.git, map(_commit, inherited), upstream)
     return Base(stamp, upstream, dict(zip(commits, (result.patch.name for result in inherited), strict=True)))

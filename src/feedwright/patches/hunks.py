@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, mkstemp
 from typing import NamedTuple
 
 from feedwright.patches.diffs import Change, Hunk, render, split_lines
@@ -50,7 +50,8 @@ def with_line_ends_of(data: bytes, hunks: Sequence[Hunk]) -> tuple[Hunk, ...]:
 def try_hunks(data: bytes, hunks: Sequence[Hunk]) -> tuple[bytes, list[Fit | None]]:
     """The text with every hunk that fits, and how each fitted: None for one whose change is there already."""
     patched, forwards = _run(data, hunks)
-    if all(fit == Fit() for fit in forwards) and all(hunk.lines[-1].startswith(b" ") for hunk in hunks):
+    exact = not any(fit.failed or fit.fuzz for fit in forwards)
+    if exact and not any(b"".join(hunk.side(b"+")) in data for hunk in hunks):
         return patched, list(forwards)
     backwards = _run(data, hunks, "--reverse")[1]
     fits = [
@@ -72,18 +73,22 @@ def _is_upstream(hunk: Hunk, forward: Fit, backward: Fit) -> bool:
 
 
 def _run(data: bytes, hunks: Sequence[Hunk], *args: str) -> tuple[bytes, list[Fit]]:
-    with TemporaryDirectory() as scratch:
-        before, after = Path(scratch, "before"), Path(scratch, "after")
-        before.write_bytes(data)
-        patch = b"--- before\n+++ before\n" + b"".join(map(bytes, hunks))
-        done = gnu_patch(Path(scratch), patch, "--force", "--reject-file=-", "--output=after", *args, "before")
+    handle, name = mkstemp()  # not a folder, which takes far longer to remove
+    file = Path(name)
+    try:
+        with open(handle, "wb") as stream:
+            stream.write(data)
+        patch = b"--- file\n+++ file\n" + b"".join(map(bytes, hunks))
+        done = gnu_patch(file.parent, patch, "--force", "--reject-file=-", *args, file.name)
         reports = _REPORT.findall(done.stdout)
         if done.returncode > 1 or (done.returncode and not reports):
             return data, [Fit(failed=True)] * len(hunks)
         fits = [Fit()] * len(hunks)
         for number, failed, fuzz, offset in reports:
             fits[int(number) - 1] = Fit(bool(failed), int(fuzz or 0), abs(int(offset or 0)))
-        return after.read_bytes(), fits
+        return file.read_bytes(), fits
+    finally:
+        file.unlink(missing_ok=True)
 
 
 def try_binary(data: bytes | None, change: Change, *args: str) -> bytes | None:

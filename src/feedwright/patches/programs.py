@@ -25,8 +25,13 @@ _SETTINGS = {
 
 
 @cache
-def _program(name: str, prefix: Path) -> Path:
-    return GIT_AND_PATCH.program(name)
+def _program(name: str, cache_dir: str | None) -> str:
+    return str(GIT_AND_PATCH.program(name))
+
+
+def _find(name: str) -> str:
+    """Remembered for each cache, since one check starts GNU patch about a hundred times."""
+    return _program(name, os.environ.get("FEEDWRIGHT_CACHE_DIR"))
 
 
 def _environment() -> dict[str, str]:
@@ -36,7 +41,7 @@ def _environment() -> dict[str, str]:
 
 def gnu_patch(folder: Path, patch: bytes, *args: str) -> subprocess.CompletedProcess[bytes]:
     """Runs it as conda-build does, in binary mode. Its errors are in `stdout`."""
-    command = [str(_program("patch", GIT_AND_PATCH.prefix)), "--binary", "--unified", "--no-backup-if-mismatch", *args]
+    command = [_find("patch"), "--binary", "--unified", "--no-backup-if-mismatch", *args]
     return subprocess.run(
         command, input=patch, cwd=folder, env=_environment(), stdout=subprocess.PIPE, stderr=subprocess.STDOUT
     )
@@ -59,7 +64,7 @@ class Git:
 
     def command(self, *args: str) -> list[str]:
         settings = [word for item in _SETTINGS.items() for word in ("-c", "=".join(item))]
-        return [str(_program("git", GIT_AND_PATCH.prefix)), *settings, "-C", str(self.folder), *args]
+        return [_find("git"), *settings, "-C", str(self.folder), *args]
 
     def attempt(
         self, *args: str, data: bytes = b"", env: Mapping[str, str] | None = None

@@ -1,15 +1,16 @@
 """Carries the series to a new source, by git's three-way merge."""
 
 import re
+from itertools import chain
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from feedwright.errors import InputError, PatchError, Place
+from feedwright.errors import InputError, MachineError, PatchError, Place
 from feedwright.events import Event, Reporter, silent
 from feedwright.patches.commits import CommitTree, diff_of, mail_of
 from feedwright.patches.diffs import shown, to_text
-from feedwright.patches.edit import fill, make_base, stack
+from feedwright.patches.edit import Stack, fill, make_base, stack
 from feedwright.patches.export import Exported, export_state, refuse_changed_files
 from feedwright.patches.history import labels_of, refuse_changed_base
 from feedwright.patches.parse import parse
@@ -19,6 +20,7 @@ from feedwright.patches.trees import Folder
 from feedwright.patches.trial import try_patch
 from feedwright.patches.worktree import State, WorkTree, checksums
 from feedwright.project import Project
+from feedwright.resolved import ResolvedSource
 from feedwright.world.tools import GIT_AND_PATCH
 
 _MARKER = re.compile(rb"^(<{7} HEAD|>{7} [0-9a-f]{7})", re.MULTILINE)
@@ -35,7 +37,8 @@ def rebase(
 ) -> Exported:
     """Rebases onto `source`, or the recipe's, and exports. At a conflict it raises PatchError and leaves the tree.
 
-    It starts from `old_source`, else from a work tree that is up to date, else from the recipe's source.
+    It starts from `old_source`, else from a work tree that is up to date, else from the recipe's source, or
+    the one that it had before its last bump.
     """
     GIT_AND_PATCH.ensure(report)
     work, listed = WorkTree.of(project.root, folder), Listed.read(project, report)
@@ -45,9 +48,7 @@ def rebase(
     if state is None or old_source or not _is_usable(work, state, listed):
         if state:
             work.refuse_unexported(state)
-        old_source = old_source or locate(listed.source, report)
-        hint = "a three-way merge needs the source that the series was made for: name it with --from"
-        state = fill(work, listed, old_source, stack(listed, old_source, report, hint, also="already upstream"), report)
+        state = fill(work, listed, *_old_side(listed, old_source, source, report), report)
     refuse_changed_files(work, state, listed)
     refuse_changed_base(work, state)
     source = source or locate(listed.source, report)
@@ -56,6 +57,20 @@ def rebase(
     state = replace(state, rebasing_onto=base, before_rebase=work.head)
     work.save(state)
     return _go_on(work, state, listed, edit_list, report, "--empty=drop", "--onto", base.tip, state.base.tip)
+
+
+def _old_side(listed: Listed, old: Path | None, new: Path | None, report: Reporter) -> tuple[Path, Stack]:
+    """The first source at hand that takes the series. The new one will do where nothing conflicts."""
+    hint = "a three-way merge needs the source that the series was made for: name it with --from"
+    problems = []
+    others = chain[Path | ResolvedSource]([listed.source], listed.earlier_sources(), filter(None, [new]))
+    for candidate in [old] if old else others:
+        try:
+            path = candidate if isinstance(candidate, Path) else locate(candidate, report)
+            return path, stack(listed, path, report, hint, lenient=True)
+        except (InputError, MachineError, PatchError) as problem:
+            problems.append(problem)
+    raise next((problem for problem in problems if isinstance(problem, PatchError)), problems[0])
 
 
 def _is_usable(work: WorkTree, state: State, listed: Listed) -> bool:

@@ -2,18 +2,22 @@
 
 import os
 import posixpath
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Self
 
 from feedwright.errors import InputError, Place
 from feedwright.events import Reporter, silent
+from feedwright.patches.programs import Git
 from feedwright.patches.series import Series, main_series, merged
 from feedwright.patches.submodules import MAIN_FOLDER, SUBMODULE_FOLDER, submodule_of
 from feedwright.project import Project
 from feedwright.project.matrix import select
+from feedwright.project.release import read_release, rendered_url
 from feedwright.resolved import ResolvedJob, ResolvedPatch, ResolvedSource
 
 
@@ -27,7 +31,10 @@ class Listed:
     @classmethod
     def read(cls, project: Project, report: Reporter = silent, globs: Sequence[str] = ()) -> Self:
         project.fetch_inherited(report)
-        return cls(project, project.resolve(globs, report))
+        if not project.model_file:
+            return cls(project, project.resolve(globs, report))
+        flat = replace(project.flat, outputs=[])  # they take most of the time, and have no bearing on patches
+        return cls(project, [project.resolve_job(job, flat) for job in project.jobs(globs)])
 
     @cached_property
     def series(self) -> list[Series]:
@@ -47,6 +54,20 @@ class Listed:
         if not sources:
             raise InputError("the recipe has no source", Place(str(self.project.meta_file)), hint="pass --source")
         return sources[0]
+
+    def earlier_sources(self) -> Iterator[ResolvedSource]:
+        """The URL that meta.yaml had before its last bump, committed or not, where git knows it."""
+        git, seen = Git(self.project.recipe_dir, search_upwards=True), {self.source.sha256, ""}
+        bump = git.attempt("log", "-1", "--format=%H^", "-Gsha256", "--", "meta.yaml").stdout.decode().split()
+        for revision in ("HEAD", *bump):
+            with TemporaryDirectory() as scratch, suppress(InputError):
+                meta = Path(scratch, "meta.yaml")
+                meta.write_bytes(git.attempt("show", f"{revision}:./meta.yaml").stdout)
+                if (release := read_release(meta)).sha256 not in seen:
+                    yield ResolvedSource(
+                        (rendered_url(release.url, release.version, Place(str(meta))),), release.sha256
+                    )
+                    return
 
     @property
     def submodules(self) -> Mapping[str, str]:

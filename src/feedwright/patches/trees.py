@@ -68,6 +68,9 @@ class Tree(ABC):
     def read(self, path: str) -> Blob | None: ...
 
     @abstractmethod
+    def has_file(self, path: str) -> bool: ...
+
+    @abstractmethod
     def is_folder(self, path: str) -> bool: ...
 
     @abstractmethod
@@ -75,9 +78,6 @@ class Tree(ABC):
 
     def files(self) -> Iterator[tuple[str, Blob]]:
         return ((path, blob) for path in self.paths() if (blob := self.read(path)))
-
-    def has_file(self, path: str) -> bool:
-        return self.read(path) is not None
 
 
 class Folder(Tree):
@@ -92,6 +92,10 @@ class Folder(Tree):
             return None
         with open(full, "rb") as file:
             return Blob(file.read(), git_mode(os.fstat(file.fileno()).st_mode))
+
+    def has_file(self, path: str) -> bool:
+        full = os.path.join(self.root, path)
+        return os.path.isfile(full) or os.path.islink(full)
 
     def is_folder(self, path: str) -> bool:
         full = os.path.join(self.root, path)
@@ -129,6 +133,27 @@ class Overlay(Tree):
     def paths(self) -> Iterator[str]:
         yield from (path for path in self.below.paths() if path not in self.changed)
         yield from (path for path, blob in self.changed.items() if blob)
+
+
+class Watched(Overlay):
+    """Remembers what was read from an overlay."""
+
+    def __init__(self, tree: Overlay) -> None:
+        super().__init__(tree.below)
+        self.changed.update(tree.changed)
+        self._read: dict[str, Blob | None] = {}
+
+    def read(self, path: str) -> Blob | None:
+        if path not in self._read:
+            self._read[path] = super().read(path)
+        return self._read[path]
+
+    def would_read_the_same(self, other: Overlay) -> bool:
+        """Which files exist must agree too, since that decides the strip level."""
+        changed = {*self.changed, *other.changed}
+        return all(self.has_file(path) == other.has_file(path) for path in changed) and all(
+            other.read(path) == self._read[path] for path in changed & self._read.keys()
+        )
 
 
 def real_path(tree: Tree, path: str) -> str:
