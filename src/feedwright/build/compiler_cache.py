@@ -28,7 +28,7 @@ CCACHE_NAMESPACE="${CCACHE_NAMESPACE} ${flags//"${CCACHE_BASEDIR}"/}" exec "${0%
 
 def variables(work: Work, tools: Sequence["RepoDataRecord"]) -> dict[str, str]:
     """For a script whose build environment holds `tools`. CMake reads the launchers from the environment."""
-    program = COMPILER_CACHE.program(COMPILER_CACHE.name)
+    program = work.run.tools[COMPILER_CACHE.name].program(COMPILER_CACHE.name)
     launchers = [f"CMAKE_{language}_COMPILER_LAUNCHER" for language in ("C", "CXX", "OBJC", "OBJCXX", "CUDA")]
     size = f"{cache_limit() * 2 // 5 // 10**6}M"
     if sys.platform == "win32":

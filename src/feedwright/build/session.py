@@ -27,6 +27,7 @@ from feedwright.world.downloads import download
 from feedwright.world.environments import activation
 from feedwright.world.files import remove
 from feedwright.world.processes import Cancelled
+from feedwright.world.tools import CONDA_BUILD
 
 
 class Session:
@@ -87,7 +88,8 @@ class Session:
             self._step.enter_context(self._turns.planning)
             self._step.enter_context(work.phase("plan", "rendering and solving"))
             pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": log}
-            starting = work.run.children.start(adapter_command("build"), cwd=work.scratch, env=variables, **pipes)
+            command = adapter_command("build", tool=work.run.tools[CONDA_BUILD.name])
+            starting = work.run.children.start(command, cwd=work.scratch, env=variables, **pipes)
             with starting as worker, watching(work, worker.pid):
                 assert worker.stdin and worker.stdout
                 for line in worker.stdout:

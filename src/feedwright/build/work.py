@@ -26,6 +26,7 @@ from feedwright.world import machine
 from feedwright.world.cache import work_dir
 from feedwright.world.files import digest, read_text
 from feedwright.world.processes import Cancelled, Children
+from feedwright.world.tools import Tool
 from feedwright.world.yaml_text import parse_yaml
 
 if TYPE_CHECKING:
@@ -48,6 +49,8 @@ class Run:
     texts: Mapping[str, str] = field(default_factory=dict)
     """A model's generated files."""
     began: float = field(default_factory=time.monotonic)
+    tools: dict[str, Tool] = field(default_factory=dict)
+    """The engine's own programs, by name."""
     crashes: list[BaseException] = field(default_factory=list)
     """Faults of our own, from other threads."""
     _digests: dict[ResolvedSource, str] = field(default_factory=dict)
@@ -136,7 +139,7 @@ class Work:
     def cpu_count(self) -> int:
         if (stated := os.environ.get("CPU_COUNT", "")).isdigit() and int(stated):
             return int(stated)
-        return max(1, min(machine.cores(), machine.free_memory() // self.memory_per_compiler))
+        return machine.compilers_at_once(self.memory_per_compiler)
 
     @cached_property
     def passed_variables(self) -> dict[str, str]:

@@ -6,7 +6,7 @@ from importlib.resources import files
 from feedwright.events import Reporter, silent
 from feedwright.world.cache import cache_dir
 from feedwright.world.files import write_files
-from feedwright.world.tools import CONDA_BUILD
+from feedwright.world.tools import CONDA_BUILD, Tool
 
 _PASSED_ON = """
     PATH HOME USER LOGNAME LANG LC_ALL TMPDIR TERM DISPLAY CFLAGS CXXFLAGS LDFLAGS MAKEFLAGS CMAKE_GENERATOR
@@ -34,6 +34,6 @@ def engine_environment() -> dict[str, str]:
     }
 
 
-def adapter_command(module: str, report: Reporter = silent) -> list[str]:
+def adapter_command(module: str, report: Reporter = silent, tool: Tool = CONDA_BUILD) -> list[str]:
     """Runs `main()` of a module in feedwright/adapter."""
-    return [str(CONDA_BUILD.program("python", report)), "-P", str(files("feedwright.adapter") / "launch.py"), module]
+    return [str(tool.program("python", report)), "-P", str(files("feedwright.adapter") / "launch.py"), module]

@@ -48,6 +48,10 @@ def free_memory() -> int:
     return max(0, min(free))
 
 
+def compilers_at_once(memory_for_each: int) -> int:
+    return max(1, min(cores(), free_memory() // memory_for_each))
+
+
 def can_run(platform: str) -> bool:
     """Whether this machine runs programs of that platform, itself or through an emulator."""
     if platform in (native_platform(), "noarch"):

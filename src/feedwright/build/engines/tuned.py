@@ -12,6 +12,7 @@ from feedwright.build.inputs import job_inputs
 from feedwright.build.journal import Journal
 from feedwright.build.turns import Turns
 from feedwright.build.work import Work
+from feedwright.errors import Place
 from feedwright.world.files import digest
 from feedwright.world.machine import INDEX_LIFETIME_SECONDS
 from feedwright.world.tools import COMPILER_CACHE, CONDA_BUILD
@@ -46,8 +47,14 @@ class Engine(BaseEngine):
         return True
 
     def start(self, works: Sequence[Work]) -> None:
+        run = self.run
         for tool in (CONDA_BUILD, COMPILER_CACHE):
-            tool.ensure(self.run.report)
+            place = Place(str(locks.lock_file(run.project)))
+            run.tools[tool.name] = locks.locked_tool(tool, self.lock, place, run.report) if self.lock else tool
+            run.tools[tool.name].ensure(run.report)
+        used = {f"engine: {name}": locks.installed_pins(tool) for name, tool in run.tools.items()}
+        for work in works:
+            work.result.environments |= used
         self.turns = Turns(works, self.run.children.stopped)
 
     def build(self, work: Work) -> None:

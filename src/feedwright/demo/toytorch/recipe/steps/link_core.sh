@@ -1,7 +1,6 @@
 cd "${SP_DIR}/toytorch"
 cp lib/libtoytorch_python.* "${PREFIX}/lib/"
-rm -r include
-for path in bin/* lib/* share/*; do
+for path in bin/* include/* lib/* share/*; do
   rm -r "${path}"
   ln -s "${PREFIX}/${path}" "${path}"
 done

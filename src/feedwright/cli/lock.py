@@ -1,0 +1,19 @@
+from pathlib import Path
+
+import click
+
+from feedwright.build.locking import lock
+from feedwright.build.options import BuildOptions
+from feedwright.cli import output
+from feedwright.errors import Place
+from feedwright.project import Project
+
+
+@click.command()
+@click.argument("globs", nargs=-1, metavar="[GLOB]...")
+@click.option("--source", type=click.Path(exists=True, path_type=Path), help="A source folder or archive.")
+@click.pass_obj
+def command(folder: Path, globs: tuple[str, ...], source: Path | None) -> None:
+    with output.progress() as report:
+        path = lock(Project.open(folder), BuildOptions(globs=globs, source=source), report)
+    output.line(f"wrote {Place(str(path))}")
