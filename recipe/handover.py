@@ -35,6 +35,7 @@ from typing import Any, NamedTuple
 
 FORMAT_VERSION = 1
 MOST_CAUSES = 8
+DECLARE_IT = "if the target is built for each Python, declare it with --python-target"
 Stamp = dict[str, Any]
 Causes = dict[str, list[str]]  # a reason (its later lines are advice), and the objects that it touches
 
@@ -354,7 +355,7 @@ def command_causes(before: dict[str, str], tree: Tree, objects: Iterable[str], e
             gained, lost, text = difference(old.split(), new.split())
             reason = f"the {language} command {text}{origin(gained, lost, earlier)}"
             if earlier and re.search(r"(?i)python3|numpy", text):
-                reason += f"\nif it is built for each Python, add --python-target {target_of(paths[0])}"
+                reason += f"\n{DECLARE_IT}"
         causes.setdefault(reason, []).extend(paths)
     return causes
 
@@ -561,7 +562,7 @@ def configure_and_read(tree: Tree, keys: Collection[str]) -> tuple[Tree, dict[st
     return tree, dict(zip(keys, read(state / "values").split("\n"), strict=False))
 
 
-def check_core(tree: Tree, expected: list[str]) -> None:
+def check_configure(tree: Tree, expected: list[str]) -> Tree:
     def written() -> dict[str, str | None]:
         sources = (path for path in files_under(tree.folder) if path.endswith(SOURCE_SUFFIXES))
         return {path: digest(path) for path in sources if "CMakeFiles" not in tree.short(path)}
@@ -586,7 +587,25 @@ def check_core(tree: Tree, expected: list[str]) -> None:
     if wrong:
         advice = "CMake's output above says why; most often a dependency was not found"
         raise Stop(f"CMake did not configure {count(len(wrong), 'feature')} as expected", *wrong, advice)
-    resume(tree)
+    return tree
+
+
+def check_independence(tree: Tree, python_targets: list[str]) -> None:
+    """A core command that names one of these folders is bound to differ in the Python outputs, hours from now."""
+    facts = python_facts()
+    advice = f"of this Python\n{DECLARE_IT}"
+    folders = {facts["include"]: advice, facts["site"]: advice}
+    if "SKBUILD" in tree.cache:
+        folders[tree.cache["CMAKE_INSTALL_PREFIX"]] = "that scikit-build-core makes anew for each build"
+    core = core_objects(tree.objects, python_targets)
+    causes: Causes = {}
+    for folder, why in folders.items():
+        commands = {command for command in set(tree.commands.values()) if folder in command.replace("\\", "/")}
+        if bound := [path for path in core if tree.commands[path] in commands]:
+            wanted = {edge.outputs[0] for edge in tree.ninja((), "-n", "all")}
+            if bound := [path for path in bound if path in wanted or os.path.exists(path)]:
+                causes[f"the command names {folder}, a folder {why}"] = bound
+    refuse(causes, "would be compiled again for each Python")
 
 
 def resume(tree: Tree) -> None:
@@ -655,7 +674,10 @@ def check_python(tree: Tree, stamp: Stamp, python_targets: list[str]) -> None:
 def check(options: argparse.Namespace) -> None:
     tree = Tree(options.build_dir)
     if options.stage == "core":
-        check_core(tree, options.expect)
+        tree = check_configure(tree, options.expect)
+        if options.python_target:
+            check_independence(tree, options.python_target)
+        resume(tree)
     else:
         check_python(tree, load_stamp(tree.folder), options.python_target)
 
@@ -696,9 +718,7 @@ def build_with_scikit_build_core(options: argparse.Namespace) -> int:
     if verdict:
         raise Stop(*verdict)
     if verdict is None and not status:
-        raise Stop(
-            "scikit-build-core never ran `cmake --build`, so nothing was checked", "is it this project's backend?"
-        )
+        raise Stop("`cmake --build` never ran, so nothing was checked", "is scikit-build-core this project's backend?")
     return status
 
 
@@ -709,8 +729,8 @@ def gate(state: Path) -> int:
         try:
             check(argparse.Namespace(**record["options"]))
             record["verdict"] = []
-        except Stop as stop:
-            record["verdict"] = stop.args
+        except (Stop, OSError) as problem:
+            record["verdict"] = problem.args if isinstance(problem, Stop) else [str(problem)]
         write(state / "gate.json", json.dumps(record))
     return int(bool(record["verdict"]))
 

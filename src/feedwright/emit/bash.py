@@ -8,12 +8,12 @@ from importlib.resources import files
 import jinja2
 
 from feedwright.emit import backends
-from feedwright.emit.common import HELPER, NOTICE, Branch, Inputs, Reasons, indent, nest
+from feedwright.emit.common import HELPER, NOTICE, Branch, Inputs, Reasons, indent, nest, script_actions
 from feedwright.errors import ModelError
 from feedwright.model import conditions as c
 from feedwright.model import text as t
 from feedwright.model.conditions import on_windows
-from feedwright.model.flat import Action, FlatOutput, FlatRecipe, keys_in
+from feedwright.model.flat import Action, FlatOutput, FlatRecipe, keys_of
 from feedwright.model.items import Entry, restricted
 from feedwright.model.script import Conflict, Env, Expect, Flags, OnActivate, SetupPy, Step
 
@@ -149,12 +149,12 @@ def render(flat: FlatRecipe, inputs: Inputs) -> str:
         return _block(nest(restricted(entries, on_windows(False))), inputs, Reasons())
 
     scripted = [output for output in flat.outputs if output.has_script]
-    actions = restricted([*flat.setup, *flat.expect, *(s for out in scripted for s in out.steps)], on_windows(False))
+    actions = script_actions(flat, windows=False)
     source = (files(__package__) / "build.sh.j2").read_text(encoding="utf-8")
     templates = jinja2.Environment(trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True)
     return templates.from_string(source).render(
         notice=NOTICE,
-        keys=sorted({key for entry in actions for key in keys_in(entry)} - {"target_platform"}),
+        keys=keys_of(actions),
         edits_flags=any(isinstance(entry.value, Flags) and entry.value.edits for entry in actions),
         activates=any(isinstance(entry.value, OnActivate) for entry in actions),
         setup=block(flat.setup),

@@ -1,4 +1,4 @@
-"""Text and conditions for cmd, with delayed expansion on: only `!NAME!` is safe for every value."""
+"""Text and conditions for cmd, with delayed expansion off, so that `!` is plain text."""
 
 import re
 
@@ -7,58 +7,59 @@ from feedwright.model import conditions as c
 from feedwright.model import text as t
 from feedwright.model.names import cuda
 
-AWKWARD = {'"': "_quote", "!": "_bang", "^": "_caret"}
-"""How to escape these depends on the rest of the line, so they come from variables."""
 _KNOWN = {"version": "PKG_VERSION", "build_number": "PKG_BUILDNUM", "hash": "PKG_HASH", "python": "CONDA_PY"}
 
 
-def quoted(text: str, place: Place | None) -> str:
-    """Literal text stays text, and references expand."""
+def spelled(text: str, place: Place | None) -> str:
+    """Literal `%` stays text, and references expand."""
 
-    def spelled(piece: str | t.Reference) -> str:
+    def one(piece: str | t.Reference) -> str:
         match piece:
             case str() if not piece.isascii():
                 hint = "cmd reads a script in the machine's code page; put this under when(unix, ...)"
                 raise ModelError(f"{piece!r} is not ASCII, so it cannot go into bld.bat", place, hint=hint)
             case str():
-                return re.sub(r'["!^]', lambda found: f"!{AWKWARD[found[0]]}!", piece.replace("%", "%%"))
+                return piece.replace("%", "%%")
             case t.Variable(name) | t.KeyValue(name, False):
-                return f"!{name}!"
+                return f"%{name}%"
             case t.KeyValue(name, True):
-                return f"!{name}:.=!"
+                return f"%{name}:.=%"
             case t.Known(name):
-                return f"!{_KNOWN[name]}!"
+                return f"%{_KNOWN[name]}%"
             case t.Bash():
                 raise ModelError("bash() cannot run on Windows", place, hint="put it under when(unix, ...)")
         raise ModelError("a requirement or a choice cannot be used here", place)
 
-    return f'"{"".join(map(spelled, t.pieces(text)))}"'
+    return "".join(map(one, t.pieces(text)))
+
+
+def checked_value(value: str, place: Place | None) -> str:
+    """A variable is expanded between double quotes, so its own quotes must pair up around harmless text."""
+    if value.count('"') % 2 or re.search(r"[&|<>^]", "".join(value.split('"')[1::2])):
+        hint = "pair up its double quotes and keep & | < > ^ out of them, or put it under when(unix, ...)"
+        raise ModelError(f"cmd cannot keep {value!r} in a variable", place, hint=hint)
+    return value
 
 
 def assignment(name: str, value: str, place: Place | None) -> str:
-    return f"set {quoted(f'{name}={value}', place)}"
+    return f'set "{name}={spelled(checked_value(value, place), place)}"'
 
 
-def argument(text: str) -> str:
-    """The text as one word of a Windows command line."""
-    if re.fullmatch(r"[\w./=*-]+", text):
+def argument(text: str, place: Place | None) -> str:
+    """One word of a command line. A doubled quote suits both cmd and the C runtime."""
+    if re.fullmatch(r"[\w./=*-]+", text, re.ASCII):
         return text
-    return '"' + re.sub(r'(\\*)("|$)', lambda found: found[1] * 2 + ('\\"' if found[2] else ""), text) + '"'
+    return '"' + spelled(re.sub(r'(\\*)("|$)', r"\1\1\2\2", text), place) + '"'
 
 
-def matches(variable: str, glob: str, place: Place | None) -> str:
-    """The `if`s under which a variable matches a glob."""
-    head, star, tail = glob.partition("*")
-    if re.search(r"[*?\[]", head + tail):
-        raise ModelError(f"on Windows a glob holds one * at most, and no ? or [, unlike {glob!r}", place)
-    if not star:
-        return f'if "!{variable}!"=={quoted(head, place)} '
-    if len(t.pieces(glob)) > 1:
-        raise ModelError("on Windows a glob with * holds plain text only", place)
-    tests = [f'if "!{variable}:~0,{len(head)}!"=={quoted(head, place)} '] * bool(head)
-    tests += [f'if "!{variable}:~-{len(tail)}!"=={quoted(tail, place)} '] * bool(tail)
-    tests += [f'if not "!{variable}:~{len(head + tail) - 1},1!"=="" '] * bool(head and tail)
-    return "".join(tests)
+def echoed(text: str, place: Place | None) -> str:
+    return "echo " + spelled(re.sub(r'["&|<>^()]', r"^\g<0>", text), place)
+
+
+def _on_platform(glob: str) -> str:
+    text = glob.strip("*")
+    part = f":~-{len(text)}" if glob.startswith("*") else f":~0,{len(text)}" if glob.endswith("*") else ""
+    return f'if "%target_platform{part}%"=="{text}" '
 
 
 class Switches:
@@ -97,14 +98,14 @@ class Switches:
             case c.AnyOf(terms):
                 return "case", [self.guard(term) for term in terms]
             case c.Platform(name):
-                return f"on_{name}", [matches("target_platform", glob, None) for glob in c.PLATFORMS[name]]
+                return f"on_{name}", list(map(_on_platform, c.PLATFORMS[name]))
             case c.Equals(key, "True"):
-                return f"{key}_is_true", [f'if "!{key}!"=="{word}" ' for word in ("True", "true")]
+                return f"{key}_is_true", [f'if "%{key}%"=="{word}" ' for word in ("True", "true")]
             case c.Equals(key, value):
-                return "no_cuda" if condition == ~cuda else f"{key}_is_{value}", [f'if "!{key}!"=="{value}" ']
+                return "no_cuda" if condition == ~cuda else f"{key}_is_{value}", [f'if "%{key}%"=="{value}" ']
             case c.Cross():
-                return "cross", ['if not "!build_platform!"=="!target_platform!" ']
+                return "cross", ['if not "%build_platform%"=="%target_platform%" ']
             case c.Python(comparison, digits):
                 word = "equ" if comparison == "==" else "geq"
-                return f"py_{word}_{digits}", [f"if !CONDA_PY! {word} {digits} "]
+                return f"py_{word}_{digits}", [f"if 1%CONDA_PY% {word} 1{digits} "]  # a number even if it is unset
         raise AssertionError(condition)

@@ -9,8 +9,8 @@ from typing import Any, Generic, TypeVar
 
 from feedwright.model import conditions as c
 from feedwright.model import text as t
-from feedwright.model.flat import FlatPatch, FlatPytest, FlatRecipe
-from feedwright.model.items import Entry, Flattener, choose, when
+from feedwright.model.flat import Action, FlatPatch, FlatPytest, FlatRecipe
+from feedwright.model.items import Entry, Flattener, choose, restricted, when
 from feedwright.model.names import unix
 from feedwright.model.script import Step
 
@@ -116,3 +116,9 @@ def by_shell(commands: Sequence[Entry[Any]], flat: FlatRecipe) -> list[Entry[Any
         for one in Flattener(flat.release.version).texts(for_bash, entry):
             spelled.append(one.holding(replace(run, options=one.value)) if run else one)
     return spelled
+
+
+def script_actions(flat: FlatRecipe, windows: bool) -> list[Entry[Action]]:
+    """All that bld.bat, or build.sh, may run."""
+    steps = (step for output in flat.outputs for step in output.steps)
+    return restricted([*flat.setup, *flat.expect, *steps], c.on_windows(windows))

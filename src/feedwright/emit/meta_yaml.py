@@ -6,7 +6,7 @@ from typing import Any
 
 from feedwright.emit.common import Inputs, Reasons, by_shell, document, heading, indent, rows, section
 from feedwright.emit.scalars import scalar
-from feedwright.errors import ModelError
+from feedwright.errors import ModelError, Place
 from feedwright.model import conditions as c
 from feedwright.model import text as t
 from feedwright.model.flat import LISTS, FlatOutput, FlatPytest, FlatRecipe
@@ -48,8 +48,11 @@ class _Jinja(t.Reference):
         self.expression = expression
 
 
-def _text(text: str) -> str:
-    return scalar(text, _reference)
+def _text(text: str, place: Place | None = None) -> str:
+    try:
+        return scalar(text, _reference)
+    except ModelError as error:
+        raise ModelError(error.message, place, hint=error.hint) from None
 
 
 def _selected(line: str, condition: c.Condition) -> str:
@@ -60,13 +63,10 @@ def _lines(entries: Sequence[Entry[Any]], lead: str) -> Iterator[str]:
     reasons = Reasons()
     for entry in entries:
         yield from reasons.before([entry])
-        try:
-            if isinstance(entry.value, FlatPytest):
-                yield from _pytest(entry)
-            else:
-                yield _selected(f"{lead}{_text(entry.value)}", entry.condition)
-        except ModelError as error:
-            raise ModelError(error.message, entry.place) from None
+        if isinstance(entry.value, FlatPytest):
+            yield from _pytest(entry)
+        else:
+            yield _selected(f"{lead}{_text(entry.value, entry.place)}", entry.condition)
 
 
 def _jinja_list(name: str, entries: Sequence[Entry[str]]) -> Iterator[str]:
@@ -89,7 +89,7 @@ def _pytest(entry: Entry[FlatPytest]) -> Iterator[str]:
         joined = "skips | join(' or ')" + f" or '{NO_TEST}'" * all(skip.path for skip in run.skips)
         start += f' -k "not ({_Jinja(joined)})"'
     yield ""
-    yield _selected(f"- {_text(f'{start} {run.options}'.strip())}", entry.condition)
+    yield _selected(f"- {_text(f'{start} {run.options}'.strip(), entry.place)}", entry.condition)
 
 
 def _sections(output: FlatOutput, flat: FlatRecipe, build: list[str]) -> Iterator[list[str]]:
@@ -139,7 +139,7 @@ def _source(flat: FlatRecipe, inputs: Inputs) -> list[str]:
 
 def _about(flat: FlatRecipe) -> list[str]:
     about = flat.recipe.about
-    lines = [f"{name}: {_text(getattr(about, name))}" for name in ABOUT_FIELDS if getattr(about, name)]
+    lines = [f"{name}: {_text(getattr(about, name), about.place)}" for name in ABOUT_FIELDS if getattr(about, name)]
     return section("about", lines + section("license_file", list(_lines(flat.license_files, "- "))))
 
 
@@ -161,7 +161,7 @@ def render(flat: FlatRecipe, inputs: Inputs) -> str:
         build += _if_candidate(*(_selected("skip: true", skip | flat.skip) for skip in (~marked, marked)))
     elif flat.skip != c.NEVER:
         build.append(_selected("skip: true", flat.skip))
-    extra = [f"{_text(key)}: {_text(value)}" for key, value in recipe.extra.items()]
+    extra = [f"{_text(key)}: {_text(value, recipe.place)}" for key, value in recipe.extra.items()]
     outputs = [line for output in flat.outputs for line in ("", *_output(output, flat))][1:]
     blocks = [
         head,

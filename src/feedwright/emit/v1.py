@@ -7,12 +7,12 @@ from itertools import groupby
 from typing import Any
 
 from feedwright.emit import v0
-from feedwright.emit.common import Inputs, Reasons, by_shell, document, heading, indent, rows, section
+from feedwright.emit.common import Inputs, Reasons, by_shell, document, heading, indent, rows, script_actions, section
 from feedwright.emit.v1_text import as_jinja, chosen, listed, literal, optional, quoted, template
 from feedwright.errors import ModelError
 from feedwright.model import conditions as c
 from feedwright.model import text as t
-from feedwright.model.flat import FlatOutput, FlatPytest, FlatRecipe, keys_in
+from feedwright.model.flat import FlatOutput, FlatPytest, FlatRecipe, keys_of
 from feedwright.model.items import Entry
 from feedwright.model.recipe import ABOUT_FIELDS
 from feedwright.resolve import NO_TEST, bracketed
@@ -44,8 +44,8 @@ def _ignored(output: FlatOutput) -> list[str]:
 def _script(flat: FlatRecipe, output: FlatOutput, scripts: Mapping[str, str]) -> list[str]:
     """A script gets only the variant keys that the recipe names, and in staging not even those."""
     text = "\n".join(scripts.values())
-    keys = {*re.findall(r'^: "\$\{(\w+)\}"|^rem %(\w+)%', text, re.M)}
-    named = {key for pair in keys for key in pair if key} | _step_keys(text)
+    actions = [*script_actions(flat, windows=False), *script_actions(flat, windows=True) * flat.windows]
+    named = {*keys_of(actions), *_step_keys(text)}
     env = {key: f"${{{{ {optional(key)} }}}}" for key in sorted(named)}
     if output.role == "core":
         env |= {key: f"${{{{ {optional(key)} }}}}" for key in _MACOS_KEYS}
@@ -149,15 +149,16 @@ def _compatible_hosts(core: FlatOutput) -> FlatOutput:
 
 def _package(flat: FlatRecipe, output: FlatOutput, staging: str, scripts: Mapping[str, str]) -> list[str]:
     lines = section("package", [f"name: {quoted(chosen(output.names))}"])
-    build = ["number: ${{ package_build }}", *[f"string: {quoted(chosen(output.strings))}"] * bool(output.strings)]
+    build = [
+        "number: ${{ package_build }}",
+    ]
+    build += [f"string: {quoted(chosen(output.strings))}"] if output.strings else []
     build += section("skip", [f"- {quoted(as_jinja(~output.declared.condition))}"] * bool(output.declared.path))
     needs = {key: _specs(output, f"requirements.{key}") for key in ("build", "host", "run")}
     if output.role == "core":
         lines += [f"inherit: {staging}"]
         staged = [*output.lists.get("requirements.build", []), *output.lists.get("requirements.host", [])]
-        keys = sorted(
-            {key for entry in [*staged, *flat.setup, *output.steps] for key in keys_in(entry)} - {"target_platform"}
-        )
+        keys = keys_of([*staged, *flat.setup, *output.steps])
         build += section("variant", section("use_keys", [f"- {key}" for key in keys]))
         needs |= {"build": [], "host": _specs(_compatible_hosts(output), "requirements.host")}
     else:

@@ -1,7 +1,7 @@
 """A model for one release, as flat lists of entries. Every emitter, and `resolve`, starts from this."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any, Literal, NamedTuple
@@ -11,7 +11,7 @@ from feedwright.model import conditions as c
 from feedwright.model.archs import CudaArchs, format_archs, parse_archs
 from feedwright.model.items import Entry, Flattener, first_match, when
 from feedwright.model.names import cuda, unix, win
-from feedwright.model.recipe import Inherit, Output, Patch, Pytest, Recipe, Release
+from feedwright.model.recipe import ABOUT_FIELDS, Inherit, Output, Patch, Pytest, Recipe, Release
 from feedwright.model.script import Backend, Conflict, Env, Expect, Flags, OnActivate, Setting, Step
 from feedwright.model.text import KeyValue, Pin, Toolchain, pieces
 
@@ -102,6 +102,11 @@ def keys_in(entry: Entry[Any]) -> Iterator[str]:
             yield from (f"{piece.language}_{piece.kind}", f"{piece.language}_{piece.kind}_version")
 
 
+def keys_of(entries: Iterable[Entry[Any]]) -> list[str]:
+    """Those that every job has are left out."""
+    return sorted({key for entry in entries for key in keys_in(entry)} - {"target_platform"})
+
+
 class Inherited(NamedTuple):
     patches: Sequence[tuple[str, c.Condition]]
     licenses: Sequence[str]
@@ -146,6 +151,9 @@ def flatten(recipe: Recipe, release: Release, inherited: InheritedSeries, window
         not any(entry.path for entry in backends),
     )
     _check_siblings(result)
+    for text in (*(getattr(recipe.about, name) for name in ABOUT_FIELDS), *recipe.extra, *recipe.extra.values()):
+        if not isinstance(text, str):
+            raise ModelError(f"About() and extra hold text, not {text!r}", recipe.about.place)
     return result
 
 

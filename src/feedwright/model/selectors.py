@@ -1,9 +1,13 @@
 """Conditions as conda-build selectors, and back."""
 
 import ast
+import re
 
 from feedwright.errors import InputError, Place
 from feedwright.model import conditions as c
+
+SELECTOR = re.compile(r"(?P<line>.+?)\s*(?P<comment>#.*)?\[(?P<selector>[^\[\]]+)\](?(comment)[^()]*)$")
+"""Which lines conda-build takes as having a selector."""
 
 
 def as_selector(condition: c.Condition) -> str:

@@ -6,8 +6,8 @@ from pathlib import Path
 from feedwright.errors import EditsError, InputError, Place
 from feedwright.events import Reporter
 from feedwright.model.recipe import Inherit
+from feedwright.model.selectors import SELECTOR
 from feedwright.project.lock import InheritedFile, InheritedSeries
-from feedwright.project.variants import SELECTOR
 from feedwright.world.files import read_text, sha256_of, write_files
 
 

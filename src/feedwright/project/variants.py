@@ -2,7 +2,6 @@
 
 import ast
 import os
-import re
 from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
@@ -10,11 +9,12 @@ from typing import Any
 
 from feedwright.errors import InputError, Place
 from feedwright.model.conditions import PLATFORMS, on_platform
+from feedwright.model.selectors import SELECTOR
 from feedwright.world.files import read_text
 from feedwright.world.yaml_text import parse_yaml
 
-SELECTOR = re.compile(r"(?P<line>.+?)\s*(?P<comment>#.*)?\[(?P<selector>[^\[\]]+)\](?(comment)[^()]*)$")
-"""Which lines conda-build takes as having a selector."""
+__all__ = ["SELECTOR", "SETTINGS", "key_place", "read_variants"]
+
 SETTINGS = ("zip_keys", "pin_run_as_build", "extend_keys", "ignore_version", "ignore_build_only_deps", "replacements")
 """Entries of a variant file that are not axes."""
 _METHODS = {"environ", "get", "getenv", "startswith", "endswith", "split", "lower", "sep"}
