@@ -37,7 +37,7 @@ def why_rebuild(build_dir: Path | str) -> Rebuild:
         tree = handover.Tree(build_dir)
         _require_usable(tree)
         with _kept(tree):
-            configured, causes = handover.diagnose(tree)
+            configured, causes = _diagnose(tree)
     except handover.Stop as stop:
         raise InputError(stop.args[0], details=stop.args[1:]) from None
     found = (
@@ -55,6 +55,22 @@ def why_rebuild(build_dir: Path | str) -> Rebuild:
         tuple(sorted(found, key=lambda cause: -len(cause.objects))),
         tuple(_ignored_flags(configured)),
     )
+
+
+def _diagnose(tree: handover.Tree) -> tuple[handover.Tree, handover.Causes]:
+    """Configures a tree again, and says which objects ninja would then compile, and why."""
+    before, built = tree.commands, [path for path in tree.objects if os.path.exists(path)]
+    times = {path: handover.mtime(path) for path in tree.inputs(built)}
+    tree = tree.configure()
+    rewritten = {path for path, then in times.items() if handover.mtime(path) != then}
+    built = [path for path in built if path in tree.objects]
+    default = tree.ninja((), "-n", "all")
+    objects = list(dict.fromkeys([*built, *(edge.outputs[0] for edge in default if edge.compiles)]))
+    pending = tree.pending(objects, tree.run_generators(tree.pending(built), built))
+    dirty = [edge.outputs[0] for edge in pending if edge.compiles]
+    causes = handover.command_causes(before, tree, dirty, {})
+    others = [path for path in dirty if before.get(path) == tree.commands[path]]
+    return tree, {**causes, **handover.time_causes(tree, others, pending, rewritten)}
 
 
 def _require_usable(tree: handover.Tree) -> None:
@@ -89,13 +105,11 @@ def _kept(tree: handover.Tree) -> Iterator[None]:
     in_source = {path for path in tree.inputs(tree.objects) if path.startswith(source)}
     at_risk = {path for path in before - tree.outputs if not path.endswith(_BINARIES)} | generated | in_source
     absent = {path for path in generated if not os.path.lexists(path)}
-    with tempfile.TemporaryDirectory(prefix="feedwright-") as store:
-        copies = {
-            path: shutil.copy2(path, os.path.join(store, str(number)))
-            for number, path in enumerate(at_risk)
-            if os.path.isfile(path) and not os.path.islink(path)
-        }
-        times = {path: os.stat(path).st_mtime_ns for path in copies}
+    with tempfile.TemporaryFile() as store:
+        saved = {}
+        for path in at_risk:
+            if os.path.isfile(path) and not os.path.islink(path):
+                saved[path] = os.stat(path), store.tell(), store.write(Path(path).read_bytes())
         try:
             yield
         finally:
@@ -107,7 +121,10 @@ def _kept(tree: handover.Tree) -> Iterator[None]:
                     os.rmdir(folder)
             for folder in folders:
                 os.makedirs(folder, exist_ok=True)
-            for path, copy in copies.items():
-                if handover.mtime(path) != times[path]:
+            for path, (status, offset, size) in saved.items():
+                if handover.mtime(path) != status.st_mtime_ns:
+                    store.seek(offset)
                     Path(path).unlink(missing_ok=True)
-                    shutil.copy2(copy, path)
+                    Path(path).write_bytes(store.read(size))
+                    os.chmod(path, status.st_mode)
+                    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))

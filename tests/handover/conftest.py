@@ -13,7 +13,7 @@ from feedwright.runtime import handover
 from feedwright.world.environments import on_path
 from feedwright.world.tools import Tool
 
-COMPILER = Tool("test-gcc", ("gcc 14.*",))
+COMPILER = Tool("test-gcc", ("gxx 14.*",))
 _BACKENDS = ("pip", "setuptools", "scikit-build-core")
 PYTHONS = {
     "3.12": Tool("test-python312", ("python 3.12.*", "numpy 2.*", *_BACKENDS)),
@@ -48,6 +48,7 @@ class Project:
         keep = {name: os.environ[name] for name in ("HOME", "TMPDIR", "FEEDWRIGHT_CACHE_DIR") if name in os.environ}
         self.env = on_path(CMAKE.ensure(), on_path(COMPILER.ensure(), {**keep, "PATH": os.defpath}))
         self.env |= {"PREFIX": str(self.prefix), "CC": str(COMPILER.program("gcc")), "PYTHONDONTWRITEBYTECODE": "1"}
+        self.env["CMAKE_GENERATOR"] = "Unix Makefiles"  # as conda-build has it
         self.python = sys.executable
         write(self.source, {**FILES, "CMakeLists.txt": CMAKE_LISTS})
         self.install("dep-1.0-0", {"include/dep.h": "#define DEP 1\n", "include/glue.h": "#define GLUE 1\n"})
@@ -105,7 +106,11 @@ class Project:
 
     def compiles(self):
         log = self.build / ".ninja_log"
-        return {line for line in log.read_text().splitlines() if ".o\t" in line} if log.exists() else set()
+        return (
+            {line for line in log.read_text().splitlines() if ".o\t" in line or ".gch\t" in line}
+            if log.exists()
+            else set()
+        )
 
     def objects(self):
         paths = (path for path in Path(self.build).rglob("*.o") if any(part.endswith(".dir") for part in path.parts))
@@ -113,7 +118,7 @@ class Project:
 
 
 @pytest.fixture
-def project(tmp_path):
+def project(tmp_path, request):
     if sys.platform != "linux":
         pytest.skip("these tests use conda-forge's Linux compilers")
-    return Project(tmp_path / "a café")
+    return Project(tmp_path / getattr(request, "param", "a café"))

@@ -92,7 +92,7 @@ def test_each_python_gets_its_own_extension_and_the_same_core(project, backend):
 def test_scikit_build_core_is_stopped_between_configuring_and_compiling(project):
     project.add("target_compile_options(core PRIVATE $ENV{MORE_FLAGS})", BACKENDS["scikit-build-core"])
     project.use_python("3.12")
-    assert "USE_X is not in the CMake cache" in project.stops("core", "--expect", "USE_X=1", **wheel(project.root))
+    assert "USE_X is not set" in project.stops("core", "--expect", "USE_X=1", **wheel(project.root))
     project.passes("core", **wheel(project.root))
     assert "it comes from MORE_FLAGS" in project.stops("python", **wheel(project.root), MORE_FLAGS="-DX")
     assert "nothing was checked" in project.stops("python", backend="scikit-build-core", args=("-c", "pass"))
@@ -101,6 +101,15 @@ def test_scikit_build_core_is_stopped_between_configuring_and_compiling(project)
 def test_an_undeclared_python_target_is_named(project):
     project.add(CMAKE.replace("bindings", "extension"), FILES)
     project.use_python("3.12")
-    project.passes("core")
+    error = project.stops("core")
+    assert "1 object of extension: the command names " in error
+    assert "declare it with --python-target" in error
+    project.passes("core", "--python-target", "ext*")
     project.use_python("3.10")
-    assert "if it is built for each Python, add --python-target extension" in project.stops("python")
+    assert "declare it with --python-target" in project.stops("python")
+
+
+def test_a_core_command_that_holds_the_temporary_install_prefix_is_named(project):
+    project.add("target_compile_definitions(core PRIVATE HOME=${CMAKE_INSTALL_PREFIX})", BACKENDS["scikit-build-core"])
+    project.use_python("3.12")
+    assert "a folder that scikit-build-core makes anew" in project.stops("core", **wheel(project.root))

@@ -5,7 +5,7 @@ import shutil
 import time
 
 import pytest
-from support import write
+from support import feedwright, write
 
 from feedwright.world.tools import COMPILER_CACHE
 
@@ -174,9 +174,17 @@ def test_features_are_asserted_before_compiling(project):
     project.add('set(USE_MKLDNN OFF CACHE BOOL "" FORCE)\noption(USE_FFT "" ON)\nset(BLAS MKL CACHE STRING "")')
     error = project.stops("core", "--expect", "USE_MKLDNN=1", "--expect", "USE_CUDNN=1", "--expect", "BLAS=OpenBLAS")
     assert "USE_MKLDNN is OFF, and the recipe expects 1" in error
-    assert "USE_CUDNN is not in the CMake cache" in error
+    assert "USE_CUDNN is not set" in error
     assert "BLAS is MKL, and the recipe expects OpenBLAS" in error
     project.passes("core", "--expect", "USE_MKLDNN=0", "--expect", "USE_FFT=true", "--expect", "BLAS=MKL")
+
+
+def test_a_feature_that_is_off_behind_the_cache_is_seen(project):
+    project.add('option(USE_MAGMA "" ON)\nset(USE_MAGMA OFF)\nset(ARCHS 8.0 9.0)')
+    assert "USE_MAGMA is OFF" in project.stops("core", "--expect", "USE_MAGMA=1")
+    assert "USE_MAGMA:BOOL=ON" in (project.build / "CMakeCache.txt").read_text()
+    project.passes("core", "--expect", "USE_MAGMA=0", "--expect", "ARCHS=8.0;9.0")
+    project.passes("python")
 
 
 def test_a_failed_core_keeps_its_status_and_resumes_only_with_the_same_packages(project):
@@ -194,3 +202,24 @@ def test_a_moved_tree_is_named(project):
     project.passes("core")
     project.source = project.source.rename(project.root / "elsewhere")
     assert "a CMake tree cannot be moved" in project.stops("python")
+
+
+@pytest.mark.parametrize("project", ["plain"], indirect=True)  # GCC cannot scan a header whose path has an accent
+def test_module_scanning_and_precompiled_headers(project):
+    cmake = """cmake_policy(SET CMP0155 NEW)
+enable_language(CXX)
+add_library(modern STATIC modern.cpp)
+target_compile_features(modern PRIVATE cxx_std_20)
+target_precompile_headers(core PRIVATE <dep.h>)"""
+    project.add(cmake, {"modern.cpp": "#include <glue.h>\nint modern() { return GLUE; }\n"})
+    project.run(project.python, "setup.py", CMAKE_ONLY="1")
+    assert "5 of 5 objects" in feedwright("why-rebuild", project.build, env=project.env, expect=1).stdout
+    project.passes("core", "--python-target", "modern")
+    assert list(project.build.rglob("*.ddi"))
+    project.install(
+        "dep-1.0-0", {"include/dep.h": "#define DEP 1\n", "include/glue.h": "#define GLUE 1\n"}, time.time()
+    )
+    assert "5 of 5 objects" in feedwright("why-rebuild", project.build, env=project.env, expect=1).stdout
+    assert project.passes("python")["python_objects_compiled"] == 0
+    project.install("dep-1.0-0", {"include/glue.h": "#define GLUE 2\n"})
+    assert project.passes("python", "--python-target", "modern")["python_objects_compiled"] == 2

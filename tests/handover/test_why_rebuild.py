@@ -118,3 +118,13 @@ def test_folders_that_are_no_such_tree(project):
     (project.build / "CMakeCache.txt").write_bytes(b"\xff\x00")
     with pytest.raises(InputError, match="not a whole CMake cache"):
         why_rebuild(project.build)
+
+
+def test_one_changed_source_among_scanned_ones(project):
+    cmake = """cmake_policy(SET CMP0155 NEW)
+enable_language(CXX)
+add_library(modern STATIC a.cpp b.cpp)
+target_compile_features(modern PRIVATE cxx_std_20)"""
+    built(project, cmake, {"a.cpp": "int a;\n", "b.cpp": "int b;\n"})
+    (project.source / "a.cpp").touch()
+    assert foretold(project)["would_compile"] == 1

@@ -2,11 +2,11 @@
 
 No core object is compiled twice, and no stale object is reused. From the source folder:
 
-    python handover.py core   --backend B --build-dir build [--expect KEY=VALUE]... -- PYTHON_ARGS
-    python handover.py python --backend B --build-dir build [--python-target GLOB]... -- PYTHON_ARGS
+    python handover.py core   --backend B --build-dir build [--python-target GLOB]... [--expect KEY=VALUE]... -- ARGS
+    python handover.py python --backend B --build-dir build [--python-target GLOB]... -- ARGS
 
-`core` configures twice, runs `python PYTHON_ARGS`, and stamps the tree with the content of every file in the build.
-`python` points the saved cache at this Python, and runs `python PYTHON_ARGS` only if no core object would compile.
+`core` configures twice, runs `python ARGS`, and stamps the tree with the content of every file in the build.
+`python` points the saved cache at this Python, and runs `python ARGS` only if no core object would compile.
 
 This file is part of feedwright (BSD-3-Clause). It needs Python 3.10 or later, and only the standard library.
 """
@@ -35,6 +35,7 @@ from typing import Any, NamedTuple
 
 FORMAT_VERSION = 1
 MOST_CAUSES = 8
+DECLARE_IT = "if the target is built for each Python, declare it with --python-target"
 Stamp = dict[str, Any]
 Causes = dict[str, list[str]]  # a reason (its later lines are advice), and the objects that it touches
 
@@ -120,7 +121,7 @@ class Edge(NamedTuple):
 
     @property
     def generates(self) -> bool:
-        return self.rule == "CUSTOM_COMMAND"
+        return bool(re.match(r"CUSTOM_COMMAND$|\w+?_(SCAN|DYNDEP)__", self.rule))
 
 
 class Tree:
@@ -150,8 +151,8 @@ class Tree:
             raise Stop(f"{Path(program).name} failed in {self.folder}", *filter(str.strip, said[-30:]))
         return done.stdout.decode("utf-8", "surrogateescape")
 
-    def configure(self) -> Tree:
-        self.run("CMAKE_COMMAND", ".")
+    def configure(self, *args: str) -> Tree:
+        self.run("CMAKE_COMMAND", *args, ".")
         return Tree(self.folder)
 
     def _inline(self, name: str) -> str:
@@ -233,7 +234,7 @@ class Tree:
                 found.setdefault(file, []).append(path)
         return found
 
-    def _ninja(self, goals: Iterable[str], *options: str, done: Collection[Edge] = ()) -> list[Edge]:
+    def ninja(self, goals: Iterable[str], *options: str, done: Collection[Edge] = ()) -> list[Edge]:
         """Runs ninja on a copy of the manifest, which it never tries to regenerate, and returns the steps taken."""
         goals, names = set(goals), []
 
@@ -248,9 +249,10 @@ class Tree:
                 return "\n".join(f"build {name}: phony" for name in outputs)
             return f"{line[0]}\n  handover_edge = {line.start()}"
 
-        text = re.sub(
-            r"(?m)^  description = .*", "  description = $handover_edge", BUILD_LINE.sub(rewrite, self.manifest)
-        )
+        text = BUILD_LINE.sub(rewrite, self.manifest)
+        text = re.sub(r"(?m)^  description = .*", "  description = $handover_edge", text)
+        # A dry run cannot load a file of module dependencies that it has only pretended to make.
+        text = re.sub(r"(?m)^  dyndep = (.*)\n", lambda line: line[0] * os.path.exists(self._paths(line[1])[0]), text)
         copy = self.folder / "handover.ninja"
         write(copy, f"{text}\nbuild handover-goals: phony {' '.join(names)}\n")
         try:
@@ -261,7 +263,7 @@ class Tree:
 
     def pending(self, objects: Iterable[str], done: Collection[Edge] = ()) -> list[Edge]:
         """The steps that ninja would take for these objects, if those in `done` changed nothing more."""
-        return self._ninja(objects, "-n", done=done)
+        return self.ninja(objects, "-n", done=done)
 
     def run_generators(self, pending: list[Edge], objects: Iterable[str]) -> list[Edge]:
         """A dry run takes it that a generator changes its outputs. Runs those that these objects read, to find out."""
@@ -270,11 +272,11 @@ class Tree:
         goals = [edge.outputs[0] for edge in generators if inputs.intersection(edge.outputs)]
 
         def needs_compiler(goals: list[str]) -> bool:
-            return any(edge.compiles for edge in self._ninja(goals, "-n"))
+            return any(edge.compiles for edge in self.ninja(goals, "-n"))
 
         if goals and needs_compiler(goals):
             goals = [goal for goal in goals if not needs_compiler([goal])]
-        return self._ninja(goals) if goals else []
+        return self.ninja(goals) if goals else []
 
 
 def ninja_log(folder: Path) -> dict[str, list[str]]:
@@ -353,7 +355,7 @@ def command_causes(before: dict[str, str], tree: Tree, objects: Iterable[str], e
             gained, lost, text = difference(old.split(), new.split())
             reason = f"the {language} command {text}{origin(gained, lost, earlier)}"
             if earlier and re.search(r"(?i)python3|numpy", text):
-                reason += f"\nif it is built for each Python, add --python-target {target_of(paths[0])}"
+                reason += f"\n{DECLARE_IT}"
         causes.setdefault(reason, []).extend(paths)
     return causes
 
@@ -407,22 +409,6 @@ def flag_words(value: str) -> list[str]:
     """Activating twice repeats flags, and the last of each is the one that counts."""
     words = [word for word in value.split() if not PER_PACKAGE_FLAG.search(word)]
     return list(dict.fromkeys(reversed(words)))[::-1]
-
-
-def diagnose(tree: Tree) -> tuple[Tree, Causes]:
-    """Configures a tree again, and says which objects ninja would then compile, and why. Compiles nothing."""
-    before, built = tree.commands, [path for path in tree.objects if os.path.exists(path)]
-    times = {path: mtime(path) for path in tree.inputs(built)}
-    tree = tree.configure()
-    rewritten = {path for path, then in times.items() if mtime(path) != then}
-    built = [path for path in built if path in tree.objects]
-    default = tree._ninja((), "-n", "all")
-    objects = list(dict.fromkeys([*built, *(edge.outputs[0] for edge in default if edge.compiles)]))
-    pending = tree.pending(objects, tree.run_generators(tree.pending(built), built))
-    dirty = [edge.outputs[0] for edge in pending if edge.compiles]
-    causes = command_causes(before, tree, dirty, {})
-    others = [path for path in dirty if before.get(path) == tree.commands[path]]
-    return tree, {**causes, **time_causes(tree, others, pending, rewritten)}
 
 
 # The stamp
@@ -563,13 +549,27 @@ def cmake_value(value: str) -> str | bool:
     return bool(re.fullmatch(r"(?i)1|ON|YES|TRUE|Y", value)) or value
 
 
-def check_core(tree: Tree, expected: list[str]) -> None:
+def configure_and_read(tree: Tree, keys: Collection[str]) -> tuple[Tree, dict[str, str]]:
+    """The values that a configure ends with. The cache says ON when `set(KEY OFF)` or a dependent option hides it."""
+    state, hook = tree.folder / "handover", f"CMAKE_PROJECT_{tree.cache['CMAKE_PROJECT_NAME']}_INCLUDE"
+    if not keys or hook in tree.cache:
+        tree = tree.configure()
+        return tree, {key: tree.cache.get(key, "") for key in keys}
+    lines = "".join(f"${{{key}}}\\n" for key in keys)
+    call = f'file WRITE "${{CMAKE_BINARY_DIR}}/handover/values" "{lines}"'
+    write(state / "values.cmake", f'cmake_language(DEFER DIRECTORY "${{CMAKE_SOURCE_DIR}}" CALL {call})\n')
+    tree = tree.configure(f"-D{hook}:FILEPATH={state / 'values.cmake'}")
+    return tree, dict(zip(keys, read(state / "values").split("\n"), strict=False))
+
+
+def check_configure(tree: Tree, expected: list[str]) -> Tree:
     def written() -> dict[str, str | None]:
         sources = (path for path in files_under(tree.folder) if path.endswith(SOURCE_SUFFIXES))
         return {path: digest(path) for path in sources if "CMakeFiles" not in tree.short(path)}
 
     commands, first = tree.commands, written()
-    tree = tree.configure()
+    wanted = dict(text.split("=", 1) for text in expected)
+    tree, values = configure_and_read(tree, wanted)
     causes = command_causes(commands, tree, tree.objects, {})
     refuse(causes, "would be compiled twice: a second configure gives other commands", noun="object")
     if (second := written()) != first:  # harmless if it has now come to rest, since nothing is compiled yet
@@ -579,15 +579,33 @@ def check_core(tree: Tree, expected: list[str]) -> None:
             raise Stop(
                 f"every configure writes new content to {count(len(restless), 'source file')}", *restless, advice
             )
-    wrong = []
-    for key, _, value in (text.partition("=") for text in expected):
-        if cmake_value(tree.cache.get(key, "")) != cmake_value(value):
-            found = f"is {tree.cache[key] or 'empty'}" if key in tree.cache else "is not in the CMake cache"
-            wrong.append(f"{key} {found}, and the recipe expects {value}")
+    wrong = [
+        f"{key} is {values[key] or 'not set'}, and the recipe expects {value}"
+        for key, value in wanted.items()
+        if cmake_value(values[key]) != cmake_value(value)
+    ]
     if wrong:
         advice = "CMake's output above says why; most often a dependency was not found"
         raise Stop(f"CMake did not configure {count(len(wrong), 'feature')} as expected", *wrong, advice)
-    resume(tree)
+    return tree
+
+
+def check_independence(tree: Tree, python_targets: list[str]) -> None:
+    """A core command that names one of these folders is bound to differ in the Python outputs, hours from now."""
+    facts = python_facts()
+    advice = f"of this Python\n{DECLARE_IT}"
+    folders = {facts["include"]: advice, facts["site"]: advice}
+    if "SKBUILD" in tree.cache:
+        folders[tree.cache["CMAKE_INSTALL_PREFIX"]] = "that scikit-build-core makes anew for each build"
+    core = core_objects(tree.objects, python_targets)
+    causes: Causes = {}
+    for folder, why in folders.items():
+        commands = {command for command in set(tree.commands.values()) if folder in command.replace("\\", "/")}
+        if bound := [path for path in core if tree.commands[path] in commands]:
+            wanted = {edge.outputs[0] for edge in tree.ninja((), "-n", "all")}
+            if bound := [path for path in bound if path in wanted or os.path.exists(path)]:
+                causes[f"the command names {folder}, a folder {why}"] = bound
+    refuse(causes, "would be compiled again for each Python")
 
 
 def resume(tree: Tree) -> None:
@@ -656,7 +674,10 @@ def check_python(tree: Tree, stamp: Stamp, python_targets: list[str]) -> None:
 def check(options: argparse.Namespace) -> None:
     tree = Tree(options.build_dir)
     if options.stage == "core":
-        check_core(tree, options.expect)
+        tree = check_configure(tree, options.expect)
+        if options.python_target:
+            check_independence(tree, options.python_target)
+        resume(tree)
     else:
         check_python(tree, load_stamp(tree.folder), options.python_target)
 
@@ -697,9 +718,7 @@ def build_with_scikit_build_core(options: argparse.Namespace) -> int:
     if verdict:
         raise Stop(*verdict)
     if verdict is None and not status:
-        raise Stop(
-            "scikit-build-core never ran `cmake --build`, so nothing was checked", "is it this project's backend?"
-        )
+        raise Stop("`cmake --build` never ran, so nothing was checked", "is scikit-build-core this project's backend?")
     return status
 
 
@@ -710,14 +729,17 @@ def gate(state: Path) -> int:
         try:
             check(argparse.Namespace(**record["options"]))
             record["verdict"] = []
-        except Stop as stop:
-            record["verdict"] = stop.args
+        except (Stop, OSError) as problem:
+            record["verdict"] = problem.args if isinstance(problem, Stop) else [str(problem)]
         write(state / "gate.json", json.dumps(record))
     return int(bool(record["verdict"]))
 
 
 def hand_over(options: argparse.Namespace) -> int:
     folder = options.build_dir = options.build_dir.resolve()
+    for name in ("CMAKE_GENERATOR_PLATFORM", "CMAKE_GENERATOR_TOOLSET"):
+        os.environ.pop(name, None)
+    os.environ["CMAKE_GENERATOR"] = "Ninja"  # conda-build exports Makefiles or Visual Studio
     started, log = time.time_ns(), ninja_log(folder)
     if options.stage == "core":
         (folder / "handover").mkdir(parents=True, exist_ok=True)
@@ -734,9 +756,6 @@ def hand_over(options: argparse.Namespace) -> int:
     built = [path for path in tree.objects if os.path.exists(path)]
     if options.stage == "core":
         write(folder / "handover" / "stamp.json", json.dumps(make_stamp(tree, started)))
-        if not targets:  # only for the counts below
-            users = tree.users({path for path in tree.inputs(built) if os.path.basename(path) == "Python.h"}, built)
-            targets = {target_of(path) for paths in users.values() for path in paths}
     seconds = {
         path: (int(row[1]) - int(row[0])) / 1000
         for path, row in ninja_log(folder).items()
@@ -774,7 +793,7 @@ def main(argv: list[str]) -> int:
     options = parser.parse_args(argv[:split], argparse.Namespace(args=argv[split + 1 :]))
     if not options.args:
         parser.error("give Python's arguments after --")
-    if not all("=" in text for text in options.expect):
+    if not all(re.match(r"[\w.+-]+=", text) for text in options.expect):
         parser.error("--expect takes CACHE_KEY=VALUE")
     try:
         return hand_over(options)

@@ -14,7 +14,7 @@ def _operator(name):
     def run(*tensors):
         arrays = [np.asarray(tensor) for tensor in tensors]
         dtype = np.result_type(np.float32, *(array.dtype for array in arrays))
-        return _C.call(name, tuple(np.require(array, dtype, "CA") for array in arrays))
+        return _C.call(name, tuple(np.require(array, dtype, ["C", "A"]) for array in arrays))
 
     run.__name__ = name
     return run
