@@ -2,14 +2,19 @@
 
 import sys
 import threading
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
 import click
 
+from feedwright.cli.providers import provider
 from feedwright.errors import FeedwrightError
 from feedwright.events import Event, Reporter
+from feedwright.world.units import count as count
+from feedwright.world.units import size as size
 
 if TYPE_CHECKING:
     from rich.progress import Progress, TaskID
@@ -18,20 +23,21 @@ if TYPE_CHECKING:
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 _COLOURS = {"error": "red", "warning": "yellow"}
+_HEARTBEAT_SECONDS = 60
 
 
 def line(text: str = "") -> None:
-    click.echo(text)
+    click.echo(provider().defused(text))
 
 
 def note(text: str) -> None:
-    click.echo(text, err=True)
+    click.echo(provider().defused(text), err=True)
 
 
 def json(value: object) -> None:
     from feedwright.world.stored import encode
 
-    click.echo(encode(value), nl=False)
+    click.echo(provider().defused_json(encode(value).decode()).encode(), nl=False)
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
@@ -40,7 +46,7 @@ def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for number, row in enumerate(cells):
         text = "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
-        click.secho(text, bold=bool(header) and number == 0)
+        click.secho(provider().defused(text), bold=bool(header) and number == 0)
 
 
 def _tag(severity: str, name: str) -> str:
@@ -62,19 +68,6 @@ def findings(found: Sequence["Finding"], as_json: bool = False) -> int:
     return int(errors > 0)
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
-
-
-def size(number: float) -> str:
-    """Bytes, in decimal units."""
-    for unit in ("B", "kB", "MB"):
-        if number < 1000:
-            return f"{number:.0f} {unit}"
-        number /= 1000
-    return f"{number:.1f} GB"
-
-
 def error(problem: FeedwrightError) -> None:
     note(f"{_tag('error', problem.label)}: {problem}")
 
@@ -84,12 +77,42 @@ def fail(problem: FeedwrightError) -> NoReturn:
     sys.exit(problem.exit_status)
 
 
+def _commands(lines: Sequence[str]) -> None:
+    for text in lines:
+        click.echo(text, err=True)
+
+
+@contextmanager
+def fold(title: str) -> Iterator[None]:
+    """What is printed meanwhile is folded away in a CI provider's log. Folds do not nest."""
+    before, after = provider().fold(title)
+    _commands(before)
+    try:
+        yield
+    finally:
+        _commands(after)
+
+
+def annotate(finding: "Finding") -> None:
+    subjects = f"in: {', '.join(finding.subjects)}" * bool(finding.subjects)
+    message = "\n".join(filter(None, [finding.message, subjects, f"fix: {finding.fix}" * bool(finding.fix)]))
+    _commands(provider().annotation(finding.severity, finding.rule, message, finding.place))
+
+
+def annotate_error(problem: FeedwrightError) -> None:
+    _commands(provider().annotation("error", problem.label, str(problem), problem.place))
+
+
+def summary(file: Path) -> None:
+    _commands(provider().summary(file))
+
+
 class _Display:
-    """Bars on a terminal; elsewhere, a line each time that a subject's message changes."""
+    """Bars on a terminal; elsewhere, a line each time that a subject's message changes, and its count each minute."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._said: dict[str, str] = {}
+        self._said: dict[str, tuple[str, float]] = {}
         self._bars: Progress | None = None
         self._tasks: dict[str, TaskID] = {}
 
@@ -99,9 +122,12 @@ class _Display:
             if event.kind == "progress" and sys.stderr.isatty():
                 self._draw(event, text)
                 return
-            if event.kind == "progress" and self._said.get(event.subject) == text:
+            said, when = self._said.get(event.subject, ("", 0))
+            repeated = event.kind == "progress" and said == text
+            if repeated and not (event.total and time.monotonic() - when >= _HEARTBEAT_SECONDS):
                 return
-            self._said[event.subject] = text
+            self._said[event.subject] = text, time.monotonic()
+            text += f" ({event.completed}/{event.total})" * repeated
             if self._bars and event.kind == "done" and event.subject in self._tasks:
                 self._bars.remove_task(self._tasks.pop(event.subject))
             text = f"warning: {text}" if event.kind == "warning" else text
