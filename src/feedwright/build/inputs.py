@@ -32,7 +32,7 @@ def shared_inputs(work: Work) -> dict[str, str]:
     sources = work.resolved.sources
     inputs = {
         "feedwright": digest(version("feedwright"), CONDA_BUILD.specs),
-        "options": digest(run.compression, work.narrowed),
+        "options": digest(run.compression, work.marks),
         "variables": digest(work.passed_variables, [os.environ.get(name) for name in _REACH_SCRIPTS]),
         "source": digest([run.source_digest(source) for source in sources]),
         **{f"patch {patch.name}": sha256_of(Path(patch.file)) for source in sources for patch in source.patches},

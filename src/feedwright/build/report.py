@@ -63,6 +63,16 @@ class Job(msgspec.Struct, kw_only=True):
     phases: list[Phase] = []
 
 
+class Step(msgspec.Struct):
+    """A part of `feedwright ci`, or one of its smoke checks."""
+
+    name: str
+    status: str
+    seconds: float = 0.0
+    detail: str = ""
+    subject: str = ""
+
+
 class Report(Stored, kw_only=True):
     engine: str
     started: str
@@ -73,3 +83,7 @@ class Report(Stored, kw_only=True):
     """The options that made this run less than, or other than, what the recipe states."""
     jobs: list[Job] = []
     outputs: list[Package] = []
+    findings: list[Finding] = []
+    """About the recipe, or about the packages as a set. Only `ci` fills in this and the two below."""
+    steps: list[Step] = []
+    smoke: list[Step] = []

@@ -116,7 +116,7 @@ class Session:
             "ignore_system_variants": True,
             "channel_urls": list(work.channel_names),
             "zstd_compression_level": work.run.compression,
-            "extra_meta": {"feedwright-narrowed": " ".join(work.narrowed)} if work.narrowed else {},
+            "extra_meta": work.marks,
             **dict.fromkeys(("set_build_id", "anaconda_upload", "locking"), False),
             **dict.fromkeys(("skip_existing", "suppress_variables", "no_rewrite_stdout_env"), True),
         }

@@ -131,6 +131,12 @@ class Work:
         changed = has_cuda(self.resolved) and self.run.plan.cuda_archs
         return ["--source"] * bool(self.run.options.source) + [f"--cuda-arch {self.cuda_archs}"] * bool(changed)
 
+    @property
+    def marks(self) -> dict[str, str]:
+        """For each package's about.json, so that it cannot be taken for a release that it is not."""
+        draft = {} if self.run.options.release else {"feedwright-draft": "not a release build"}
+        return draft | ({"feedwright-narrowed": " ".join(self.narrowed)} if self.narrowed else {})
+
     @cached_property
     def memory_per_compiler(self) -> int:
         return GB_PER_COMPILER["cuda" if has_cuda(self.resolved) else "cpu"] * 10**9

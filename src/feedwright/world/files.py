@@ -13,12 +13,12 @@ from feedwright.errors import InputError, Place
 MAX_TEXT_BYTES = 4 * 2**20
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
     """A file that a user edits, with LF line ends and no byte order mark."""
     if not path.is_file():
         raise InputError("no such file", Place(str(path)))
-    if path.stat().st_size > MAX_TEXT_BYTES:
-        raise InputError(f"larger than the limit of {MAX_TEXT_BYTES // 2**20} MiB", Place(str(path)))
+    if path.stat().st_size > limit:
+        raise InputError(f"larger than the limit of {limit // 2**20} MiB", Place(str(path)))
     try:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:

@@ -8,6 +8,8 @@ import msgspec
 from feedwright.errors import InputError, Place
 from feedwright.world.files import read_text
 
+MAX_STORED_BYTES = 256 * 2**20
+
 
 class Stored(msgspec.Struct, kw_only=True):
     """The base of each stored format. A subclass that changes its format raises the default of `format_version`."""
@@ -23,7 +25,7 @@ def encode(value: object) -> bytes:
 
 
 def load(path: Path, kind: type[T]) -> T:
-    text = read_text(path)
+    text = read_text(path, MAX_STORED_BYTES)
     known = next(field.default for field in msgspec.structs.fields(kind) if field.name == "format_version")
     try:
         found = msgspec.json.decode(text, type=Stored).format_version

@@ -28,5 +28,5 @@ class Engine(CommandEngine):
             *job_arguments(work.job, work.recipe / "recipe.yaml", variants),
             *("--output-dir", output, "--no-build-id", "--log-style", "plain", "--wrap-log-lines", "false"),
             *("--package-format", f"conda:{self.run.compression}", "--test", "native-and-emulated" if test else "skip"),
-            *(["--extra-meta", f"feedwright-narrowed={' '.join(work.narrowed)}"] if work.narrowed else []),
+            *(f"--extra-meta={key}={text}" for key, text in work.marks.items()),
         ]

@@ -19,7 +19,7 @@ class Engine(CommandEngine):
             *("--no-build-id", "--no-anaconda-upload", "--suppress-variables", "--override-channels"),
             *(word for url in self.run.channels(work.channel_names).urls for word in ("--channel", url)),
             *("--cache-dir", cache_dir("conda-sources"), "--zstd-compression-level", str(self.run.compression)),
-            *(["--extra-meta", f"feedwright-narrowed={' '.join(work.narrowed)}"] if work.narrowed else []),
+            *(["--extra-meta", *(f"{key}={text}" for key, text in work.marks.items())] if work.marks else []),
             *([] if test else ["--no-test"]),
         ]
 

@@ -1,0 +1,1 @@
+rm "${SP_DIR}"/highspy/libhighs.so*

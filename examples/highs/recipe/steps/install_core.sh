@@ -1,0 +1,1 @@
+cp "${CORE_TREE}/highspy/libhighs.so.1" "${PREFIX}/lib/"

@@ -1,0 +1,100 @@
+"""One project through a day of edits. Each step starts from what the one before left."""
+
+import json
+import os
+import shutil
+import subprocess
+
+import pytest
+from building import build, compiled, edit, tiny
+from support import feedwright
+
+from feedwright.world.channels import Channels
+from feedwright.world.environments import install
+from feedwright.world.files import sha256_of
+from feedwright.world.packages import members
+
+LIBRARY, PY312, PY313 = "libtiny-1.0-plain_0.conda", "tiny-1.0-plain_py312_0.conda", "tiny-1.0-plain_py313_0.conda"
+
+
+def states(report):
+    return {one["file"].partition("/")[2]: "kept" if one["reused"] else "built" for one in report["outputs"]}
+
+
+def phases(report, kind):
+    return [phase["name"] for job in report["jobs"] for phase in job["phases"] if phase["kind"] == kind]
+
+
+def indexed(project):
+    index = json.loads((project / "output/linux-64/repodata.json").read_text())["packages.conda"]
+    assert index.keys() == {path.name for path in project.glob("output/linux-64/*.conda")}
+    assert all(record["sha256"] == sha256_of(project / "output/linux-64" / name) for name, record in index.items())
+    return set(index)
+
+
+def printed(project, prefix):
+    """What the packaged program prints, installed from the channel through the shared package cache."""
+    install(Channels([str(project / "output"), "conda-forge"]).solve(["libtiny"]), prefix)
+    return subprocess.check_output([prefix / "bin/tiny"], text=True).strip()
+
+
+def expect(project, text):
+    (project / "recipe/expected.txt").write_text(f"{text}\n")
+
+
+def test_only_what_an_edit_affects_is_done_again(tmp_path):
+    project = tiny(tmp_path / "mon projet été")
+    first = build(project)
+    assert (compiled(first), states(first)) == (4, {LIBRARY: "built", PY312: "built"})
+    assert [one["core_objects_recompiled"] for one in first["outputs"]] == [0, 0]
+    assert printed(project, tmp_path / "a") == "1 2 3"
+
+    # Times alone change nothing, and neither does a truncated package in the channel.
+    for path in project.rglob("*.c"):
+        os.utime(path)
+    (project / "output/linux-64" / PY312).write_bytes(b"PK")
+    again = build(project)
+    assert (again["jobs"][0]["status"], again["jobs"][0]["phases"]) == ("unchanged", [])
+    assert indexed(project) == {LIBRARY, PY312}
+
+    # A changed test runs that test, from a package that now holds it.
+    edit(project / "recipe/meta.yaml", "    - tiny | diff", "    - echo one more test\n    - tiny | diff")
+    tested = build(project)
+    assert (phases(tested, "compile"), phases(tested, "test")) == ([], ["testing libtiny"])
+    held = {member.path: member.read_whole() for member in members(project / "output/linux-64" / LIBRARY)}
+    assert b"one more test" in held["info/test/run_test.sh"]
+    assert {"info/test/expected.txt", "bin/tiny"} <= held.keys()
+    assert "info/test/check.py" in {member.path for member in members(project / "output/linux-64" / PY312)}
+
+    edit(project / "conda_build_config.yaml", "python:\n", "python:\n  - 3.13.* *_cp313\n")
+    wider = build(project)
+    assert (compiled(wider), states(wider)) == (0, {LIBRARY: "kept", PY312: "kept", PY313: "built"})
+
+    # Content decides: the same size, and the same mtime as before. The run is narrowed, so the other Python's
+    # package is now stale and must leave the channel.
+    source = project / "source/one.c"
+    before = source.stat()
+    edit(source, "return 1;", "return 7;")
+    os.utime(source, ns=(before.st_atime_ns, before.st_mtime_ns))
+    edit(project / "source/check.py", "== 1", "== 7")
+    edit(project / "recipe/patches/0001-Count-to-two.patch", "return 2;", "return 8;")
+    expect(project, "7 8 3")
+    edited = build(project, "--python", "3.12")
+    assert (compiled(edited), edited["narrowed"], indexed(project)) == (2, ["--python 3.12"], {LIBRARY, PY312})
+    assert printed(project, tmp_path / "b") == "7 8 3"
+
+    # A flag that a kept CMake cache would ignore. The test is not updated, so the package must stay out.
+    edit(project / "recipe/build.sh", "cmake -GNinja", 'export CFLAGS="${CFLAGS} -DTHREE=9"\ncmake -GNinja')
+    failed = feedwright("-C", project, "build", "--python", "3.12", expect=7)
+    assert "the tests of libtiny failed" in failed.stderr
+    assert "< 7 8 9" in failed.stderr
+    assert printed(project, tmp_path / "c") == "7 8 3"
+
+
+@pytest.mark.slow
+def test_a_lost_output_folder_is_filled_from_the_cache(tmp_path):
+    project = tiny(tmp_path)
+    build(project)
+    shutil.rmtree(project / "output")
+    assert build(project)["jobs"][0]["phases"] == []
+    assert indexed(project) == {LIBRARY, PY312}

@@ -1,0 +1,129 @@
+"""The tuned engine makes the packages that stock conda-build makes, and every engine builds toytorch."""
+
+import json
+import subprocess
+
+import pytest
+from building import build, edit, report_of, tiny
+from support import feedwright
+
+from feedwright.demo import write_demo
+from feedwright.world.cache import cache_dir
+from feedwright.world.packages import members
+from feedwright.world.tools import Tool
+
+MICROMAMBA = Tool("test-micromamba", ("micromamba 2.*",))
+NOT_COMPARED = ("info/about.json", "info/recipe/meta.yaml", "info/recipe/conda_build_config.yaml")
+
+
+def contents(project):
+    found = {}
+    for package in sorted(project.glob("output/*/*.conda")):
+        for member in members(package):
+            data = member.read_whole()
+            if member.path == "info/index.json":
+                data = {key: value for key, value in json.loads(data).items() if key != "timestamp"}
+            elif member.path.endswith(".pyc"):
+                data = data[:8] + data[12:]  # without the source's mtime
+            elif member.path == "info/paths.json":
+                data = [
+                    {**one, "sha256": ""} if one["_path"].endswith(".pyc") else one for one in json.loads(data)["paths"]
+                ]
+            found[package.name, member.path] = (oct(member.mode), member.symlink, member.path in NOT_COMPARED or data)
+    return found
+
+
+def test_tuned_and_stock_make_the_same_packages(tmp_path):
+    """The core's script edits a header of zlib in place, deletes a file and adds a link. No later output may see that."""
+    project = tiny(tmp_path)
+    with (project / "recipe/build.sh").open("a") as script:
+        script.write('grep -c EDITED "$PREFIX/include/zlib.h" > "$PREFIX/core-saw.txt" || true\n')
+        script.write('echo "// EDITED" >> "$PREFIX/include/zlib.h"\nrm "$PREFIX/include/zconf.h"\n')
+        script.write('ln -s "$PREFIX/lib/libcore.so" "$PREFIX/lib/libalias.so"\n')
+    with (project / "recipe/install_python.sh").open("a") as script:
+        script.write('"$PYTHON" -m pip --version\ncat "$PREFIX"/include/{zconf,zlib}.h | cksum > "$SP_DIR/saw.txt"\n')
+    edit(project / "recipe/meta.yaml", "      host:\n", "      host:\n        - zlib\n")
+
+    build(project)
+    tuned = contents(project)
+    assert [one["tests"] for one in build(project, "--engine", "conda-build-stock")["outputs"]] == ["passed"] * 2
+    stock = contents(project)
+    # Stock conda-build links its prefix to its package cache, so the edit is now in there.
+    for header in cache_dir("conda-packages").glob("zlib-*/include/zlib.h"):
+        header.write_text(header.read_text().replace("// EDITED\n", ""))
+    saw = next(key for key in tuned if key[1].endswith("saw.txt") and key[0].startswith("tiny"))
+    headers = [next(cache_dir("packages").glob(f"zlib-*/include/{name}.h")).read_bytes() for name in ("zconf", "zlib")]
+    assert b"EDITED" not in headers[1]
+    assert tuned[saw][2] == subprocess.check_output(["cksum"], input=b"".join(headers))
+    differing = {key[1] for key in tuned.keys() | stock.keys() if tuned.get(key) != stock.get(key)}
+    assert differing <= {saw[1], "info/paths.json"}
+    assert (
+        tuned["libtiny-1.0-plain_0.conda", "info/paths.json"] == stock["libtiny-1.0-plain_0.conda", "info/paths.json"]
+    )
+    assert tuned["libtiny-1.0-plain_0.conda", "lib/libalias.so"][1] == "libcore.so"
+    assert not any(b"ccache" in data for _, _, data in tuned.values() if isinstance(data, bytes))
+
+
+def test_the_demo_installs_and_imports_under_each_python(tmp_path):
+    project = tmp_path / "toytorch"
+    feedwright("demo", project)
+    outputs = report_of(project)["outputs"]
+    assert [(one["name"], one["python"], one["core_objects_recompiled"], one["tests"]) for one in outputs] == [
+        ("libtoytorch", "", 0, "passed"),
+        *(("toytorch", python, 0, "passed") for python in ("3.11", "3.12", "3.13")),
+    ]
+    assert {one["core_objects"] for one in outputs} == {20}
+    patched = "import math, toytorch as t; print(t.package_type, t.relu([math.nan])[0], hex(t.checksum(b'a')))"
+    for python in ("3.11", "3.13"):
+        channels = ["--override-channels", "-c", (project / "output").as_uri(), "-c", "conda-forge"]
+        create = ["create", "-qy", "-r", cache_dir("test-micromamba"), "-p", tmp_path / python, *channels]
+        subprocess.run([MICROMAMBA.program("micromamba"), *create, "toytorch", f"python={python}"], check=True)
+        said = subprocess.check_output([tmp_path / python / "bin/python", "-c", patched], text=True)
+        assert said.split() == ["conda", "nan", "0xaf63dc4c8601ec8c"]
+
+
+def toytorch(root, variants=(), model=()):
+    write_demo(root)
+    for name, changes in (("conda_build_config.yaml", variants), ("recipe/model.py", model)):
+        for old, new in changes:
+            edit(root / name, old, new)
+    return root
+
+
+def needed(project, report):
+    package = project / "output" / report["outputs"][0]["file"]
+    return b"".join(member.read_whole() for member in members(package) if member.path.endswith("libtoytorch.so"))
+
+
+def test_scikit_build_core_with_mkl_and_a_free_threaded_python(tmp_path):
+    free_threaded = ("3.11.* *_cpython", "3.14.* *_cp314t")
+    project = toytorch(tmp_path, [free_threaded], [("backend = SetupPy", "backend = ScikitBuildCore")])
+    report = build(project, "*mkl", "--python", "3.14t")
+    assert [(one["python"], one["core_objects_recompiled"]) for one in report["outputs"]] == [("", 0), ("3.14t", 0)]
+    assert b"libmkl_rt" in needed(project, report)
+    modes = {member.path: member.mode for member in members(project / "output" / report["outputs"][0]["file"])}
+    assert modes["bin/toytorch_info"] & 0o111 == 0o111
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("engine", ["conda-build-stock", "boa", "rattler-build"])
+def test_every_engine_builds_toytorch(tmp_path, engine):
+    report = build(toytorch(tmp_path), "*openblas", "--python", "3.13", "--engine", engine)
+    found = [
+        (one["name"], one["file"][-6:], one["core_objects"], one["core_objects_recompiled"])
+        for one in report["outputs"]
+    ]
+    assert found == [("libtoytorch", ".conda", 20, 0), ("toytorch", ".conda", 20, 0)]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("toolkit", ["12.9", "13.0"])
+def test_cuda_objects_compile_once(tmp_path, toolkit):
+    project = toytorch(tmp_path, [(f"# - {toolkit}", f"  - {toolkit}")])
+    before = (project / "recipe/build.sh").read_bytes()
+    report = build(project, f"*cuda{toolkit}-generic", "--python", "3.13", "--cuda-arch", "8.6 9.0+PTX")
+    assert [(one["core_objects"], one["core_objects_recompiled"]) for one in report["outputs"]] == [(21, 0), (21, 0)]
+    held = {member.path: member.read_whole() for member in members(project / "output" / report["outputs"][0]["file"])}
+    assert b"8.6;9.0+PTX" in held["etc/conda/activate.d/libtoytorch_activate.sh"]
+    assert b"--cuda-arch" in held["info/about.json"]
+    assert (project / "recipe/build.sh").read_bytes() == before
