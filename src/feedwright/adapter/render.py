@@ -56,7 +56,7 @@ def _prepare() -> None:
     metadata.MetaData.parse_until_resolved = strictly
     metadata.MetaData.needs_source_for_render = False
     # Asked only for an output's script, which the recipe as last parsed already holds.
-    metadata.MetaData.get_rendered_outputs_section = lambda self, **_: self.get_section("outputs")
+    metadata.MetaData.get_rendered_outputs_section = lambda self, **_: tracing.declared_outputs(self)
     jinja_context.load_setup_py_data = jinja_context.load_setuptools = no_setup_py
     jinja_context.pin_subpackage = _deferred_pin(True, "min_pin", "max_pin", "exact")
     jinja_context.pin_compatible = _deferred_pin(False, "lower_bound", "upper_bound", "min_pin", "max_pin", "exact")
@@ -86,7 +86,9 @@ def _placed(values: list[Any], node: Any, trace: tracing.Trace) -> list[tuple[st
 
 def _output(meta: Any) -> dict[str, Any]:
     trace = tracing.trace(meta)
-    declared = next((one for one in meta.get_section("outputs") if one.get("name") == meta.name()), {})
+    declared: dict[str, Any] = next(
+        (one for one in tracing.declared_outputs(meta) if one.get("name") == meta.name()), {}
+    )
     nodes = tracing.children(tracing.child(trace.root, "outputs"))
     own = next((one for one in nodes if getattr(tracing.child(one, "name"), "value", None) == meta.name()), None)
     rest = {key: declared[key] for key in ("script", "script_interpreter", "files", "type") if key in declared}
@@ -103,6 +105,7 @@ def _output(meta: Any) -> dict[str, Any]:
         "string": _build_string(meta),
         "python": meta.config.variant["python"] if "python" in meta.get_used_vars() and not meta.noarch else "",
         "variant": {key: value for key, value in meta.config.variant.items() if isinstance(value, str)},
+        "used_keys": sorted(meta.get_used_vars()),
         "top_level": not meta.is_output,
         "lists": lists,
         "reached": trace.reached,
@@ -149,7 +152,7 @@ def _render(recipe: str, job: dict[str, Any], scratch: str) -> dict[str, Any]:
     metas = [one[0] for one in api.render(recipe, config, finalize=False, bypass_env_check=True)]
     if not metas:
         return {"outputs": [], "sources": []}
-    order = [one.get("name") for one in metas[0].get_section("outputs")]
+    order = [one.get("name") for one in tracing.declared_outputs(metas[0])]
     outputs = [_output(meta) for meta in metas]
     outputs.sort(key=lambda one: order.index(one["name"]) if one["name"] in order else -1)
     for output in outputs:

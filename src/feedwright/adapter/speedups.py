@@ -83,7 +83,7 @@ def _match_specs_once(kind: Any) -> Any:
 
 
 def _only_named_keys(find: Any) -> Any:
-    """It scans every line for every key. A key that is nowhere in the text can count only as a compiler's or a CDT's."""
+    """It scans every line for every key. One that is not in the text can count only as a compiler's or a CDT's."""
 
     @lru_cache(1024)
     def found(keys: tuple[str, ...], text: str, selectors_only: bool = False) -> Any:

@@ -92,6 +92,11 @@ def trace(meta: Any) -> Trace:
     return Trace(yaml.compose(text, Loader=yaml.CSafeLoader), [rendered[number - 1] for number in numbers], reached)
 
 
+def declared_outputs(meta: Any) -> list[dict[str, Any]]:
+    """The `outputs` section as it was last rendered. An output's own metadata has lost it."""
+    return (metadata.yamlize(_selected(_unmarked(meta.marked), meta.config)[0]) or {}).get("outputs") or []
+
+
 def child(node: Any, *keys: str | int) -> Any:
     """The node under these keys, or None. Of two equal keys the last counts."""
     for key in keys:

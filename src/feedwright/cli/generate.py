@@ -12,11 +12,11 @@ from feedwright.project import Project
 @click.command()
 @click.option("--check", is_flag=True, help="Write nothing; exit 1 if the files are not current.")
 @click.option("--out", type=click.Path(file_okay=False, path_type=Path), help="Write a complete recipe folder here.")
-@click.option("--format", type=click.Choice(list(FORMATS)), default="v0", help="v0 is meta.yaml; v1 is recipe.yaml.")
+@click.option("--format", type=click.Choice(list(FORMATS)), help="Convert to v0 (meta.yaml) or v1 (recipe.yaml).")
 @click.option("--discard-edits", is_flag=True, help="Overwrite hand edits to generated files.")
 @output.json_option
 @click.pass_obj
-def command(folder: Path, check: bool, out: Path | None, format: str, discard_edits: bool, as_json: bool) -> int:
+def command(folder: Path, check: bool, out: Path | None, format: str | None, discard_edits: bool, as_json: bool) -> int:
     with output.progress() as report:
         project = Project.open(folder)
         done = generate(project, check=check, out=out, format=format, discard_edits=discard_edits, report=report)

@@ -15,6 +15,7 @@ from feedwright.project.handwritten_render import Placed, Rendered, RenderedOutp
 from feedwright.project.handwritten_text import read_lines
 from feedwright.resolve import python_label
 from feedwright.resolved import Fact, Job, ResolvedJob, ResolvedOutput, ResolvedPatch, ResolvedSource
+from feedwright.scripts import exported
 from feedwright.world.files import read_text
 
 LIST_PATHS = tuple(f"{section}.{name}" for section, names in LISTS.items() for name in names)
@@ -24,6 +25,18 @@ def resolve_handwritten(recipe_dir: Path, jobs: Sequence[Job], report: Reporter 
     """The jobs that the recipe does not skip. Nothing is solved, downloaded or run."""
     reader, answers = _Reader(recipe_dir), render(recipe_dir, jobs, report)
     return [reader.job(job, rendered) for job, rendered in zip(jobs, answers, strict=True) if rendered.outputs]
+
+
+def script_name(job: Job) -> str:
+    return "bld.bat" if job.platform.startswith("win-") else "build.sh"
+
+
+def script_of(recipe_dir: Path, job: Job, output: RenderedOutput) -> Path | None:
+    """The shell script that builds an output. It may be missing."""
+    if output.top_level:
+        return recipe_dir / script_name(job)
+    names = [name for name, _ in output.lists.get("script", []) + output.lists.get("build.script", [])]
+    return next((recipe_dir / name for name in names if re.fullmatch(r"\S+\.(sh|bat)", name)), None)
 
 
 class _Reader:
@@ -103,4 +116,7 @@ class _Reader:
         )
 
     def environment(self, job: Job, rendered: Rendered) -> dict[str, Fact]:
-        return {}
+        first = next((one for one in rendered.outputs if one.top_level), rendered.outputs[0])
+        script = script_of(self.recipe_dir, job, first)
+        known = {"PKG_NAME": first.name, "PKG_VERSION": first.version}
+        return exported(script, job, known) if script and script.is_file() else {}

@@ -22,7 +22,9 @@ from feedwright.world.tools import CONDA_BUILD
 MAX_SECONDS = 120
 Placed = list[tuple[str, int]]
 """Values, each with its line in meta.yaml, or 0."""
-_READS_MORE = re.compile(r"\{%-?\s*(include|import|from|extends)\b|\bload_\w+\s*\(|\b(date)?time\.|RECIPE_DIR\s*[|~}]")
+_READS_MORE = re.compile(
+    r"\{%-?\s*(include|import|from|extends)\b|\{[{%][^}]*\b(load_\w+\s*\(|(date)?time\.|RECIPE_DIR)"
+)
 """Jinja whose result depends on more than the digest covers."""
 
 
@@ -34,6 +36,7 @@ class RenderedOutput(msgspec.Struct):
     python: str
     """Its value of the variant key, if it is built for each Python."""
     variant: dict[str, str]
+    used_keys: list[str]
     top_level: bool
     lists: dict[str, Placed]
     """Every value of the output by its path, also those that are not lists."""

@@ -1,0 +1,63 @@
+"""What counts as an edit of a generated file. A bot's re-spacing, and its changes to the owned facts, do not."""
+
+import hashlib
+import re
+
+from feedwright.emit import RECIPE_FILES
+from feedwright.project.release import owned_lines
+
+_SPACING = re.compile(r""" ("[^"]*"|'[^']*') | \s+ """, re.VERBOSE)
+_STARTS_SOMETHING = re.compile(r"""-( |$)|#|\{%|["']?[\w.-]+["']?\s*:( |$)""")
+_SECTIONS = ("package:", "source:", "build:", "context:", "recipe:", "schema_version: 1")
+_OWNED = "<owned>"
+
+
+def significant_lines(name: str, text: str) -> list[tuple[int, str]]:
+    """Each line with its number. In a recipe they are evenly spaced, and a line that a bot folded is whole again."""
+    if name not in RECIPE_FILES.values():
+        return list(enumerate(text.splitlines(), 1))
+    lines: list[tuple[int, str]] = []
+    columns: list[int] = []
+    for number, line in enumerate(text.split("\n"), 1):
+        words = _SPACING.sub(lambda found: found[1] or " ", line.strip())
+        column = 2 * (len(line) - len(line.lstrip())) + words.startswith("-")  # a list may hang flush with its key
+        if words.startswith(("#", "{%")):
+            lines.append((number, words))
+        elif words and columns and column > columns[-1] and not _STARTS_SOMETHING.match(words):
+            lines[-1] = (lines[-1][0], f"{lines[-1][1]} {words}")
+        elif words:
+            columns = [*(one for one in columns if one < column), column]
+            lines.append((number, "  " * (len(columns) - 1) + words))
+    return lines
+
+
+def same_but_for_spacing(name: str, one: str, other: str) -> bool:
+    return [line for _, line in significant_lines(name, one)] == [line for _, line in significant_lines(name, other)]
+
+
+def unowned_lines(name: str, text: str) -> list[str]:
+    """With the values taken out that `generate` reads and writes back. A second version or checksum is not one."""
+    if name not in RECIPE_FILES.values():
+        return text.splitlines()
+    lines, read = text.split("\n"), {}
+    for index, fact, value in owned_lines(text):
+        if fact == "maintainers":
+            lines[index] = "" if len(lines[index].split()) == 2 else lines[index]
+        elif fact not in read or fact == "url":
+            read[fact] = (index, value)
+    for index, value in read.values():
+        lines[index] = re.sub(rf"""([=:])\s*["']?{re.escape(value)}["']?\s*""", rf"\1 {_OWNED} ", lines[index], count=1)
+    kept = significant_lines(name, "\n".join(lines))
+    return [line for _, line in kept if line.strip() not in ("extra:", "recipe-maintainers:")]
+
+
+def fingerprint(name: str, text: str) -> str:
+    return hashlib.sha256("\n".join(unowned_lines(name, text)).encode()).hexdigest()
+
+
+def is_seed(name: str, text: str) -> bool:
+    """A recipe that states only what it owns has nothing to lose."""
+    stated = re.compile(rf"""{_OWNED}( -?%\}})?$|^\s*(version|number|sha256): ["']?\$?\{{\{{ ?\w+ ?\}}\}}["']?$""")
+    return name in RECIPE_FILES.values() and all(
+        line in _SECTIONS or stated.search(line) for line in unowned_lines(name, text)
+    )
