@@ -58,7 +58,7 @@ def render_page(report: Report, folder: Path) -> str:
 def all_findings(report: Report) -> list[Finding]:
     """Those of the recipe and of each package, errors first. One that several packages share is given once."""
     merged: dict[tuple[str, str, str], Finding] = {}
-    for finding in (*getattr(report, "findings", ()), *(one for package in report.outputs for one in package.findings)):
+    for finding in (*report.findings, *(one for package in report.outputs for one in package.findings)):
         first = merged.setdefault(key := (finding.severity, finding.rule, finding.message), finding)
         merged[key] = replace(first, subjects=tuple(dict.fromkeys((*first.subjects, *finding.subjects))))
     return [merged[key] for key in sorted(merged)]
