@@ -16,6 +16,7 @@ from feedwright.patches.apply import apply
 from feedwright.patches.archives import Archive
 from feedwright.patches.check import check
 from feedwright.patches.diffs import LINK, PROGRAM
+from feedwright.patches.transaction import changing
 from feedwright.patches.trees import Blob
 from feedwright.resolved import ResolvedSource
 from feedwright.world.files import sha256_of
@@ -73,6 +74,8 @@ def test_each_status(patch, text, status, tmp_path):
         (TEN + b"stray\n" + TEN.split(b"\n", 2)[2], 13),
         (b"diff --git a/a.c b/a.c\nindex 1234567..89abcde 100644\n", 2),
         (b"diff --git a/a.c b/a.c\nBinary files a/a.c and b/a.c differ\n", 2),
+        (CREATE % (b"x" * 300), 1),
+        (TEN[: TEN.index(b"en\n line 11")], 8),
         (b"<html>\nNot Found\n", 2),
         (b"*** a/a.c\n--- b/a.c\n***************\n", 3),
         (TEN.decode().encode("utf-16"), 1),
@@ -154,14 +157,12 @@ def test_a_path_that_leaves_the_tree_is_refused(patch, tmp_path):
 
 
 def test_a_failed_write_puts_everything_back(tmp_path):
-    source = plant(tmp_path / "source", SOURCE)
-    patch = TEN + CREATE % b"new/folder/x" + CREATE % (b"fresh/" + b"x" * 300)
-    job = job_with(tmp_path, {"p.patch": patch})
-    before = snapshot(source)
-    with pytest.raises((OSError, PatchError)):
-        apply([job], source)
-    assert snapshot(source) == before
-    assert not (source / "new").exists()
+    before = snapshot(plant(tmp_path, SOURCE))
+    files = {"a.c": Blob(b"new"), "b.c": None, "new/folder/x": Blob(b""), "third_party/lib/c.c/x": Blob(b"")}
+    with pytest.raises(OSError, match=r"c\.c"), changing({tmp_path / path: blob for path, blob in files.items()}):
+        pass
+    assert snapshot(tmp_path) == before
+    assert not (tmp_path / "new").exists()
 
 
 def packed(folder, file, top="pkg-1.0", format=tarfile.PAX_FORMAT):
@@ -193,7 +194,13 @@ def packed(folder, file, top="pkg-1.0", format=tarfile.PAX_FORMAT):
 )
 def test_an_archive_reads_as_its_folder(name, top, format, tmp_path):
     deep = "/".join(["folder-é"] * 14) + "/d.c"
-    extra = {deep: numbered(), "run": Blob(b"#!", PROGRAM), "link": Blob(b"a.c", LINK), "empty": b""}
+    extra = {
+        deep: numbered(),
+        "run": Blob(b"#!", PROGRAM),
+        "link": Blob(b"a.c", LINK),
+        "empty": b"",
+        "big": b"x" * 600_001,
+    }
     source = plant(tmp_path / "source", SOURCE | extra)
     os.link(source / "a.c", source / "z.c")
     archive = packed(source, tmp_path / name, top, format)
@@ -240,7 +247,7 @@ def test_list_shows_the_series_and_what_is_untidy(tmp_path):
     series = {
         "patches/0001-a.patch": TEN,
         "patches/0001-b.patch": edit_of("a.c", 10, "TEN", old="ten"),
-        "patches/0004-c.patch": edit_of("a.c", 18, "x"),
+        "patches/0004-c.patch": CREATE % b"sub/x",
         "patches_submodules/lib/0001-gone.patch": b"",
     }
     project = model_project(tmp_path, series)
@@ -255,5 +262,6 @@ def test_list_shows_the_series_and_what_is_untidy(tmp_path):
         ("patch-missing", "error"),
         ("patch-number", "warning"),
         ("patch-gap", "warning"),
+        ("patch-level", "warning"),
         ("patch-unlisted", "warning"),
     }

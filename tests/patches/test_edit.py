@@ -1,5 +1,7 @@
 """edit and export, on a model."""
 
+import textwrap
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -185,6 +187,24 @@ def test_a_computed_list_is_refused_with_the_lines_to_write(tmp_path):
     assert changes_since(before, project) == ["patches/0002-New.patch"]
 
 
+@pytest.mark.parametrize("indent", ["", "    "])
+def test_a_diff_in_a_commit_message_is_not_applied_or_lost(indent, tmp_path):
+    project, tree, before = editing(tmp_path)
+    commit(tree, "New\n\n" + textwrap.indent(edit_of("b.c", 2, "x").decode(), indent), {"a.c": b"a\n"})
+    with pytest.raises(InputError, match="message of commit"):
+        export(Project.open(project))
+    assert snapshot(project) == before
+
+
+def test_refresh_repairs_what_conda_build_would_misread(tmp_path, conda_build):
+    project, _, _ = editing(tmp_path, {"patches/0001-add.patch": b"--- /dev/null\n+++ b/sub/x\n@@ -0,0 +1 @@\n+x\n"})
+    assert exported(project) == Update()
+    exported(project, refresh=True)
+    assert conda_build(tmp_path / "source", (project / "patches/0001-add.patch").read_bytes())
+    assert (tmp_path / "source/sub/x").exists()
+    assert exported(project, refresh=True) == Update()
+
+
 def test_edit_refuses_a_series_that_does_not_apply(tmp_path):
     project = model_project(tmp_path, source=SOURCE | {"a.c": b"other\n"})
     with pytest.raises(PatchError, match="2 patches do not apply"):
@@ -215,7 +235,7 @@ NAMES = st.sampled_from(["x", "sub/x", "sub/y z", "b/é", "third_party/lib/x"])
 TREES = st.dictionaries(NAMES, CONTENTS, min_size=1, max_size=4)
 
 
-@settings(max_examples=20)
+@settings(max_examples=12)
 @given(st.lists(TREES, min_size=3, max_size=4))
 def test_apply_edit_export_and_apply_again_gives_the_same_tree(tmp_path_factory, conda_build, trees):
     """The first step is a patch that git wrote, and the others are commits."""

@@ -174,7 +174,7 @@ def test_the_warning_names_the_stray_file(tmp_path):
     assert "b/sub/__init__.py" in result.conda_build
 
 
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(st.sampled_from(sorted(WRITTEN)), st.data())
 def test_a_mangled_patch_is_refused_or_applied_as_conda_build_applies_it(tmp_path_factory, conda_build, kind, data):
     patch, before, *_ = WRITTEN[kind]

@@ -185,6 +185,8 @@ def _as_data(result: "PatchResult") -> dict[str, object]:
 
 
 def _show_results(results: Sequence["PatchResult"], as_json: bool) -> int:
+    from feedwright.patches.listing import REPAIR
+
     if as_json:
         output.json({"format_version": 1, "patches": [_as_data(result) for result in results]})
     for result in () if as_json else results:
@@ -195,7 +197,7 @@ def _show_results(results: Sequence["PatchResult"], as_json: bool) -> int:
             output.line(f"  {line}")
         if result.conda_build:
             output.line(f"  warning: {result.conda_build}")
-            output.line("  `feedwright build` repairs its own copy; `patches edit`, then `export --refresh`, the file")
+            output.line(f"  fix: {REPAIR}")
     return 0 if all(result.applies for result in results) else PatchError.exit_status
 
 

@@ -18,7 +18,7 @@ from feedwright.patches.trees import Blob, Tree, folders_of, git_mode
 
 MAX_MEMBERS = 2_000_000
 MAX_MEMBER_BYTES = 2**30
-_BLOCK = 512
+_BLOCK, _CHUNK = 512, 2**18
 _PAX = re.compile(rb"\d+ (path|linkpath|size)=(.*)\n")
 
 Wanted = Callable[[str], bool]
@@ -86,7 +86,7 @@ def _members(file: Path, wanted: Wanted) -> Iterator[Member]:
     with file.open("rb") as raw:
         magic, last = raw.peek(8), ""
         opener = next((opener for start, opener in openers.items() if magic.startswith(start)), None)
-        stream = BufferedReader(opener(raw, "rb"), 2**18) if opener else raw
+        stream = BufferedReader(opener(raw, "rb"), _CHUNK) if opener else raw
         try:
             for last, content in _zip(file, wanted) if magic.startswith(b"PK") else _tar(stream, wanted):
                 yield last, content
@@ -125,25 +125,26 @@ def _tar(stream: BufferedReader, wanted: Wanted) -> Iterator[Member]:
         if not digits.isdigit():
             raise ValueError("a file's header is not valid")
         size = _within_limit(int(digits, 10 if b"size" in extended else 8))
-        data = stream.read(size + -size % _BLOCK)
+        name = header[:100].partition(b"\0")[0]
+        if header[345] and header[257:263] == b"ustar\0":
+            name = header[345:500].partition(b"\0")[0] + b"/" + name
+        path, left = _clean(to_text(extended.get(b"path", name))), size + -size % _BLOCK
+        while left > _CHUNK and not wanted(path):
+            left -= _CHUNK
+            stream.read(_CHUNK)
+        data = stream.read(left)
         if kind == b"x":
             extended.update(_PAX.findall(data))
             continue
         if kind in b"LK":
             extended[b"path" if kind == b"L" else b"linkpath"] = data.partition(b"\0")[0]
             continue
-        if kind in b"\x000127":
-            name = header[:100].partition(b"\0")[0]
-            if header[345] and header[257:263] == b"ustar\0":
-                name = header[345:500].partition(b"\0")[0] + b"/" + name
-            path = _clean(to_text(extended.get(b"path", name)))
-            if kind in b"12":
-                target = extended.get(b"linkpath") or header[157:257].partition(b"\0")[0]
-                yield path, Blob(target, LINK) if kind == b"2" else _clean(to_text(target))
-            elif wanted(path):
-                yield path, Blob(data[:size], git_mode(tarfile.TarInfo.frombuf(header, "latin-1", "strict").mode))
-            else:
-                yield path, None
+        if kind in b"12":
+            target = extended.get(b"linkpath") or header[157:257].partition(b"\0")[0]
+            yield path, Blob(target, LINK) if kind == b"2" else _clean(to_text(target))
+        elif kind in b"07\0":
+            keep = wanted(path) and tarfile.TarInfo.frombuf(header, "latin-1", "strict")
+            yield path, Blob(data[:size], git_mode(keep.mode)) if keep else None
         extended = {}
-    while stream.read(2**18):  # the checksum comes last
+    while stream.read(_CHUNK):  # the checksum comes last
         pass

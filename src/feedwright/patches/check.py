@@ -154,5 +154,7 @@ def raise_failures(results: Sequence[PatchResult], hint: str = "") -> None:
 def warn(results: Sequence[PatchResult], report: Reporter) -> None:
     """Of what applies, but deserves a look."""
     for result in results:
+        if result.conda_build:
+            report(Event("warning", f"repaired for this build only; {result.conda_build}", result.patch.name))
         if result.status == "fuzzy" or result.notes:
             report(Event("warning", "; ".join(result.explain()), result.patch.name))

@@ -19,8 +19,8 @@ from feedwright.patches.programs import gnu_patch
 from feedwright.patches.trees import Blob, Files, Folder, Tree, holds, is_inside, kind_of, parents_of
 from feedwright.patches.trial import Trial
 
-LEVEL_MARK = b"--- this line keeps conda-build at strip level 0\n"
-"""One name with no folder ends the guessing. Paths that start with `./` then suit both `patch -p0` and `git am`."""
+LEVEL_MARK = b"#\r--- this line, with its carriage return, keeps conda-build at strip level 0\n"
+"""One name with no folder ends the guessing. Only conda-build starts a line at the CR; rattler-build must not."""
 
 
 def _names(patch: bytes) -> set[PurePosixPath]:
@@ -82,20 +82,21 @@ def _complaint(output: bytes) -> str:
     return telling[0].rpartition("**** ")[2].strip()
 
 
-def pinned(header: bytes, changes: Iterable[Change]) -> bytes:
-    header = header.replace(b"\r\n", b"\n").replace(LEVEL_MARK, b"")
-    return header + LEVEL_MARK + render(changes, "./", "./")
+def _pinned(header: bytes, changes: Iterable[Change], mark: bytes = LEVEL_MARK) -> bytes:
+    """Paths that start with `./` suit `patch -p0`, `patch -p1` and `git am` alike."""
+    return header.replace(b"\r\n", b"\n").replace(LEVEL_MARK, b"") + mark + render(changes, "./", "./")
 
 
 def made_safe(diff: Diff, trial: Trial, tree: Tree) -> bytes | None:
     """The same patch in a form that conda-build applies as we do, if there is one."""
     if not trial.changes:  # conda-build takes no empty patch, so give a file the mode that it has
         path, blob = next(((path, blob) for path, blob in tree.files() if blob.mode != LINK), ("", None))
-        return blob and pinned(b"", [Change(path, path, old_mode=blob.mode, new_mode=blob.mode)])
+        return blob and _pinned(b"", [Change(path, path, old_mode=blob.mode, new_mode=blob.mode)])
     forms = (
-        pinned(header, changes)
-        for changes in (trial.changes, tuple(_net_changes(tree, trial.after)))
+        _pinned(header, changes, mark)
         for header in (diff.header, b"")
+        for changes in (trial.changes, tuple(_net_changes(tree, trial.after)))
+        for mark in (b"", LEVEL_MARK)
     )
     return next((form for form in forms if not disagreement(form, tree, trial.after)), None)
 
@@ -135,10 +136,10 @@ def for_conda_build(patch: bytes) -> bytes:
     edited = {change.old for change in diff.changes if change.hunks and change.action != "create"}
     names = {str(name) for name in _names(patch)}
     guessable = not edited.isdisjoint(names) and (all("/" in name for name in names) or not has_prefixes(diff.changes))
-    intact = not patch.startswith(codecs.BOM_UTF8 + b"d") and not patch.startswith(codecs.BOM_UTF8 + b"-")
+    intact = bool(diff.header) or not patch.startswith(codecs.BOM_UTF8)
     intact &= patch.endswith(b"\n") and not re.search(rb"^\+\+\+ .*\r$", patch, re.MULTILINE)
     counts = [(int(old or 1), int(new or 1)) for old, new in re.findall(rb"(?m)^@@ -\d+,?(\d*) \+\d+,?(\d*) @@", patch)]
     intact &= counts == [(len(h.side(b"-")), len(h.side(b"+"))) for change in changes for h in change.hunks]
     if intact and (guessable or LEVEL_MARK in diff.header):
         return patch
-    return pinned(diff.header, changes)
+    return _pinned(diff.header, changes)

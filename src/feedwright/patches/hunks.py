@@ -49,6 +49,8 @@ def with_line_ends_of(data: bytes, hunks: Sequence[Hunk]) -> tuple[Hunk, ...]:
 
 def try_hunks(data: bytes, hunks: Sequence[Hunk]) -> tuple[bytes, list[Fit | None]]:
     """The text with every hunk that fits, and how each fitted: None for one whose change is there already."""
+    if not data and len(hunks) == 1 and not hunks[0].side(b"-"):  # a patch may add thousands of files
+        return b"".join(hunks[0].side(b"+")), [Fit()]
     patched, forwards = _run(data, hunks)
     exact = not any(fit.failed or fit.fuzz for fit in forwards)
     if exact and not any(b"".join(hunk.side(b"+")) in data for hunk in hunks):

@@ -12,12 +12,14 @@ from feedwright.patches.diffs import Change, paths_of, shown
 from feedwright.patches.mail import read_mail
 from feedwright.patches.numbering import split_number
 from feedwright.patches.parse import parse, read_patch
-from feedwright.patches.placing import as_written
+from feedwright.patches.placing import as_written, has_prefixes
 from feedwright.patches.recipe import Listed
 from feedwright.patches.series import distinct_series, merged
 from feedwright.patches.submodules import MAIN_FOLDER, SUBMODULE_FOLDER, submodule_of
 from feedwright.resolved import ResolvedPatch
 from feedwright.world.files import read_text
+
+REPAIR = "`feedwright build` repairs its own copy; `patches edit`, then `patches export --refresh`, repairs the file"
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,9 @@ def describe(listed: Listed) -> Listing:
         try:
             diff = parse(read_patch(Path(patch.file)), patch.file)
             subject, changes[patch] = read_mail(diff.header, patch.name).subject, as_written(diff.changes)
+            if has_prefixes(diff.changes) and all(change.action == "create" for change in diff.changes):
+                message = f"{patch.name} only adds files, and conda-build alone would not strip their `b/`"
+                findings.append(Finding("patch-level", "warning", message, Place(patch.file), REPAIR))
         except PatchError as error:
             if Path(patch.file).is_file():
                 findings.append(Finding("patch-broken", "error", error.message, error.place, error.hint))

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from feedwright.patches.conda_build import LEVEL_MARK
 from feedwright.patches.programs import EMAIL, NAME
 
-_TOOL_LINES = re.compile(rb"^(?:Index: |={5,}|diff -|Only in ).*\n", re.MULTILINE)
+_TOOL_LINES = re.compile(rb"(?:^(?:Index: |={5,}|diff -|Only in ).*\n){1,4}\Z", re.MULTILINE)
 _DIFFSTAT = re.compile(rb"^---\r?\n(?: .*\n|\r?\n)*\Z", re.MULTILINE)
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from feedwright.errors import PatchError, Place
-from feedwright.patches.diffs import Change, Diff, split_lines, to_text
+from feedwright.patches.diffs import Change, Diff, split_lines, to_bytes, to_text
 from feedwright.patches.parse_hunks import HUNK, read_hunks
 
 MAX_PATCH_BYTES = 16 * 2**20
@@ -41,6 +41,8 @@ def parse(data: bytes, file: str = "patch") -> Diff:
         line = lines[at]
         if line.startswith(b"diff --git ") or _names_follow(lines, at):
             change, at = _read_change(lines, at, file)
+            if any(len(path) > 1024 or re.search(rb"[^/]{256}", to_bytes(path)) for path in (change.old, change.new)):
+                raise PatchError("a path is over 1,024 characters, or a name in it over 255", Place(file, change.line))
             changes.append(replace(change, mail=mail))
             continue
         if line.startswith(b"Binary files ") and line.rstrip().endswith(b" differ"):

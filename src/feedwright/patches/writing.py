@@ -1,0 +1,63 @@
+"""The patch file for a commit, with as much of its old bytes as are still true."""
+
+import codecs
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from feedwright.errors import InputError, PatchError
+from feedwright.patches.check import PatchResult, Trials
+from feedwright.patches.commits import diff_of, header_of
+from feedwright.patches.diffs import render
+from feedwright.patches.history import Step
+from feedwright.patches.mail import read_mail, without_diffstat
+from feedwright.patches.parse import parse
+from feedwright.patches.placing import as_written
+from feedwright.patches.programs import Git
+from feedwright.patches.trees import Files, Overlay
+from feedwright.resolved import ResolvedPatch
+
+
+@dataclass(frozen=True)
+class Writer:
+    """Takes the commits in order."""
+
+    git: Git
+    trials: Trials
+    tree: Overlay
+
+    def patch_for(self, step: Step, name: str, old: bytes | None, renew: Collection[str]) -> bytes | None:
+        """None for a commit that changes nothing. `renew` lists statuses, and "conda-build", that are not kept."""
+        patch, diff = ResolvedPatch(name, name), parse(old or b"")
+        same_message = old is not None and step.mail.says_the_same(read_mail(diff.header, name))
+        header = without_diffstat(diff.header) if same_message else header_of(self.git, step.commit)
+        data = None
+        if old is not None and self._is_kept(self.trials.try_bytes(patch, old, self.tree), step, renew):
+            body = old.removeprefix(codecs.BOM_UTF8)[len(diff.header) :]
+            data = old if same_message else self._safe(patch, header, body, step)
+        elif step.files:
+            pointers = render(as_written([change for change in diff.changes if change.moves_submodule]))
+            data = self._safe(patch, header, diff_of(self.git, step.commit) + pointers, step)
+        self.tree.changed.update(step.files)
+        return data
+
+    def _is_kept(self, result: PatchResult, step: Step, renew: Collection[str] = ()) -> bool:
+        def net(after: Files) -> Files:
+            return {path: blob for path, blob in after.items() if blob != self.tree.read(path)}
+
+        stale = result.status in renew or (result.conda_build and "conda-build" in renew)
+        return result.applies and not stale and net(result.after) == net(step.files)
+
+    def _safe(self, patch: ResolvedPatch, header: bytes, body: bytes, step: Step) -> bytes:
+        """In a form that conda-build applies rightly, with no help from feedwright."""
+        misread = InputError(f"the message of {step} would be read as part of its diff", hint="quote that with `> `")
+        try:
+            if parse(header + body).header != header:
+                raise misread
+        except PatchError:
+            raise misread from None
+        result = self.trials.try_bytes(patch, header + body, self.tree)
+        if not self._is_kept(result, step):
+            raise PatchError(f"{step} cannot be written as one patch", details=result.explain(), hint="split it")
+        if step.files and not result.staged.startswith(header.replace(b"\r\n", b"\n")):
+            raise misread
+        return result.staged
