@@ -246,10 +246,13 @@ if [[ "${build_platform}" != "${target_platform}" ]]; then
   sed -i.orig -E "/IMPORTED_LOCATION_RELEASE/s|[$][{]_IMPORT_PREFIX[}]/bin/protoc|${BUILD_PREFIX}/bin/protoc|" "${targets}"
   rm "${targets}.orig"
 fi
-if [[ "${target_platform}" == linux-* && "${cuda_compiler_version}" != "None" ]]; then
+if [[ "${target_platform}" == linux-* ]]; then
   # steps/fill_cuda_target.sh
-  # The inherited patches leave a token for the toolkit's folder under targets/.
-  sed -i "s|@CUDA_TARGET@|${CUDAToolkit_TARGET_DIR##*/}|g" torch/_inductor/cpp_builder.py torch/utils/cpp_extension.py
+  # The inherited patches leave a token for the toolkit's folder under targets/. Extensions of a CPU build need it too.
+  usual=x86_64-linux
+  [[ "${target_platform}" != linux-aarch64 ]] || usual=sbsa-linux
+  folder="${CUDAToolkit_TARGET_DIR:-${usual}}"
+  sed -i "s|@CUDA_TARGET@|${folder##*/}|g" torch/_inductor/cpp_builder.py torch/utils/cpp_extension.py
 fi
 
 expected=()

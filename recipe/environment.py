@@ -3,6 +3,7 @@
 from feedwright.model import *
 
 blas = Blas(openblas, mkl, accelerate)
+on_github = key("CI").is_("github_actions")
 
 cuda_13 = cuda.version("13.0") | (since("2.14") & cuda.version("13.1", "13.2", "13.3", "13.4"))
 archs = CudaArchs(
@@ -80,7 +81,8 @@ on_unix = [
     because("the bundled oneDNN is in the source tree, outside conda's search roots", find_onednn),
     Env("PYTORCH_BLAS_USE_CBLAS_DOT", "ON", why="a cross build cannot run the probe for BLAS's calling convention"),
     first_match(
-        when(key("CI").is_("github_actions"), Env("MAX_JOBS", 8), why="more would run these runners out of memory"),
+        when(on_github & since("2.14"), Step("fit_jobs_to_memory")),
+        when(on_github, Env("MAX_JOBS", 8), why="more would run these runners out of memory"),
         when(key("CI").is_("azure"), Env("MAX_JOBS", var("CPU_COUNT"))),
         Env("MAX_JOBS", bash("$((CPU_COUNT > 1 ? CPU_COUNT - 1 : 1))"), why="leaves one core free"),
     ),
@@ -118,7 +120,7 @@ on_windows = [
         Env("CUDA_CFLAGS", cuda_includes),
         [Flags(name, add=var("CUDA_CFLAGS")) for name in ("CFLAGS", "CPPFLAGS", "CXXFLAGS")],
     ),
-    when(key("CI").is_("github_actions"), Env("MAX_JOBS", 4), why="more would run these runners out of memory"),
+    when(on_github, Env("MAX_JOBS", 4), why="more would run these runners out of memory"),
     when(cuda, windows_cuda),
     when(
         ~cuda,

@@ -737,6 +737,9 @@ def gate(state: Path) -> int:
 
 def hand_over(options: argparse.Namespace) -> int:
     folder = options.build_dir = options.build_dir.resolve()
+    for name in ("CMAKE_GENERATOR_PLATFORM", "CMAKE_GENERATOR_TOOLSET"):
+        os.environ.pop(name, None)
+    os.environ["CMAKE_GENERATOR"] = "Ninja"  # conda-build exports Makefiles or Visual Studio
     started, log = time.time_ns(), ninja_log(folder)
     if options.stage == "core":
         (folder / "handover").mkdir(parents=True, exist_ok=True)

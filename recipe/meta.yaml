@@ -16,41 +16,41 @@ package:
 
 source:
   {% if "rc" in version %}
-  url: https://download.pytorch.org/source_code/test/pytorch-v{{ version }}.tar.gz
+  - url: https://download.pytorch.org/source_code/test/pytorch-v{{ version }}.tar.gz
   {% else %}
-  url: https://github.com/pytorch/pytorch/releases/download/v{{ version }}/pytorch-v{{ version }}.tar.gz
+  - url: https://github.com/pytorch/pytorch/releases/download/v{{ version }}/pytorch-v{{ version }}.tar.gz
   {% endif %}
-  sha256: 66614a19060f69cfd63cd0295f65a1241bd15df2fa65c60ae51066c11c2ce812
-  patches:
-    - inherited/libtorch-2.13.0/patches/0001-Force-usage-of-python-3-and-error-without-numpy.patch
-    - inherited/libtorch-2.13.0/patches/0002-Honor-the-CMAKE_ARGS-environment-variable-in-setup.p.patch
-    - inherited/libtorch-2.13.0/patches/0003-Allow-overriding-CUDA-related-paths.patch
-    - inherited/libtorch-2.13.0/patches/0004-Use-BLAS_USE_CBLAS_DOT-for-OpenBLAS-builds.patch
-    - inherited/libtorch-2.13.0/patches/0005-Fix-FindOpenBLAS.patch
-    - inherited/libtorch-2.13.0/patches/0006-use-our-own-PREFIX-for-include-paths-etc.patch
-    - inherited/libtorch-2.13.0/patches/0007-make-ATEN_INCLUDE_DIR-relative-to-TORCH_INSTALL_PREF.patch
-    - inherited/libtorch-2.13.0/patches/0008-remove-DESTINATION-lib-from-CMake-install-TARGETS-di.patch  # [win]
-    - inherited/libtorch-2.13.0/patches/0009-avoid-deprecated-find_package-CUDA-in-caffe2-CMake-m.patch
-    - inherited/libtorch-2.13.0/patches/0010-skip-test_norm_matrix_degenerate_shapes-on-numpy-2.3.patch
-    - inherited/libtorch-2.13.0/patches/0011-Define-PY_SSIZE_T_CLEAN-before-include-Python.h.patch
-    - inherited/libtorch-2.13.0/patches/0012-Add-USE_SYSTEM-options-for-KLEIDI-CUDNN_FRONTEND-CUT.patch
-    - inherited/libtorch-2.13.0/patches/0013-Fix-building-kineto-against-system-fmt.patch
-    - inherited/libtorch-2.13.0/patches/0014-Use-Intel-LLVM-openmp.patch
-    - inherited/libtorch-2.13.0/patches/0015-for-win-CUDA-remove-USE_CUDA-guard-for-skip-in-compi.patch  # [cuda_compiler_version != "None"]
-    - inherited/libtorch-2.13.0/patches/0016-Declare-_tryToInferTypeImpl-with-TORCH_PYTHON_API.patch
-    - inherited/libtorch-2.13.0/patches/0017-Escape-backslashes-quotes-in-macros.h-build-strings-.patch
-    - inherited/libtorch-2.13.0/patches/0018-Update-cuDSS-matrix-create-calls-for-cuDSS-0.8-API.patch
-    - inherited/libtorch-2.13.0/patches/0019-Add-missing-includes-in-c10d-control_plane-Handlers..patch
-    - inherited/libtorch-2.13.0/patches/0020-Use-serializable-subtest-labels-in-autograd-test.patch
-    - inherited/libtorch-2.13.0/patches/0021-Set-CPU-flags-via-add_definitions.patch
-    - inherited/libtorch-2.13.0/patches/0022-Set-Python_SOABI-when-cross-compiling-so-extension-m.patch
-    - inherited/libtorch-2.13.0/patches/0023-Disable-bundling-win32-runtime-libraries.patch
-    # the inherited arch parser rejects 9.0a and 10.0f, and takes an empty list silently
-    - ../patches/0001-Accept-arch-suffixes-and-report-an-empty-arch-list.patch
+    sha256: 66614a19060f69cfd63cd0295f65a1241bd15df2fa65c60ae51066c11c2ce812
+    patches:
+      - inherited/libtorch-2.13.0/patches/0001-Force-usage-of-python-3-and-error-without-numpy.patch
+      - inherited/libtorch-2.13.0/patches/0002-Honor-the-CMAKE_ARGS-environment-variable-in-setup.p.patch
+      - inherited/libtorch-2.13.0/patches/0003-Allow-overriding-CUDA-related-paths.patch
+      - inherited/libtorch-2.13.0/patches/0004-Use-BLAS_USE_CBLAS_DOT-for-OpenBLAS-builds.patch
+      - inherited/libtorch-2.13.0/patches/0005-Fix-FindOpenBLAS.patch
+      - inherited/libtorch-2.13.0/patches/0006-use-our-own-PREFIX-for-include-paths-etc.patch
+      - inherited/libtorch-2.13.0/patches/0007-make-ATEN_INCLUDE_DIR-relative-to-TORCH_INSTALL_PREF.patch
+      - inherited/libtorch-2.13.0/patches/0008-remove-DESTINATION-lib-from-CMake-install-TARGETS-di.patch  # [win]
+      - inherited/libtorch-2.13.0/patches/0009-avoid-deprecated-find_package-CUDA-in-caffe2-CMake-m.patch
+      - inherited/libtorch-2.13.0/patches/0010-skip-test_norm_matrix_degenerate_shapes-on-numpy-2.3.patch
+      - inherited/libtorch-2.13.0/patches/0011-Define-PY_SSIZE_T_CLEAN-before-include-Python.h.patch
+      - inherited/libtorch-2.13.0/patches/0012-Add-USE_SYSTEM-options-for-KLEIDI-CUDNN_FRONTEND-CUT.patch
+      - inherited/libtorch-2.13.0/patches/0013-Fix-building-kineto-against-system-fmt.patch
+      - inherited/libtorch-2.13.0/patches/0014-Use-Intel-LLVM-openmp.patch
+      - inherited/libtorch-2.13.0/patches/0015-for-win-CUDA-remove-USE_CUDA-guard-for-skip-in-compi.patch  # [cuda_compiler_version != "None"]
+      - inherited/libtorch-2.13.0/patches/0016-Declare-_tryToInferTypeImpl-with-TORCH_PYTHON_API.patch
+      - inherited/libtorch-2.13.0/patches/0017-Escape-backslashes-quotes-in-macros.h-build-strings-.patch
+      - inherited/libtorch-2.13.0/patches/0018-Update-cuDSS-matrix-create-calls-for-cuDSS-0.8-API.patch
+      - inherited/libtorch-2.13.0/patches/0019-Add-missing-includes-in-c10d-control_plane-Handlers..patch
+      - inherited/libtorch-2.13.0/patches/0020-Use-serializable-subtest-labels-in-autograd-test.patch
+      - inherited/libtorch-2.13.0/patches/0021-Set-CPU-flags-via-add_definitions.patch
+      - inherited/libtorch-2.13.0/patches/0022-Set-Python_SOABI-when-cross-compiling-so-extension-m.patch
+      - inherited/libtorch-2.13.0/patches/0023-Disable-bundling-win32-runtime-libraries.patch
+      # the inherited arch parser rejects 9.0a and 10.0f, and takes an empty list silently
+      - ../patches/0001-Accept-arch-suffixes-and-report-an-empty-arch-list.patch
 
-    - inherited/libtorch-2.13.0/patches_submodules/tensorpipe/0001-switch-away-from-find_package-CUDA.patch
-    # they name two static libraries that are not packaged
-    - ../patches_submodules/tensorpipe/0001-Leave-out-CMake-targets-of-unshipped-static-libraries.patch
+      - inherited/libtorch-2.13.0/patches_submodules/tensorpipe/0001-switch-away-from-find_package-CUDA.patch
+      # they name two static libraries that are not packaged
+      - ../patches_submodules/tensorpipe/0001-Leave-out-CMake-targets-of-unshipped-static-libraries.patch
 
 build:
   number: {{ build }}

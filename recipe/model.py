@@ -172,7 +172,7 @@ recipe = Recipe(
         Step("prepare"),
         when(~modern, Step("use_setup_py")),
         when(unix & cross, Step("use_native_protoc")),
-        when(linux & cuda, Step("fill_cuda_target")),
+        when(linux, Step("fill_cuda_target")),
     ],
     expect=because(
         "each of these switches itself off, with only a warning, if its library is not found",

@@ -125,16 +125,16 @@ def _if_candidate(then: str, otherwise: str) -> list[str]:
 
 def _source(flat: FlatRecipe, inputs: Inputs) -> list[str]:
     release, candidates = flat.release, flat.recipe.candidates
-    if release.path:
-        lines = [f"path: {_text(release.path)}"]
-    else:
-        lines = [f"url: {release.url}"]
-        if candidates:
-            url = candidates.url.replace(str(t.Known("version")), str(_Jinja("version")))
-            lines = _if_candidate(f"url: {_text(url)}", lines[0])
-        lines.append(f"sha256: {release.sha256}")
     patches = [entry.holding(inputs.patch_name(entry.value)) for entry in flat.patches]
-    return section("source", lines + section("patches", list(_lines(patches, "- "))))
+    rest = section("patches", list(_lines(patches, "- ")))
+    if release.path:
+        return section("source", [f"path: {_text(release.path)}", *rest])
+    rest = [f"sha256: {release.sha256}", *rest]
+    if not candidates:
+        return section("source", [f"url: {release.url}", *rest])
+    # As a list: conda-forge's version bot takes Jinja lines for comments, and refuses a repeated key.
+    url = _text(candidates.url.replace(str(t.Known("version")), str(_Jinja("version"))), candidates.place)
+    return section("source", [*_if_candidate(f"- url: {url}", f"- url: {release.url}"), *indent(rest)])
 
 
 def _about(flat: FlatRecipe) -> list[str]:

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from feedwright.errors import InputError, Place
 from feedwright.model.items import Part, When
-from feedwright.model.toolkits import GPUS, JETSONS, Toolkit
+from feedwright.model.toolkits import GPUS, JETSONS, TOOLKITS, Toolkit
 from feedwright.resolved import Fact
 
 TORCH_VARIABLE = "TORCH_CUDA_ARCH_LIST"
@@ -34,10 +34,11 @@ def parse_archs(text: str, place: Place | None = None) -> tuple[Arch, ...]:
     for word in text.replace(";", " ").split():
         found = re.fullmatch(r"(\d{1,2})\.(\d)([af]?)(\+PTX)?", word, re.ASCII)
         if not found:
+            known = [*TOOLKITS[0].archs.split(), *TOOLKITS[-1].archs.split()]
             raise InputError(
                 f"{word!r} is not a CUDA architecture",
                 place,
-                hint='write each as 8.6, 9.0a or 12.0+PTX, with spaces or ";" between them',
+                hint=f'write each as 8.6, 9.0a or 12.0+PTX, from {known[0]} to {known[-1]}, with spaces or ";" between',
             )
         archs.append(Arch(int(found[1]), int(found[2]), found[3], bool(found[4])))
     if not archs:

@@ -81,6 +81,12 @@ class Project:
     def release(self) -> Release:
         return read_release(self.meta_file)
 
+    def at(self, release: Release) -> Self:
+        """The same model for another release."""
+        other = type(self)(self.root, self.recipe_dir)
+        other.recipe, other.release, other._inherited = self.recipe, release, self._inherited
+        return other
+
     @cached_property
     def flat(self) -> FlatRecipe:
         return self.flatten(self.recipe, self.release)
@@ -190,10 +196,10 @@ class Project:
 
     def resolve_job(self, job: Job, flat: FlatRecipe | None = None) -> ResolvedJob:
         """For models only."""
-        return resolve.resolve(flat or self.flat, job, self._source, self.locate_patch)
+        return resolve.resolve(flat or self.flat, job, self.source, self.locate_patch)
 
     @cached_property
-    def _source(self) -> ResolvedSource:
+    def source(self) -> ResolvedSource:
         release, candidates = self.release, self.recipe.candidates
         lines = [index for index, name, _ in owned_lines(read_text(self.meta_file)) if name in ("sha256", "path")]
         place = Place(str(self.meta_file), lines[-1] + 1)

@@ -24,7 +24,7 @@ _OWNED = {
     ("context", "release_url"): "url",
     **{("context", name): fact for name, fact in _VARIABLES.items()},
 }
-_SHAPES = {"version": r"\d[\w.+!]*(-rc\d+)?", "build": r"\d+", "sha256": r"[0-9a-fA-F]{64}"}
+SHAPES = {"version": r"\d[\w.+!]*(-rc\d+)?", "build": r"\d+", "sha256": r"[0-9a-fA-F]{64}"}
 
 
 def owned_lines(text: str) -> Iterator[tuple[int, str, str]]:
@@ -51,7 +51,7 @@ def read_release(path: Path) -> Release:
     found: dict[str, list[str]] = {}
     for index, name, value in owned_lines(text):
         value = str(parse_yaml(value, path)) if value.startswith(("'", '"')) else value
-        if name in _SHAPES and not re.fullmatch(_SHAPES[name], value):
+        if name in SHAPES and not re.fullmatch(SHAPES[name], value):
             raise InputError(f"{value!r} is not a valid {name}", Place(str(path), index + 1))
         found.setdefault(name, []).append(value)
     if "version" not in found or not ("path" in found or {"url", "sha256"} <= found.keys()):

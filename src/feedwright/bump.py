@@ -1,0 +1,186 @@
+"""Moving a recipe to another upstream version."""
+
+import os
+import re
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from feedwright.errors import InputError, MachineError, Place
+from feedwright.events import Reporter, silent
+from feedwright.findings import Finding
+from feedwright.generation import generate
+from feedwright.model.conditions import version_numbers
+from feedwright.patches.check import PatchResult, check
+from feedwright.project import Project
+from feedwright.project.release import SHAPES, owned_lines
+from feedwright.resolved import ResolvedJob, ResolvedSource
+from feedwright.world.downloads import download
+from feedwright.world.files import read_text, sha256_of, write_files
+
+
+@dataclass(frozen=True)
+class Bumped:
+    previous: str
+    version: str
+    checksums: Mapping[str, str]
+    """By URL."""
+    changed: tuple[str, ...]
+    patches_tried: int
+    findings: tuple[Finding, ...]
+    """What needs a person. Each error is a patch that does not apply."""
+
+
+def bump(
+    project: Project, version: str, *, source: Path | None = None, sha256: str = "", report: Reporter = silent
+) -> Bumped:
+    """Sets the version and checksum, resets the build number, and tries the patches. If it raises, nothing changed.
+
+    `source`, an archive or a folder, and `sha256` stand for the download of the first source.
+    """
+    version, sha256 = version.removeprefix("v"), sha256.lower()
+    for name, value in (("version", version), *[("sha256", sha256)] * bool(sha256)):
+        if not re.fullmatch(SHAPES[name], value, re.ASCII):
+            raise InputError(f"{value!r} is not a valid {name}", hint="a release candidate is written 2.14.0-rc1")
+    previous, text = _with_version(project.meta_file, version)
+    before = project.resolve(report=report)
+    jobs, moved = _moved(project, version, text, report)
+    sources = {one.urls: one for job in jobs for one in job.sources} or {moved.source.urls: moved.source}
+    old_urls = {one.urls for job in before for one in job.sources}
+    first = next(iter(sources.values()))
+    if first.urls and first.urls in old_urls:
+        raise InputError("the source URL does not change with the version", first.place, hint="use {{ version }} in it")
+
+    findings: list[Finding] = []
+    checksums = {}
+    if first.urls:
+        source, checksums[first.urls] = _obtain(first, source, sha256, findings, report)
+    for urls in (urls for urls in sources if urls and urls not in (*old_urls, first.urls)):
+        checksums[urls] = sha256_of(download(urls, "", sources[urls].place, report))
+    jobs = [
+        replace(job, sources=tuple(replace(one, sha256=checksums.get(one.urls, one.sha256)) for one in job.sources))
+        for job in jobs
+    ]
+    results: list[PatchResult] = []
+    if source or first.path:
+        moved.fetch_inherited(report)
+        results = check(jobs, source, report, submodules=moved.recipe.submodules if moved.model_file else None)
+    elif not first.urls:
+        findings.append(Finding("bump-source", "warning", "the patches were not tried: name a checkout", first.place))
+    findings += [*_about_patches(results), *_leftovers(moved, previous, version, before, jobs)]
+
+    if project.model_file:
+        final = project.at(replace(moved.release, sha256=checksums.get(first.urls, "")))
+        changed = generate(final, report=report).changed
+    else:
+        for urls, checksum in checksums.items():
+            if not sources[urls].sha256 or sources[urls].sha256.encode() not in text:
+                raise InputError("this source has no sha256 line to change", sources[urls].place, hint="add one")
+            text = text.replace(sources[urls].sha256.encode(), checksum.encode())
+        write_files({project.meta_file: text})
+        changed = (project.meta_file.name,)
+    by_url = {urls[0]: checksum for urls, checksum in checksums.items()}
+    return Bumped(previous, version, by_url, changed, len({result.patch for result in results}), tuple(findings))
+
+
+def _with_version(file: Path, version: str) -> tuple[str, bytes]:
+    """The present version, and the file with the new one and build number 0. Its line ends stay as they are."""
+    owned = list(owned_lines(read_text(file)))
+    previous = next((value.strip("\"'") for _, name, value in owned if name == "version"), "")
+    if not previous:
+        raise InputError("no line states the version", Place(str(file)), hint='write {% set version = "1.0" %}')
+    if previous == version:
+        raise InputError(f"the version is {version} already", Place(str(file)), hint="its build number was left alone")
+    lines = file.read_bytes().decode().split("\n")
+    for index, name, value in owned:
+        if name == "url":
+            lines[index] = re.sub(rf"(?<![\d.]){re.escape(previous)}(?!\.?\d)", version, lines[index])
+        elif name == "build" or (name == "version" and previous in value):
+            new = f'"{version}"' if name == "version" else "0"
+            lines[index] = re.sub(r"""([=:]\s*)["']?[\w.+!-]*\w["']?""", rf"\g<1>{new}", lines[index], count=1)
+    return previous, "\n".join(lines).encode()
+
+
+def _moved(project: Project, version: str, text: bytes, report: Reporter) -> tuple[list[ResolvedJob], Project]:
+    """The jobs at the new version, which still have the old checksums."""
+    if project.model_file:
+        url = project.release.url.replace(project.release.version, version)
+        moved = project.at(replace(project.release, version=version, build=0, url=url))
+        return moved.resolve(report=report), moved
+    with TemporaryDirectory() as scratch:
+        draft = Path(scratch, "recipe").resolve()
+        shutil.copytree(project.recipe_dir, draft, ignore=shutil.ignore_patterns(".*", "output"))
+        write_files({draft / project.meta_file.name: text})
+        jobs = Project(project.root, draft).resolve(report=report)
+    if not any(job.sources for job in jobs):
+        hint = "if the variant files have no job for a release candidate, add one first"
+        raise InputError(
+            f"no job of this recipe builds {version} from a source", Place(str(project.meta_file)), hint=hint
+        )
+
+    def home(path: str) -> str:
+        return path and os.path.normpath(project.recipe_dir / os.path.relpath(path, draft))
+
+    def at_home(one: ResolvedSource) -> ResolvedSource:
+        place = one.place and one.place._replace(file=str(project.meta_file))
+        patches = tuple(replace(patch, file=home(patch.file), place=None) for patch in one.patches)
+        return replace(one, path=home(one.path), patches=patches, place=place)
+
+    return [replace(job, sources=tuple(map(at_home, job.sources))) for job in jobs], project
+
+
+def _obtain(
+    wanted: ResolvedSource, source: Path | None, sha256: str, findings: list[Finding], report: Reporter
+) -> tuple[Path | None, str]:
+    """What to try the patches on, if anything, and the checksum."""
+    if source and source.is_file():
+        if sha256 not in ("", found := sha256_of(source)):
+            raise InputError(f"its checksum is {found}, not the one given", Place(str(source)))
+        return source, found
+    if source and sha256:
+        return source, sha256
+    try:
+        archive = download(wanted.urls, sha256, wanted.place, report)
+    except MachineError as error:
+        if not sha256:
+            error.hint = "check the version, or give the archive with --source, or its checksum with --sha256"
+            raise
+        message = "the source cannot be downloaded, so the patches were not tried and the checksum is not confirmed"
+        findings.append(Finding("bump-source", "warning", message, wanted.place, "run `feedwright patches check`"))
+        return None, sha256
+    return source or archive, sha256 or sha256_of(archive)
+
+
+def _about_patches(results: Sequence[PatchResult]) -> Iterator[Finding]:
+    for result in results:
+        if result.status not in ("clean", "offset"):
+            message = "\n  ".join([f"{result.patch.name}: {result.status}", *result.explain()])
+            hint = "" if result.patch.inherited else "`feedwright patches rebase` carries the series over"
+            yield Finding(
+                "bump-patch", "warning" if result.applies else "error", message, Place(result.patch.file), hint
+            )
+
+
+def _leftovers(
+    moved: Project, previous: str, version: str, before: Sequence[ResolvedJob], after: Sequence[ResolvedJob]
+) -> Iterator[Finding]:
+    if version_numbers(version) < version_numbers(previous):
+        yield Finding("bump-older", "warning", f"{version} is older than {previous}: its build 0 may exist already")
+    if not after:
+        yield Finding("bump-jobs", "warning", f"no job builds {version}", fix="run `conda-smithy rerender`")
+    for series in moved.inherits:
+        if series.version != version:
+            message = f"the inherited patches are those of {series.name} {series.version}"
+            yield Finding(
+                "bump-inherited", "warning", message, series.place, "inherit from a later package if there is one"
+            )
+
+    def exact_pins(jobs: Sequence[ResolvedJob]) -> dict[str, Place | None]:
+        lists = (facts for job in jobs for output in job.outputs for facts in output.lists.values())
+        return {fact.value: fact.place for facts in lists for fact in facts if re.fullmatch(r"\S+ ?==\S+", fact.value)}
+
+    for spec, place in exact_pins(before).items():
+        if spec in exact_pins(after):
+            yield Finding("bump-pin", "warning", f"{spec} did not change", place, "check it against the new release")
