@@ -42,7 +42,8 @@ class _Recorder(Shell):
 
     def record(self, text: str, line: int) -> None:
         names = dict.fromkeys(map(self.key, re.findall(r"(?:\$\{?[#!]?|[%!])(\w+)", text)))
-        values = {self.spelled(key): self.variables[key].value.shown for key in names if key in self.variables}
+        values = {key: self.job.variant[key] for key in names if key in self.job.variant}
+        values |= {self.spelled(key): self.variables[key].value.shown for key in names if key in self.variables}
         self._actions.append((_plain(text), Place(self.file, line), values))
 
     def actions(self) -> Iterator[Fact]:
@@ -60,6 +61,8 @@ class _Recorder(Shell):
     def choose(
         self, truth: Truth, test: str, line: int, then: Callable[[], object], otherwise: Callable[[], object]
     ) -> None:
+        if "%~nx0" in test or test == '! [[ -d "${SP_DIR}" ]]':  # generated scripts guard against faults of engines
+            truth = False
         if truth is None and not re.search(r"(?i)errorlevel|\bdefined _|!_[a-z]", test):
             self.record(test if test.lower().startswith(("for ", "while ")) else f"if {test}", line)
         super().choose(truth, test, line, then, otherwise)

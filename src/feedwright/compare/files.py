@@ -40,7 +40,7 @@ class Files:
     def used(self, job: Job, aspects: Mapping[Any, Sequence[Fact]], scripts: Iterable[Path]) -> list[Fact]:
         """Those that the job names, or that conda-build picks up by their name. `scripts` were followed already."""
         values = [(aspect.name, fact.value) for aspect, facts in aspects.items() for fact in facts]
-        listed = [value for name, value in values if name in ("test.files", "about.license_file", "script")]
+        listed = [value for name, value in values if name in ("test.files", "about.license_file", "build.script")]
         paths = {value.split("/")[0] for value in listed}
         for _, value in values:
             if "RECIPE_DIR" in value:

@@ -30,7 +30,11 @@ def lists(output: ResolvedOutput, resolved: ResolvedJob, first: ResolvedOutput) 
             yield path, [Fact(rest, place) for place, rest, _ in parts]
             yield "test.pytest_files", [Fact(file, place) for place, _, files in parts for file in files]
         else:
-            yield path, [Fact(_generic(f.value, *own), f.place) if f.value.startswith(family) else f for f in facts]
+            yield path, [Fact(_generic(f.value, *own), f.place) if _may_vary(f.value, family) else f for f in facts]
+
+
+def _may_vary(value: str, family: tuple[str, ...]) -> bool:
+    return value.startswith(family) or "  " in value
 
 
 @lru_cache(4096)

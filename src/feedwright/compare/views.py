@@ -147,9 +147,8 @@ def _view(project: Project, resolved: ResolvedJob, more: Mapping[str, _Output], 
     for output in resolved.outputs:
         for path, listed in normal.lists(output, resolved, first):
             aspects[Aspect(path, output.name, output.python)] = listed
-    read = {key for one in effects.values() for key in one.trace.given_reads}
     variant = {**job.variant, "build_platform": job.build_platform}
-    variant = {key: value for key, value in variant.items() if key in read or _ALWAYS_READ.match(key)}
+    variant = {key: value for key, value in variant.items() if _ALWAYS_READ.match(key)}
     variant |= {key: normal.setting(job.settings.get(key)) for key in ("pin_run_as_build", "ignore_version")}
     aspects[Aspect("variant")] = [Fact(f"{key}={value}") for key, value in variant.items() if value]
     aspects[Aspect("files")] = files.used(job, aspects, [path for one in effects.values() for path in one.trace.files])

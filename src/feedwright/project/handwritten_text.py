@@ -16,6 +16,7 @@ class Line:
     conditions: tuple[str, ...] = ()
     """The tests of the Jinja blocks around it, then its selector."""
     why: str = ""
+    selector: str = ""
 
     @property
     def condition(self) -> str:
@@ -39,7 +40,7 @@ def read_lines(text: str) -> list[Line]:
         found = SELECTOR.match(raw.rstrip()) if "]" in raw else None
         code, selector = (found["line"], found["selector"].strip()) if found else (raw.rstrip(), "")
         conditions = (*(test for tests in blocks for test in tests), *filter(None, [selector]))
-        line = Line(number, code, conditions)
+        line = Line(number, code, conditions, "", selector)
         for keyword, test in _BLOCK.findall(code):
             _follow(blocks, keyword, test)
         if _BLOCK.fullmatch(code.strip()):
@@ -48,7 +49,7 @@ def read_lines(text: str) -> list[Line]:
         if covered and not _continues(covered, line):
             comment = []
         covered = line
-        lines.append(Line(number, code, conditions, " ".join(filter(None, comment))))
+        lines.append(Line(number, code, conditions, " ".join(filter(None, comment)), selector))
     return lines
 
 
