@@ -1,7 +1,10 @@
 """What a build is asked to do."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
+
+from feedwright.errors import InputError
 
 ENGINES = {
     "conda-build": "tuned",
@@ -10,6 +13,9 @@ ENGINES = {
     "rattler-build": "rattler_build",
 }
 """Each engine's module in build/engines, which has a class `Engine`."""
+CHECKPOINT_NAME = "checkpoint.zip"
+_LONGEST_MARGIN_SECONDS = 600
+_DURATION = re.compile("".join(rf"(?:(\d{{1,9}}(?:\.\d+)?) ?{unit} ?)?" for unit in ("h", "m(?:in)?", "s")))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,4 +35,27 @@ class BuildOptions:
     """Compress as the feedstock does, which takes much longer."""
     locked: bool = False
     time_limit: float | None = None
-    """In seconds."""
+    """In seconds, for the whole run with the writing of its checkpoint."""
+    checkpoint: Path | None = None
+    """Read if it is there, and written if the time runs out. Without it, none is read, and `output` gets one."""
+
+    def confirm(self) -> None:
+        """Refuses options that do not go together."""
+        if self.release and (self.source or self.cuda_arch or self.pythons):
+            raise InputError("a release is built as the recipe states, without --python, --cuda-arch or --source")
+        if (self.checkpoint or self.time_limit is not None) and self.engine != BuildOptions.engine:
+            raise InputError(f"{self.engine} cannot carry on from a checkpoint", hint="leave out --engine")
+
+    def time_is_up(self, elapsed: float) -> bool:
+        """A tenth of the limit, or at most ten minutes, is kept back for stopping and for the checkpoint."""
+        limit = self.time_limit
+        return limit is not None and elapsed >= limit - min(limit / 10, _LONGEST_MARGIN_SECONDS)
+
+
+def parse_duration(text: str) -> float:
+    """In seconds. A bare number is refused: CI providers count in minutes, and most programs in seconds."""
+    found = _DURATION.fullmatch(text.strip().lower())
+    parts = zip(found.groups("0"), (3600, 60, 1), strict=True) if found else ()
+    if not (seconds := sum(float(number) * unit for number, unit in parts)):
+        raise InputError(f"{text!r} is not a length of time such as 5h30m, 90m or 45s")
+    return seconds

@@ -2,18 +2,20 @@
 
 import importlib
 import threading
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
+from tempfile import TemporaryFile
 
 from filelock import FileLock, Timeout
 
 from feedwright.build import logs, stage, storage
 from feedwright.build.channel import OutputChannel
 from feedwright.build.engines import BaseEngine
-from feedwright.build.options import ENGINES, BuildOptions
+from feedwright.build.options import CHECKPOINT_NAME, ENGINES, BuildOptions
 from feedwright.build.plan import Plan, has_cuda, plan
 from feedwright.build.report import REPORT_NAME, Report
 from feedwright.build.sources import as_folder
@@ -26,8 +28,11 @@ from feedwright.resolved import ResolvedSource
 from feedwright.world import stored
 from feedwright.world.cache import cache_dir
 from feedwright.world.downloads import download
-from feedwright.world.files import write_files
+from feedwright.world.files import remove, write_files
 from feedwright.world.processes import Children
+
+PAGE_NAME = "report.html"
+_TICK_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
@@ -41,12 +46,15 @@ class Built:
 def build(project: Project, options: BuildOptions | None = None, report: Reporter = silent) -> Built:
     """Raises for what is wrong before any job starts. A job's own failure is returned."""
     options = options or BuildOptions()
-    started = datetime.now(UTC).isoformat(timespec="seconds")
+    summary = new_report(options)
     with opened(project, options, report) as (engine, works):
         run = engine.run
-        summary = Report(engine=options.engine, started=started, narrowed=_narrowed(options, works))
+        summary.narrowed = _narrowed(options, works)
         summary.release = options.release and not summary.narrowed
         pending = [work for work in works if not engine.reuse(work)]
+        since = _resume(run, works, pending) if options.checkpoint or options.time_limit is not None else 0
+        if options.checkpoint:
+            pending = [work for work in pending if not engine.reuse(work)]
         for work in works:
             work.result.status = "stopped" if work in pending else "unchanged"
         if pending:
@@ -57,6 +65,7 @@ def build(project: Project, options: BuildOptions | None = None, report: Reporte
                 summary.status = "succeeded"
             elif not in_time:
                 summary.status = "out of time"
+                summary.checkpoint = str(_suspend(run, works, since))
         except KeyboardInterrupt:
             summary.status = "interrupted"
             raise
@@ -65,24 +74,68 @@ def build(project: Project, options: BuildOptions | None = None, report: Reporte
             for work in works:
                 names = [output.name for output in work.resolved.outputs]
                 summary.outputs += sorted(work.packages, key=lambda p: ((*names, p.name).index(p.name), p.build))
-            write_files({run.channel.folder / REPORT_NAME: stored.encode(summary)})
-    if pending:
+            write_report(run.channel.folder, summary, page=bool(pending))
+    if pending and in_time:
         storage.trim()
     return Built(run.channel.folder, summary, tuple(work.error for work in works if work.error))
+
+
+def new_report(options: BuildOptions) -> Report:
+    return Report(engine=options.engine, started=datetime.now(UTC).isoformat(timespec="seconds"))
+
+
+def write_report(folder: Path, summary: Report, *, page: bool = True) -> None:
+    """A run that had nothing to do has nothing to draw, and an earlier run's page must not pass for its own."""
+    remove(folder / PAGE_NAME)
+    write_files({folder / REPORT_NAME: stored.encode(summary)})
+    if page:
+        from feedwright.build.page import render_page
+
+        write_files({folder / PAGE_NAME: render_page(summary, folder).encode()})
+
+
+def _checkpoint_file(run: Run) -> Path:
+    return (run.options.checkpoint or run.channel.folder / CHECKPOINT_NAME).absolute()
+
+
+def _resume(run: Run, works: Sequence[Work], pending: Sequence[Work]) -> int:
+    """Restores the checkpoint, if there is one. Returns the time from which the next one counts."""
+    from feedwright.build import checkpoint
+
+    since, file = checkpoint.cache_clock(), _checkpoint_file(run)
+    if run.options.time_limit is not None:  # find out now, and not in six hours, that it cannot be written
+        file.parent.mkdir(parents=True, exist_ok=True)
+        TemporaryFile(dir=file.parent).close()
+    if run.options.checkpoint and pending:
+        if file.exists():
+            checkpoint.restore(file, works)
+        elif run.options.time_limit is None:
+            raise InputError("no such checkpoint", Place(str(file)), hint="with --time-limit, it need not exist yet")
+        else:
+            run.report(Event("note", f"there is no {Place(str(file))} yet, so this run starts from the beginning"))
+    return since
+
+
+def _suspend(run: Run, works: Sequence[Work], since: int) -> Path:
+    from feedwright.build import checkpoint
+
+    run.report(Event("note", "the time is up; writing a checkpoint"))
+    checkpoint.save(_checkpoint_file(run), works, since)
+    return _checkpoint_file(run)
 
 
 @contextmanager
 def opened(project: Project, options: BuildOptions, report: Reporter) -> Iterator[tuple[BaseEngine, list[Work]]]:
     """The engine and the jobs of a run, each job locked against other runs."""
+    began = time.monotonic()
+    options.confirm()
     planned = plan(project, options, report)
-    if options.release and (options.source or options.cuda_arch or options.pythons):
-        raise InputError("a release is built as the recipe states, without --python, --cuda-arch or --source")
     with ExitStack() as held:
         held.enter_context(storage.in_use())
         source = as_folder(options.source) if options.source else None
         planned = _with_source(planned, source) if source else planned
         channel = OutputChannel((options.output or project.root / "output").resolve())
-        run = Run(project, options, planned, channel, held.enter_context(Children()), report)
+        run = Run(project, options, planned, channel, held.enter_context(Children()), report, began=began)
         engine: BaseEngine = importlib.import_module(f"feedwright.build.engines.{ENGINES[options.engine]}").Engine(run)
         if project.model_file:
             run.texts = stage.generated_texts(project, engine.format, source)
@@ -170,12 +223,12 @@ def _run_jobs(engine: BaseEngine, works: Sequence[Work]) -> bool:
         run.report(Event("done", work.result.status, work.job.id))
 
     threads = [threading.Thread(target=run_job, args=(work,), daemon=True) for work in works]
-    limit = run.options.time_limit
     try:
         for thread in threads:
             thread.start()
         for thread in threads:
-            thread.join(None if limit is None else max(0, limit - run.elapsed))
+            while thread.is_alive() and not run.options.time_is_up(run.elapsed):
+                thread.join(_TICK_SECONDS)
         in_time = not any(thread.is_alive() for thread in threads)
     finally:
         run.children.stop()

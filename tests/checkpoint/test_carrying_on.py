@@ -1,0 +1,90 @@
+"""Real builds, each on a runner with a cache and a project folder of its own, whose paths differ in length."""
+
+import shutil
+import time
+from zipfile import ZipFile
+
+import msgspec
+import psutil
+import pytest
+from building import build, compiled, report_of
+from machines import gated, own_cache
+from support import feedwright
+
+from feedwright.build import run
+from feedwright.build.options import BuildOptions
+from feedwright.project import Project
+from feedwright.world.files import sha256_of
+
+LIBRARY = "linux-64/libtiny-1.0-plain_0.conda"
+
+
+@pytest.fixture
+def runner(tmp_path_factory):
+    """Makes a machine with a checkout of the project in `runner.origin`."""
+    home = tmp_path_factory.mktemp("r")
+
+    def new(name):
+        return shutil.copytree(home / "origin", home / name / "project"), own_cache(home / name / "c")
+
+    new.origin = home / "origin"
+    return new
+
+
+def build_until(time_is_up, project, environment, checkpoint=None):
+    """The time runs out at a known point, however slow this machine is."""
+
+    class Options(BuildOptions):
+        def time_is_up(self, elapsed):
+            return time_is_up()
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("FEEDWRIGHT_CACHE_DIR", environment["FEEDWRIGHT_CACHE_DIR"])
+        built = run.build(Project.open(project), Options(time_limit=600, checkpoint=checkpoint))
+    assert (built.errors, built.report.status) == ((), "out of time")
+    return report_of(project)
+
+
+def test_three_runners_compile_each_object_once_and_make_each_package_once(runner, tmp_path):
+    mid_compile, mid_job = gated(runner.origin, tmp_path)
+    carried = tmp_path / "carried.zip"
+
+    first, environment = runner("a")
+    mid_compile.close()
+    report = build_until(mid_compile.reached, first, environment)
+    assert (compiled(report), report["outputs"]) == (3, [])
+    assert report["checkpoint"] == str(first / "output/checkpoint.zip")
+    assert not psutil.pid_exists(mid_compile.reached()) or psutil.Process(mid_compile.reached()).status() == "zombie"
+    shutil.copy(report["checkpoint"], carried)
+
+    second, environment = runner("bbbbbbbb")
+    mid_job.close()
+    report = build_until(
+        lambda: mid_job.reached() and (second / "output" / LIBRARY).exists(), second, environment, carried
+    )
+    assert (compiled(report), report["jobs"][0]["cache_hits"]) == (1, 3)
+
+    third, environment = runner("cccc")
+    report = build(third, "--checkpoint", carried, env=environment)
+    assert (report["status"], compiled(report)) == ("succeeded", 0)
+    assert [(one["name"], one["reused"]) for one in report["outputs"]] == [("libtiny", True), ("tiny", False)]
+    assert sha256_of(third / "output" / LIBRARY) == sha256_of(second / "output" / LIBRARY)
+    assert "testing libtiny" not in [phase["name"] for phase in report["jobs"][0]["phases"]]
+    assert (third / "output/report.html").exists()
+
+    with ZipFile(carried) as archive:
+        (saved,) = msgspec.json.decode(archive.read("checkpoint.json"))["jobs"].values()
+    assert report["jobs"][0]["environments"]["libtiny: build"] in saved["solves"].values()
+
+    assert build(third, "--checkpoint", carried, env=environment)["jobs"][0]["status"] == "unchanged"
+    assert not (third / "output/report.html").exists()
+
+
+@pytest.mark.slow
+def test_the_command_ends_within_its_limit(runner, tmp_path):
+    gated(runner.origin, tmp_path)[0].close()
+    project, environment = runner("a")
+    began = time.monotonic()
+    feedwright("-C", project, "build", "--time-limit", "1m", env=environment, expect=130)
+    assert 54 <= time.monotonic() - began < 60
+    assert compiled(build(project, "--checkpoint", project / "output/checkpoint.zip", env=environment)) == 1
