@@ -38,7 +38,7 @@ def render_page(report: Report, folder: Path) -> str:
     )
     templates.filters |= {"size": units.size, "duration": units.duration, "counted": units.count, "share": _share}
     phases = [phase for job in report.jobs for phase in job.phases]
-    span = max(report.seconds, *(phase.end for phase in phases), 0.1)
+    span = max([0.1, *(job.seconds for job in report.jobs), *(phase.end for phase in phases)])
     step = next((step for step in _TICK_STEPS if span / step < _MOST_TICKS), span / _MOST_TICKS)
     spent = {kind: sum(phase.end - phase.start for phase in phases if phase.kind == kind) for kind in _KINDS}
     own = files(__package__)

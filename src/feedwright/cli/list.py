@@ -9,11 +9,17 @@ from feedwright.resolve import python_label
 
 @click.command()
 @click.argument("globs", nargs=-1, metavar="[GLOB]...")
+@click.option("--changed-since", metavar="REV", help="Only the jobs that differ from that git revision.")
 @output.json_option
 @click.pass_obj
-def command(folder: Path, globs: tuple[str, ...], as_json: bool) -> None:
+def command(folder: Path, globs: tuple[str, ...], changed_since: str | None, as_json: bool) -> None:
     with output.progress() as report:
-        jobs = Project.open(folder).jobs(globs, report)
+        if changed_since is None:
+            jobs = Project.open(folder).jobs(globs, report)
+        else:
+            from feedwright.ci.matrix import affected_jobs
+
+            jobs = affected_jobs(Project.open(folder), changed_since, globs, report)
     if not as_json:
         for job in jobs:
             output.line(job.id)

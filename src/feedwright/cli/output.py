@@ -119,7 +119,7 @@ class _Display:
     def __call__(self, event: Event) -> None:
         text = f"{event.subject}: {event.message}" if event.subject else event.message
         with self._lock:
-            if event.kind == "progress" and sys.stderr.isatty():
+            if event.kind == "progress" and sys.stderr.isatty() and not provider().reads_commands:
                 self._draw(event, text)
                 return
             said, when = self._said.get(event.subject, ("", 0))

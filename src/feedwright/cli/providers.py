@@ -4,6 +4,8 @@ import os
 import re
 from pathlib import Path
 
+import click
+
 from feedwright.errors import Place
 
 # Both read `##[` or `##vso[` anywhere in a line. GitHub also reads `::` after blanks, and overlooks invisible signs.
@@ -11,8 +13,15 @@ _BRACKETED = re.compile(r"#(?=#(?:vso)?\[)", re.IGNORECASE)
 _COLONS = re.compile(r"(^|[\r\n])([^!-~\r\n]*:[^!-~\r\n]*)(?=:)")
 
 
+def _inert(text: str) -> str:
+    """Colours go first: click would take them out later, and so join what they part."""
+    return _BRACKETED.sub("# ", click.unstyle(text).replace("\x1b", ""))
+
+
 class Provider:
     """Plain output, outside CI."""
+
+    reads_commands = False
 
     def defused(self, text: str) -> str:
         """`text`, unable to start a command."""
@@ -35,17 +44,18 @@ class Provider:
 
 
 class _Hosted(Provider):
+    reads_commands = True
     checkout: str
     """The variable that holds the repository's folder."""
 
     def defused(self, text: str) -> str:
-        return _COLONS.sub(r"\1\2\\", _BRACKETED.sub("# ", text))
+        return _COLONS.sub(r"\1\2\\", _inert(text))
 
     def defused_json(self, text: str) -> str:
         return _BRACKETED.sub(r"\\u0023", text)
 
     def _escaped(self, text: str, special: str = "") -> str:
-        return re.sub(f"[%\r\n{special}]", lambda found: self._escape(found[0]), _BRACKETED.sub("# ", text))
+        return re.sub(f"[%\r\n{re.escape(special)}]", lambda found: self._escape(found[0]), _inert(text))
 
     def _escape(self, character: str) -> str:
         return f"%{ord(character):02X}"
@@ -89,14 +99,11 @@ class Azure(_Hosted):
         values = zip(
             ("type", "code", "sourcepath", "linenumber"), (severity, title, *self._located(place)), strict=True
         )
-        properties = "".join(f"{name}={self._escaped(value, _AZURE_SPECIAL)};" for name, value in values if value)
+        properties = "".join(f"{name}={self._escaped(value, ';]')};" for name, value in values if value)
         return [f"##vso[task.logissue {properties}]{self._escaped(message)}"]
 
     def summary(self, file: Path) -> list[str]:
         return [f"##vso[task.uploadsummary]{self._escaped(str(file))}"]
-
-
-_AZURE_SPECIAL = r";\]"
 
 
 def provider() -> Provider:
