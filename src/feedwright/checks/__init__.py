@@ -7,13 +7,16 @@ from feedwright.checks import (  # noqa: F401  (importing a module registers its
     batch_files,
     conditions,
     cuda,
+    cuda_archs,
     environment,
     files,
+    names,
     outputs,
     scripts,
     selectors,
     shellcheck,
     skips,
+    v1,
     variant_keys,
 )
 from feedwright.checks.accepting import without_accepted

@@ -1,6 +1,5 @@
-"""Conditions that name what does not exist, or that no job can meet."""
+"""Conditions that no job can meet."""
 
-import ast
 import math
 import re
 from collections.abc import Iterator
@@ -11,13 +10,12 @@ from functools import cache
 from itertools import product
 from typing import NamedTuple
 
-from feedwright.checks.rules import Problem, error_if, nearest, recipe_rule
+from feedwright.checks.rules import Problem, nearest, recipe_rule
 from feedwright.checks.selectors import selectors
 from feedwright.checks.subject import Subject
 from feedwright.errors import InputError, Place
 from feedwright.model import conditions as c
 from feedwright.model.blas import FLAVOURS
-from feedwright.model.flat import keys_in
 from feedwright.model.items import When
 from feedwright.model.selectors import parse_selector
 from feedwright.scripts.shell import Comparison
@@ -37,23 +35,11 @@ PLATFORMS = (
     ),
     "noarch",
 )
-_SELECTOR_WORDS = """
-    arm linux32 win32 py py2k py3k py26 py27 py33 py34 py35 py36 np pl lua luajit nomkl debug opt
-    os environ int float len str list dict tuple build_platform target_platform python numpy perl r_base undefined
-"""
-"""`undefined` is a custom: an unknown name is False, and so is a key that the job lacks."""
-_BUILT_IN = {*c.PLATFORMS, *_SELECTOR_WORDS.split(), *(part for name in PLATFORMS for part in name.split("-"))}
-_OPTIONAL_KEYS = """
-    CI arm_variant_type blas_impl channel_targets cdt_name mpi microarch_level c_stdlib c_stdlib_version
-    is_abi3 is_freethreading is_python_min python_impl python_min cuda_compiler cuda_compiler_version
-    c_compiler c_compiler_version cxx_compiler cxx_compiler_version fortran_compiler fortran_compiler_version
-"""
-"""conda-forge sets these in some feedstocks and jobs only."""
 _CUSTOMARY = {
     "blas_impl": {word for one in FLAVOURS for word in (one.key, one.name)},
     "cuda_compiler_version": {"None"},
 }
-MAX_CASES = 4096
+MAX_CASES = 20_000
 
 
 class Written(NamedTuple):
@@ -75,7 +61,7 @@ def _whens(item: object, around: c.Condition) -> Iterator[tuple[When, c.Conditio
         yield from _whens([getattr(item, one.name) for one in fields(item) if one.name != "reuses"], around)
 
 
-def _written(subject: Subject) -> Iterator[Written]:
+def written_conditions(subject: Subject) -> Iterator[Written]:
     project, parse = subject.project, cache(parse_selector)
     if project.model_file:
         yield from (
@@ -97,15 +83,14 @@ def _written(subject: Subject) -> Iterator[Written]:
 def _can_hold(condition: c.Condition, domains: tuple[tuple[str, frozenset[str]], ...] = ()) -> bool:
     """On any platform and Python, and with any value for the keys that `domains` does not limit."""
     free = c.substitute(condition, lambda a: c.Equals(f"since {a.version}", "True") if isinstance(a, c.Since) else a)
-    options: dict[str, set[str]] = {"target_platform": set(PLATFORMS[:-1]), "build_platform": {"linux-64", "osx-arm64"}}
-    for atom in c.atoms(free):
+    atoms = list(c.atoms(free))
+    options = {"target_platform": set(PLATFORMS[:-1]), "build_platform": set(PLATFORMS if c.Cross() in atoms else [""])}
+    for atom in atoms:
         if isinstance(atom, c.Python):
-            options.setdefault("python", set()).update(
-                f"{n // 100 or n // 10}.{str(n)[1:]}" for n in range(atom.digits - 1, atom.digits + 2)
-            )
+            near = (str(digits) for digits in range(atom.digits - 1, atom.digits + 2))
+            options.setdefault("python", set()).update(f"{digits[0]}.{digits[1:]}" for digits in near)
         elif isinstance(atom, c.Equals):
-            allowed = dict(domains).get(atom.key, {atom.value})
-            options.setdefault(atom.key, {""}).update({atom.value} & allowed)
+            options.setdefault(atom.key, {""}).update({atom.value} & dict(domains).get(atom.key, {atom.value}))
     if math.prod(map(len, options.values())) > MAX_CASES:
         return True
     return any(c.holds(free, dict(zip(options, row, strict=True))) for row in product(*options.values()))
@@ -130,16 +115,16 @@ def dead_condition(subject: Subject) -> Iterator[Problem]:
             alive[when.place] = alive.get(when.place, False) or _can_hold(around & when.condition)
     yield from (Problem(never[0], place, never[1]) for place, lives in alive.items() if not lives)
     domains = tuple(limits.items())
-    for condition, place in _written(subject):
+    for condition, place in written_conditions(subject):
         if not _can_hold(condition):
             yield from [] if subject.project.model_file else [Problem(never[0], place, never[1])]
         elif not _can_hold(condition, domains):
             atoms = (atom for atom in c.atoms(condition) if isinstance(atom, c.Equals) and atom.key in limits)
             stale = next(atom for atom in atoms if atom.value not in limits[atom.key])
-            if not _slip(subject, stale.key, stale.value):
+            if not value_meant(subject, stale.key, stale.value):
                 yield _stale(subject, stale.key, stale.value, place)
-    for key, pattern, place in _script_comparisons(subject):
-        if key in limits and not matching(limits[key], pattern) and not _slip(subject, key, pattern):
+    for key, pattern, place in script_comparisons(subject):
+        if key in limits and not matching(limits[key], pattern) and not value_meant(subject, key, pattern):
             yield _stale(subject, key, pattern, place)
 
 
@@ -148,11 +133,11 @@ def _stale(subject: Subject, key: str, value: str, place: Place) -> Problem:
     return Problem(f"no job has {key} {value}", place, fix, "warning")
 
 
-def _script_comparisons(subject: Subject) -> list[Comparison]:
+def script_comparisons(subject: Subject) -> list[Comparison]:
     return list({one: None for build in subject.builds for trace in build.all_traces for one in trace.comparisons})
 
 
-def _slip(subject: Subject, key: str, pattern: str) -> str:
+def value_meant(subject: Subject, key: str, pattern: str) -> str:
     """The value that was surely meant, if this one is wrong."""
     if key in ("target_platform", "build_platform"):
         return "" if not pattern or matching(PLATFORMS, pattern) else nearest(pattern, PLATFORMS, 0)
@@ -162,54 +147,4 @@ def _slip(subject: Subject, key: str, pattern: str) -> str:
         known |= {word for line in subject.lines if "name:" in line.code for word in re.findall(r"[\w.-]+", line.code)}
     if matching(known | subject.variant_words, pattern) or re.search(r"\d", pattern) or pattern == "True":
         return ""
-    return nearest(pattern, known, 0.85)
-
-
-@recipe_rule("unknown-value")
-def unknown_value(subject: Subject) -> Iterator[Problem]:
-    def problems(compared: list[Comparison]) -> Iterator[Problem]:
-        slip = cache(lambda key, value: _slip(subject, key, value))
-        for key, value, place in dict.fromkeys(compared):
-            if meant := slip(key, value):
-                yield Problem(f"{key} is never {value}", place, f"did you mean {meant}?")
-
-    atoms = ((atom, place) for condition, place in _written(subject) for atom in c.atoms(condition))
-    written = [Comparison(atom.key, atom.value, place) for atom, place in atoms if isinstance(atom, c.Equals)]
-    yield from problems(written)
-    yield from problems(_script_comparisons(subject))
-
-
-@recipe_rule("unknown-name")
-def unknown_name(subject: Subject) -> Iterator[Problem]:
-    """conda-build reads a name that it does not know as False, and bash reads it as empty."""
-    project = subject.project
-    keys = {*subject.values, *_OPTIONAL_KEYS.split()}
-
-    @cache
-    def meant(name: str, built_in: bool) -> str | None:
-        known = keys | _BUILT_IN if built_in else keys | {"target_platform", "build_platform"}
-        listed = any(re.search(rf"^{name}:", text, re.MULTILINE) for text in subject.written_files.values())
-        return None if name in known or listed else nearest(name, known)
-
-    def problem(name: str, place: Place | None, near: str) -> Problem:
-        fix = f"did you mean {near}?" if near else "give it a value in the variant file, or remove it"
-        if version := re.fullmatch(r"py(\d+)t?", name):
-            near = fix = f"write py=={version[1]}; a free-threaded Python has the key is_freethreading"
-        message = f"{name} is neither a platform nor a key of any job"
-        return Problem(message, place, fix, error_if(subject.matrix_is_whole or near))
-
-    for tree, place in selectors(subject):
-        for name in (node.id for node in ast.walk(tree) if isinstance(node, ast.Name)):
-            # Selectors may read environment variables, which are in upper case.
-            if (near := meant(name, True)) is not None and (near or not name.isupper()):
-                yield problem(name, place, near)
-    for entry in project.flat.entries() if project.model_file else ():
-        for name in keys_in(entry):
-            # compiler("go") has a default, and need not have a version.
-            optional = re.search(r"_(compiler|stdlib)(_version)?$", name) and isinstance(entry.value, str)
-            if (near := meant(name, True)) is not None and not optional:
-                yield problem(name, entry.place, near)
-    for trace in (trace for build in subject.builds for trace in build.all_traces):
-        for name, place in trace.unset_reads.items():
-            if near := meant(name, False):
-                yield problem(name, place, near)
+    return nearest(pattern, (one for one in known if abs(len(one) - len(pattern)) < 2))

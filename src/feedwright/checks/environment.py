@@ -4,11 +4,13 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from feedwright.checks.build import Build
 from feedwright.checks.rules import Problem, error_if, job_rule, nearest, recipe_rule
-from feedwright.checks.subject import Build, Subject
+from feedwright.checks.subject import Subject
 from feedwright.errors import Place
 from feedwright.model.script import Flags
 from feedwright.resolved import Fact
+from feedwright.world.files import read_text
 
 _PREFIXED = re.compile(r"(BUILD|USE|CMAKE)_\w+")
 _REACHES_THE_COMPILE = re.compile(
@@ -160,7 +162,8 @@ def cmake_args(build: Build) -> Iterator[Problem]:
             yield Problem(message, place, "add a patch that does", "warning")
         return
     edits = [fact for trace in build.all_traces for name, fact in trace.assignments if name == "CMAKE_ARGS"]
-    said = build.value("CMAKE_ARGS") + "".join(fact.value for fact in edits)
+    scripts = (read_text(path) for trace in build.traces[build.core.name] for path in trace.files)
+    said = build.value("CMAKE_ARGS") + re.sub(r"(?m)^\s*#.*", "", "".join(scripts))
     if build.subject.project.model_file:
         said += "".join(str(e.value.edits) for e in build.subject.project.flat.setup if isinstance(e.value, Flags))
     if build.value("USE_MKLDNN") != "0" and not re.search("FIND_ROOT_PATH|IDEEP_INCLUDE_DIR", said):

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from feedwright.checks.build import Build
 from feedwright.checks.rules import RULES, Problem, job_rule, recipe_rule
-from feedwright.checks.subject import Build, Subject
+from feedwright.checks.subject import Subject
 from feedwright.errors import Place
 from feedwright.findings import Finding
 from feedwright.patches.listing import describe
@@ -33,14 +34,14 @@ def patch_listing(subject: Subject) -> Iterator[Finding]:
 
 @job_rule("file-missing")
 def file_missing(build: Build) -> Iterator[Problem]:
-    """conda-build looks for an output's script and test files only when it gets to that output."""
+    """conda-build looks for an output's script only when it gets to that output, and passes over test files."""
     folder, fix = build.subject.project.recipe_dir, "add the file, or correct the name"
     for script in (script for scripts in build.scripts.values() for script in scripts):
         if not Path(script.value).is_file():
             yield Problem(f"there is no {Path(script.value).relative_to(folder).as_posix()}", script.place, fix)
     for fact in {fact for output in build.resolved.outputs for fact in output.lists.get("test.files", ())}:
         if not re.search(r"[*?\[]", fact.value) and not (folder / fact.value).exists():
-            yield Problem(f"there is no {fact.value} in the recipe's folder", fact.place, fix)
+            yield Problem(f"there is no {fact.value} in the recipe's folder", fact.place, fix, "warning")
 
 
 @recipe_rule("patch-cited")

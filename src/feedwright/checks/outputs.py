@@ -2,11 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from fnmatch import fnmatchcase
-from typing import NamedTuple
 
+from feedwright.checks.build import Build
 from feedwright.checks.rules import Problem, error_if, job_rule
-from feedwright.checks.subject import Build, package_name
+from feedwright.checks.specs import allows, package_name
 from feedwright.resolve import bounds
 from feedwright.resolved import HASH_PLACEHOLDER, Fact, ResolvedOutput
 
@@ -29,14 +28,17 @@ def _names(output: ResolvedOutput, *paths: str) -> set[str]:
 def outputs_differ(build: Build) -> Iterator[Problem]:
     """Any tool or header that comes or goes between outputs makes CMake and ninja compile the core again."""
     modelled, siblings = build.subject.project.model_file, {one.name for one in build.resolved.outputs}
-    declare = "give it a reason with because(...)" if modelled else "accept this finding with a reason"
+    declare = "give it a reason with because(...)" if modelled else 'say above it why "only" one needs it'
     for reuser in build.reusers:
         for having, lacking in ((build.core, reuser), (reuser, build.core)):
             for section in ("build", "host"):
                 theirs = _listed(lacking, f"requirements.{section}")
                 for spec, fact in _listed(having, f"requirements.{section}").items():
                     name = package_name(spec)
-                    if spec in theirs or name in siblings or _PER_PYTHON.fullmatch(name) or (modelled and fact.why):
+                    if spec in theirs or name in siblings or _PER_PYTHON.fullmatch(name):
+                        continue
+                    # A comment in meta.yaml may be a mere heading, so it counts only if it speaks of a difference.
+                    if fact.why if modelled else re.search(r"\bonly\b", fact.why, re.IGNORECASE):
                         continue
                     shown = spec if name in map(package_name, theirs) else name
                     host = _names(lacking, "requirements.host")
@@ -49,52 +51,9 @@ def outputs_differ(build: Build) -> Iterator[Problem]:
                     )
 
 
-class _Pin(NamedTuple):
-    """A requirement on another output of the job."""
-
-    output: ResolvedOutput
-    path: str
-    fact: Fact
-    version: str
-    string: str
-    candidates: list[ResolvedOutput]
-
-    @property
-    def matching(self) -> list[ResolvedOutput]:
-        fitting = (one for one in self.candidates if fnmatchcase(one.build_string, self.string or "*"))
-        return [one for one in fitting if _allows(self.version, one.version)]
-
-
-def _allows(spec: str, version: str) -> bool:
-    if spec.lstrip("=") in ("", "*", version, f"{version}.*") or spec.startswith(f">={version},<"):
-        return True
-    from rattler import Version, VersionSpec
-    from rattler.exceptions import InvalidVersionError, InvalidVersionSpecError
-
-    try:
-        return VersionSpec(f"{spec}.*" if re.fullmatch(r"[\w.]+", spec) else spec).matches(Version(version))
-    except (InvalidVersionError, InvalidVersionSpecError):
-        return True
-
-
-def _pins(build: Build) -> Iterator[_Pin]:
-    named: dict[str, list[ResolvedOutput]] = {}
-    for output in build.resolved.outputs:
-        named.setdefault(output.name, []).append(output)
-    for output in build.resolved.outputs:
-        for path in (*_NEEDS[1:], "requirements.run_constrained", "build.run_exports", "test.requires"):
-            for fact in output.lists.get(path, ()):
-                name = package_name(fact.value)
-                if name in named and name != output.name and not re.search(r"[#\[]", fact.value):
-                    rest = re.sub(r"(?<=[\w*])=(?=[\w*])", " ", fact.value.partition(name)[2])
-                    version, string, *_ = [*re.sub(r"(?<=[=<>,|])\s+|\s+(?=[,|])", "", rest).split(), "", ""]
-                    same = [one for one in named[name] if not output.python or one.python in ("", output.python)]
-                    yield _Pin(output, path, fact, version, string, same or named[name])
-
-
 @job_rule("sibling-unmatched")
 def sibling_unmatched(build: Build) -> Iterator[Problem]:
-    for pin in _pins(build):
+    for pin in build.pins:
         # A constraint that no version meets is how one package excludes another.
         excludes = pin.path.endswith("constrained") and re.match(r"<0|=*9999", pin.version)
         if not excludes and not pin.matching:
@@ -115,7 +74,7 @@ def _general(text: str) -> str:
 def pin_one_python(build: Build) -> Iterator[Problem]:
     # conda-smithy may give each Python a CI job of its own, and then such an output is built in each.
     apart = len(build.subject.project.ci_support_files) > len(build.subject.project.candidate_jobs)
-    for pin in _pins(build):
+    for pin in build.pins:
         some = 0 < len(pin.matching) < len(pin.candidates)
         only = pin.candidates[0].python and HASH_PLACEHOLDER in pin.string and build.torch_like
         if not pin.output.python and (some or only):
@@ -129,13 +88,13 @@ def pin_one_python(build: Build) -> Iterator[Problem]:
 
 @job_rule("pin-too-early")
 def pin_too_early(build: Build) -> Iterator[Problem]:
-    needs = {one.name: _names(one, *_NEEDS) for one in build.resolved.outputs}
-    for pin in _pins(build):
+    needs = {one.name: _names(one, *_NEEDS) for one in {one.name: one for one in build.resolved.outputs}.values()}
+    for pin in (pin for pin in build.pins if HASH_PLACEHOLDER in pin.string):
         target = pin.candidates[0].name
         reached, before = {target}, set[str]()
         while reached != before:
             before, reached = reached, reached.union(*(needs.get(name, ()) for name in reached))
-        if HASH_PLACEHOLDER in pin.string and pin.output.name in reached:
+        if pin.output.name in reached:
             yield Problem(
                 f"{pin.output.name} pins {target} exactly, but is built first, when that hash is not final",
                 pin.fact.place,
@@ -160,4 +119,4 @@ def run_exports(build: Build) -> Iterator[Problem]:
 def _holds_minor(spec: str, version: str) -> bool:
     wanted = "".join(spec.split()[1:2])
     next_minor = bounds(version, "x.x").rpartition("<")[2].removesuffix("a0")
-    return wanted == bounds(version, "x.x") or not _allows(wanted, next_minor)
+    return wanted == bounds(version, "x.x") or not allows(wanted, next_minor)

@@ -4,7 +4,8 @@ import difflib
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple, TypeVar
 
-from feedwright.checks.subject import Build, Subject
+from feedwright.checks.build import Build
+from feedwright.checks.subject import Subject
 from feedwright.errors import Place
 from feedwright.findings import Finding, Severity
 

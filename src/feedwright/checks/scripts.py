@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator
 
+from feedwright.checks.build import Build
 from feedwright.checks.cuda import has_cuda, valid_range
 from feedwright.checks.rules import Problem, job_rule, recipe_rule
-from feedwright.checks.subject import Build, Subject
+from feedwright.checks.subject import Subject
 from feedwright.errors import Place
 from feedwright.resolved import Job
 
@@ -56,7 +57,8 @@ def moving_source(build: Build) -> Iterator[Problem]:
         if branch or (not source.sha256 and any(map(_MOVING.search, source.urls))):
             yield Problem("this source follows a moving branch", source.place, fix, "warning")
     commands = {(one.text, one.place): None for trace in build.all_traces for one in trace.commands}
-    tests = {(f.value, f.place): None for one in build.resolved.outputs for f in one.lists.get("test.commands", ())}
+    tested = (fact for one in build.resolved.outputs for fact in one.lists.get("test.commands", ()))
+    tests = {(fact.value, fact.place): None for fact in tested if "git+" in fact.value}
     settled = any(re.match(r"git .*\b(checkout|reset|switch)\b", text) for text, _ in commands)
     for text, place in (*commands, *tests):
         cloned = re.match(rf"git clone (?!.*(-b|--branch|--revision)[ =](?!{_BRANCH}\b)).*://", text) and not settled

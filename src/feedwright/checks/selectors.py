@@ -14,6 +14,7 @@ from feedwright.project.variants import SELECTOR
 from feedwright.world.files import read_text
 
 _MEANT = re.compile(r"\s#\s*\[(?P<selector>.+)\](?!\()(?P<after>.*)")
+_ORDERED = re.compile(r"(?:str)?\(?(?P<key>\w+)(?: or '\w*')?\)? [<>]=? '(?P<bound>\d[\d.]*)'")
 
 
 class Selector(NamedTuple):
@@ -24,7 +25,7 @@ class Selector(NamedTuple):
 def _lines(subject: Subject) -> Iterator[tuple[str, Place]]:
     """Those that conda-build searches for a selector, and that have a bracket."""
     project = subject.project
-    for path in (*(() if project.model_file else [project.meta_file]), *project.variant_files):
+    for path in (*[project.meta_file] * subject.has_selectors, *project.variant_files):
         for number, line in enumerate(read_text(path).split("\n"), 1):
             if "]" in line and not line.lstrip().startswith("#"):
                 yield line.rstrip(), Place(str(path), number)
@@ -127,28 +128,22 @@ def selector_type(subject: Subject) -> Iterator[Problem]:
 def selector_order(subject: Subject) -> Iterator[Problem]:
     for tree, place in selectors(subject):
         for node in ast.walk(tree):
-            match node:
-                case ast.Compare(
-                    ast.Name(key), [ast.Lt() | ast.LtE() | ast.Gt() | ast.GtE()], [ast.Constant(str(bound))]
-                ):
-                    wrong = sorted(
-                        value
-                        for value in subject.values.get(key, ())
-                        if version_numbers(value)
-                        and (value >= bound) != (version_numbers(value) >= version_numbers(bound))
-                    )
-                    if version_numbers(bound):
-                        message = (
-                            f"this compares {key} as text, which goes wrong for {', '.join(wrong) or '12.9 and 12.10'}"
-                        )
-                        yield Problem(message, place, f"list the versions: {key} in (...)", error_if(wrong))
+            if not (isinstance(node, ast.Compare) and (found := _ORDERED.fullmatch(ast.unparse(node)))):
+                continue
+            key, bound = found["key"], found["bound"]
+            versions = (value for value in subject.values.get(key, ()) if version_numbers(value))
+            wrong = sorted(v for v in versions if (v >= bound) != (version_numbers(v) >= version_numbers(bound)))
+            message = f"this compares {key} as text, which goes wrong for {', '.join(wrong) or '12.9 and 12.10'}"
+            yield Problem(message, place, f"list the versions: {key} in (...)", error_if(wrong))
 
 
 @recipe_rule("selector-shadowed")
 def selector_shadowed(subject: Subject) -> Iterator[Problem]:
     shadowed = {key for key, values in subject.values.items() if key in os.environ and values != {os.environ[key]}}
     path = subject.project.meta_file
-    for number, line in enumerate(read_text(path).split("\n") if shadowed and path.exists() else (), 1):
+    for number, line in enumerate(
+        read_text(path).split("\n") if shadowed and subject.project.format == "v0" else (), 1
+    ):
         found = SELECTOR.match(line.rstrip()) if "]" in line else None
         for key in sorted(shadowed.intersection(re.findall(r"\w+", found["selector"]))) if found else ():
             shadowed.remove(key)

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
+from feedwright.checks.build import Build
 from feedwright.checks.rules import Problem, job_rule
-from feedwright.checks.subject import Build
 
 _SELECTION = re.compile(r"""\s-k[ =]\s*(["'])(.*?)\1""")
 

@@ -3,15 +3,18 @@
 import asyncio
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
 import rattler
 
+from feedwright.checks.build import Build
 from feedwright.checks.cuda import KEY, has_cuda
-from feedwright.checks.subject import Build, Subject, package_name
+from feedwright.checks.specs import package_name
+from feedwright.checks.subject import Subject
 from feedwright.errors import InputError, SolveError
-from feedwright.events import Event
+from feedwright.events import Event, Reporter
 from feedwright.findings import Finding
 from feedwright.resolve import with_wildcard
 from feedwright.resolved import Fact, ResolvedOutput
@@ -80,8 +83,10 @@ def _solve(channels: Channels, wanted: _Environment) -> Sequence[str]:
     """The solver's account of the conflict, or nothing."""
     extra = []
     for one in wanted.siblings:
-        lists = {"depends": list(one.depends), "constrains": list(one.constrains)}
-        record = rattler.PackageRecord(one.name, one.version, one.build, one.number, wanted.platform, **lists)  # type: ignore[arg-type]
+        record = rattler.PackageRecord(
+            one.name, one.version, rattler.BuildString(one.build), one.number, wanted.platform
+        )
+        record.depends, record.constrains = list(one.depends), list(one.constrains)
         name = f"{one.name}-{one.version}-{one.build}.conda"
         extra.append(rattler.RepoDataRecord(record, name, f"file:///unbuilt/{name}", "file:///unbuilt/"))
     try:
@@ -99,32 +104,42 @@ def _package_count(channels: tuple[str, ...], platform: str) -> int:
     return len(asyncio.run(gateway.names([mirrors.locate(name) for name in channels], [rattler.Subdir(platform)])))
 
 
-def unsolvable(subject: Subject) -> Iterator[Finding]:
-    wanted = [(build.job.id, *one) for build in subject.builds for one in _environments(build)]
-    distinct = list(dict.fromkeys(environment for *_, environment in wanted))
-    channels = {names: Channels(names) for names in {one.channels for one in distinct}}
-    conflicts = {}
+def _is_thin(channels: tuple[str, ...], platform: str) -> bool:
+    return _package_count(channels, platform) < THIN * _package_count(channels, "linux-64")
+
+
+def _solve_all(environments: Sequence[_Environment], report: Reporter) -> dict[_Environment, Sequence[str]]:
+    channels = {names: Channels(names) for names in {one.channels for one in environments}}
+    conflicts: dict[_Environment, Sequence[str]] = {}
     with ThreadPoolExecutor(4) as pool:
-        for one, conflict in zip(
-            distinct, pool.map(lambda one: _solve(channels[one.channels], one), distinct), strict=True
-        ):
-            conflicts[one] = conflict
-            subject.report(Event("progress", "solving", "environments", len(conflicts), len(distinct)))
-    subject.report(Event("done", f"solved {len(distinct)}", "environments"))
-    accounts: dict[object, str] = {}
+        answers = pool.map(lambda one: _solve(channels[one.channels], one), environments)
+        for environment, conflict in zip(environments, answers, strict=True):
+            conflicts[environment] = conflict
+            report(Event("progress", "solving", "environments", len(conflicts), len(environments)))
+    report(Event("done", f"tried {len(environments)}", "environments"))
+    return conflicts
+
+
+def unsolvable(subject: Subject) -> Iterator[Finding]:
+    wanted = [(build.job, *one) for build in subject.builds for one in _environments(build)]
+    conflicts = _solve_all(list(dict.fromkeys(environment for *_, environment in wanted)), subject.report)
+    first: dict[object, Finding] = {}
     for job, what, facts, environment in wanted:
         if not (conflict := conflicts[environment]):
             continue
-        names, platform = environment.channels, environment.platform
-        if (count := _package_count(names, platform)) < THIN * _package_count(names, "linux-64"):
-            message = f"cannot tell whether {platform} solves: the channel has only {count} packages for it"
-            yield Finding("solve-unknown", "warning", message, None, "use a full mirror", (job,))
+        # A mirror that lacks a platform lacks its cross compilers too.
+        if thin := [one for one in (job.platform, environment.platform) if _is_thin(environment.channels, one)]:
+            count = _package_count(environment.channels, thin[0])
+            message = f"cannot tell whether {thin[0]} solves: the channel has only {count} packages for it"
+            yield Finding("solve-unknown", "warning", message, None, "use a full mirror", (job.id,))
             continue
-        # The solver names the requirements that it gave up on, and the last is the one that broke the set.
-        tops = [line for line in conflict if line[:1] in "├└" or line is conflict[0]]
-        blamed = (f for line in reversed(tops) for f in facts if f" {package_name(f.value)} " in f"{line} ")
-        culprit = next(blamed, facts[0] if facts else Fact(""))
+        # The outer lines of the solver's account name the requirements that it could not meet together.
+        outer = " ".join([conflict[0], *(line for line in conflict if line.startswith(("├", "└")))]).split()
+        blamed = [fact for fact in facts if package_name(fact.value) in outer] or [*facts, Fact("the requirements")][:1]
         account = "\n    ".join(conflict[:_SHOWN_LINES]).removeprefix("Cannot solve the request because of: ")
-        account = accounts.setdefault((what, platform, culprit.place, culprit.value), account)
-        message = f"{what} does not solve for {platform}:\n    {account}"
-        yield Finding("unsolvable", "error", message, culprit.place, "change one of these requirements", (job,))
+        message = f"{what} does not solve for {environment.platform}:\n    {account}"
+        fix = f"change {' or '.join(f'`{fact.value}`' for fact in blamed)}, or use a channel that has what is missing"
+        # One account stands for each Python and job in which the same lines are to blame.
+        same = (what, environment.platform, *(fact.place for fact in blamed), package_name(blamed[-1].value))
+        finding = first.setdefault(same, Finding("unsolvable", "error", message, blamed[-1].place, fix))
+        yield replace(finding, subjects=(job.id,))

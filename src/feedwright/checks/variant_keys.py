@@ -61,9 +61,13 @@ def _varying(subject: Subject) -> dict[str, set[str]]:
 @recipe_rule("key-unseen")
 def key_unseen(subject: Subject) -> Iterator[Problem]:
     project = subject.project
+    if project.format != "v0":
+        return
     read: dict[Path, str] = {p: t for p, t in subject.written_files.items() if p.suffix in (".sh", ".bat")}
     read |= {} if project.model_file else {project.meta_file: subject.written_files[project.meta_file]}
     for key, zipped in _varying(subject).items():
+        if zipped.intersection(_ALWAYS_USED):
+            continue
         places = [Place(str(path), line) for path, text in read.items() if (line := _mention(key, text, path.suffix))]
         if not project.model_file:
             hosts = (
@@ -75,7 +79,7 @@ def key_unseen(subject: Subject) -> Iterator[Problem]:
                 for f in facts
                 if f.place and re.match(rf"{key.replace('_', '[-_]')} [<>]", f.value)
             }
-        if not places or zipped.intersection(_ALWAYS_USED):
+        if not places:
             continue
         # Only the files that conda-build runs itself are searched, and not those that they source.
         searched = _searched(subject)
@@ -96,7 +100,7 @@ def key_unseen(subject: Subject) -> Iterator[Problem]:
 def _searched(subject: Subject) -> dict[str, str]:
     project = subject.project
     if project.model_file:
-        from feedwright.generation import render
+        from feedwright.project.generated import render
 
         return {name: text for name, text in render(project).items() if name.endswith((".yaml", ".sh", ".bat"))}
     recipe = subject.written_files[project.meta_file]

@@ -7,11 +7,14 @@ from fnmatch import fnmatchcase
 from feedwright.scripts.bash_syntax import Node
 from feedwright.scripts.shell import Shell, Value, joined, literal
 
+_ACTIVE = re.compile(r"[$`\\'(]")
 _UNAME = {"linux": "Linux", "osx": "Darwin"}
 
 
 def expand(shell: Shell, node: Node, as_glob: bool = False) -> Value:
     """With `as_glob`, quoted text is escaped, so that the result can serve as a pattern."""
+    if not (as_glob or _ACTIVE.search(node.text)):
+        return literal(node.text.replace('"', ""))
     match node.kind:
         case "concatenation" | "command_name":
             return joined(expand(shell, child, as_glob) for child in node.children)
@@ -28,7 +31,14 @@ def expand(shell: Shell, node: Node, as_glob: bool = False) -> Value:
             return joined((expand(shell, part) for part in node.parts), " ")
         case "word" | "number" | "extglob_pattern" | "regex" | "variable_name" if not re.search(r"\$\W", node.text):
             return _plain(shell, node.text, r"""\\(.)|["']""", node.line)
-    return Value(node.text, None if node.named else node.text)
+    return _unknown(shell, node) if node.named else literal(node.text)
+
+
+def _unknown(shell: Shell, node: Node) -> Value:
+    for name in re.findall(r"\w+", node.text):
+        if name in shell.variables:
+            shell.read(name, node.line)
+    return Value(node.text)
 
 
 def _plain(shell: Shell, text: str, escapes: str, line: int) -> Value:
@@ -54,7 +64,7 @@ def _quoted(shell: Shell, node: Node) -> Value:
 def _parameter(shell: Shell, node: Node) -> Value:
     found = re.fullmatch(r"\$\{(\w+|[@*])(?:\[[@*]\])?(:?[-=+?]|##?|%%?|//?|:|,,|\^\^)?(.*)\}", node.text, re.DOTALL)
     if not found or (found[3] and not found[2]):
-        return Value(node.text)
+        return _unknown(shell, node)
     name, operator, rest = found.groups("")
     unset_reads = dict(shell.trace.unset_reads)
     value = shell.read(name, node.line)
@@ -97,7 +107,7 @@ def _cut(text: str, operator: str, argument: str) -> str | None:
 
 def _substitution(shell: Shell, node: Node) -> Value:
     """Knows `uname`, and `echo` through `sed s///`, which is how recipes edit compiler flags."""
-    unknown = Value(node.text)
+    unknown = _unknown(shell, node)
     if len(node.parts) != 1:
         return unknown
     body = node.parts[0]

@@ -34,9 +34,12 @@ def literal(text: str) -> Value:
 
 
 def joined(values: Iterable[Value], separator: str = "") -> Value:
-    parts = list(values)
-    texts = [part.literal for part in parts if part.literal is not None]
-    return Value(separator.join(p.shown for p in parts), separator.join(texts) if len(texts) == len(parts) else None)
+    shown, texts = [], []
+    for value in values:
+        shown.append(value.shown)
+        if value.literal is not None:
+            texts.append(value.literal)
+    return Value(separator.join(shown), separator.join(texts) if len(texts) == len(shown) else None)
 
 
 def negated(truth: Truth) -> Truth:

@@ -1,0 +1,63 @@
+"""Requirements as text, and those that name another output of the same job."""
+
+import re
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
+from functools import cache
+from typing import NamedTuple
+
+from feedwright.resolved import Fact, ResolvedOutput
+
+
+@cache
+def package_name(spec: str) -> str:
+    return re.split(r"[\s<>=!~\[]", spec.strip().rpartition("::")[2], maxsplit=1)[0]
+
+
+class Pin(NamedTuple):
+    """A requirement on another output of the job."""
+
+    output: ResolvedOutput
+    path: str
+    fact: Fact
+    version: str
+    string: str
+    candidates: list[ResolvedOutput]
+
+    @property
+    def matching(self) -> list[ResolvedOutput]:
+        fitting = (one for one in self.candidates if fnmatchcase(one.build_string, self.string or "*"))
+        return [one for one in fitting if allows(self.version, one.version)]
+
+
+def allows(spec: str, version: str) -> bool:
+    if spec.lstrip("=") in ("", "*", version, f"{version}.*") or spec.startswith(f">={version},<"):
+        return True
+    from rattler import Version, VersionSpec
+    from rattler.exceptions import InvalidVersionError, InvalidVersionSpecError
+
+    try:
+        return VersionSpec(f"{spec}.*" if re.fullmatch(r"[\w.]+", spec) else spec).matches(Version(version))
+    except (InvalidVersionError, InvalidVersionSpecError):
+        return True
+
+
+def sibling_pins(outputs: Sequence[ResolvedOutput]) -> Iterator[Pin]:
+    named: dict[str, list[ResolvedOutput]] = {}
+    for output in outputs:
+        named.setdefault(output.name, []).append(output)
+    for output in outputs:
+        for path in (
+            "requirements.host",
+            "requirements.run",
+            "requirements.run_constrained",
+            "build.run_exports",
+            "test.requires",
+        ):
+            for fact in output.lists.get(path, ()):
+                name = package_name(fact.value)
+                if name in named and name != output.name and not re.search(r"[#\[]", fact.value):
+                    rest = re.sub(r"(?<=[\w*])=(?=[\w*])", " ", fact.value.partition(name)[2])
+                    version, string, *_ = [*re.sub(r"(?<=[=<>,|])\s+|\s+(?=[,|])", "", rest).split(), "", ""]
+                    same = [one for one in named[name] if not output.python or one.python in ("", output.python)]
+                    yield Pin(output, path, fact, version, string, same or named[name])
