@@ -52,7 +52,9 @@ class Expressions:
                     return Value("text", self.text(left) + self.text(right))
                 if one.kind == other.kind != "choice":
                     return Value(one.kind, one.pieces + other.pieces)
-            case nodes.Mul(left=nodes.Compare() | nodes.And() | nodes.Or() | nodes.Not() as test, right=right):
+            case nodes.Mul(
+                left=nodes.Compare() | nodes.And() | nodes.Or() | nodes.Not() | nodes.Call() as test, right=right
+            ):
                 return self.value(right).under(self.condition(test))
             case nodes.CondExpr(test=test, expr1=then, expr2=otherwise):
                 rest = self.value(otherwise or nodes.Const("", lineno=node.lineno))

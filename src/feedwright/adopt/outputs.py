@@ -62,6 +62,8 @@ def read_outputs(template: Template) -> list[Draft]:
         draft.lists["build", "run_exports"] += draft.values("build", "run_exports", "weak") + draft.values(
             "run_exports"
         )
+        if not any(node.under("test") for node in draft.nodes):  # conda-build hands these down from the top level
+            draft.lists |= {("test", n): [*drafts[0].lists["test", n]] for n in ("requires", "files", "source_files")}
     return drafts
 
 

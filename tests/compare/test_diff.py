@@ -1,0 +1,91 @@
+import json
+
+import pytest
+from handwritten.feedstock import ARM, CUDA, WIN, X86, edit, feedstock
+from support import feedwright, published
+
+from feedwright.compare import changed_jobs, diff
+from feedwright.patches.programs import Git
+
+
+@pytest.fixture
+def project(tmp_path):
+    """In a subfolder of its repository."""
+    root, git = feedstock(tmp_path / "feed stock"), Git(tmp_path)
+    git("init")
+    git("add", "-A")
+    git("commit", "-m", "Start", "--author", "Example <example@example.invalid>")
+    return root
+
+
+def said(found):
+    return [f"{change.where}: {change.scope}: {change.summary}" for change in found.changes]
+
+
+def test_an_architecture_is_named_with_its_jobs(project):
+    edit(project / "recipe/build.sh", '"8.0;', '"8.0;8.7;')
+    found = diff(project)
+    assert said(found) == ["aarch64 only: environment: TORCH_CUDA_ARCH_LIST: arch 8.7 added"]
+    assert (found.changed, found.unchanged) == ((ARM,), (X86, CUDA, WIN))
+    assert "build number" in found.warnings[0]
+    assert f"**No rebuild needed:** `{X86}`" in feedwright("-C", project, "diff", "--markdown").stdout
+    assert json.loads(feedwright("-C", project, "diff", "--json", "--exit-code", expect=1).stdout)["changed"] == [ARM]
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "jobs"),
+    [
+        ("recipe/patches/0001-probe.patch", "+new", "+newer", (ARM,)),
+        ("recipe/activate.sh", "A=1", "A=2", (X86, CUDA, ARM)),
+        ("recipe/build.sh", "> arch.txt", "> other.txt", (CUDA,)),
+        ("recipe/build.sh", "--as-needed", "-O2", (X86, CUDA, ARM)),
+        ("recipe/build.sh", "--no-deps -v", "--no-deps -Cfast=1", (X86, CUDA, ARM)),
+        ("recipe/bld.bat", "install .", "install sub", (WIN,)),
+        (".ci_support/linux_64_cuda.yaml", "zlib:", "MACOSX_SDK_VERSION:\n- '15'\nzlib:", (CUDA,)),
+        ("recipe/patches/0002-paths.patch", "@@ -1 +1 @@", "@@ -7 +7 @@", ()),
+        ("recipe/README.md", "Notes", "More notes", ()),
+        (".ci_support/linux_64_cuda.yaml", "zlib:", "unused:\n- '1'\nzlib:", ()),
+    ],
+)
+def test_a_change_reaches_exactly_its_jobs(project, file, old, new, jobs):
+    edit(project / file, old, new)
+    assert changed_jobs(project) == jobs
+
+
+def test_comments_order_and_renumbering_mean_nothing(project):
+    edit(project / "recipe/meta.yaml", "    - cmake\n    - ninja", "    - ninja  # fast\n    - cmake")
+    edit(project / "recipe/meta.yaml", "0002-paths", "0003-paths")
+    (project / "recipe/patches/0002-paths.patch").rename(project / "recipe/patches/0003-paths.patch")
+    edit(project / "recipe/build.sh", "rm -f", "# why\necho hello\nrm -f")
+    assert not diff(project).changes
+
+
+def test_a_bump_is_said_once_and_a_skip_with_its_python(project):
+    for old, new in (("1.2.0", "1.3.0"), ("build = 3", "build = 0"), ("test_old", "test_older")):
+        edit(project / "recipe/meta.yaml", old, new)
+    edit(project / "recipe/build.sh", "-w", "-w -g")
+    found = diff(project)
+    assert said(found) == [
+        "all 4 jobs: version: 1.2.0 -> 1.3.0",
+        "all 4 jobs: build number: -3 changed",
+        "all 4 jobs: pytorch (Python 3.12) test.skips: test_older added",
+        "all 4 jobs: pytorch (Python 3.12) test.skips: test_old removed",
+        "Linux only: environment: CXXFLAGS: -g added",
+    ]
+    assert not found.warnings
+
+
+def test_a_folder_and_a_job_that_is_new(project, tmp_path):
+    older = feedstock(tmp_path / "older")
+    (older / ".ci_support/win_64_cpu.yaml").unlink()
+    assert said(diff(project, str(older))) == ["Windows only: job: added"]
+
+
+def test_an_unknown_revision_is_refused(project):
+    assert "no such revision" in feedwright("-C", project, "diff", "nonesuch", expect=2).stderr
+
+
+def test_two_published_packages(tmp_path):
+    found = said(diff(tmp_path, str(published("libtorch-2.13.0")), str(published("libtorch-2.14.1"))))
+    assert any(line.endswith("version: 2.13.0 -> 2.14.1") for line in found)
+    assert any(line.endswith("requirements.host: scikit-build-core added") for line in found)
