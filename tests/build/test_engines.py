@@ -34,7 +34,7 @@ def contents(project):
 
 
 def test_tuned_and_stock_make_the_same_packages(tmp_path):
-    """The core's script edits a header of zlib in place, deletes a file and adds a link. No later output may see that."""
+    """The core's script edits a header of zlib in place and deletes another. No later output may see that."""
     project = tiny(tmp_path)
     with (project / "recipe/build.sh").open("a") as script:
         script.write('grep -c EDITED "$PREFIX/include/zlib.h" > "$PREFIX/core-saw.txt" || true\n')

@@ -47,7 +47,7 @@ def shared_inputs(work: Work) -> dict[str, str]:
 
 def job_inputs(work: Work) -> dict[str, str]:
     project = work.run.project
-    generated = {name: digest(text) for name, text in work.run.texts.items()}
+    generated = {name: digest(work.portable(text)) for name, text in work.run.texts.items()}
     files = recipe_files(project.recipe_dir, work.run.not_inputs)
     left_out = {"conda_build_config.yaml", LOCK_NAME, *generated}
     inputs = {name: sha256_of(path) for name, path in files.items() if name not in left_out} | generated

@@ -20,9 +20,8 @@ def lock(project: Project, options: BuildOptions | None = None, report: Reporter
     with opened(project, options or BuildOptions(), report) as (engine, works):
         prepare(engine, works)
         for work in works:
-            session = Session(work, Turns([work], engine.run.children.stopped), None)
-            session.plan_only()
-            solves = dict(sorted(session.solver.pins.items()))
+            Session(work, Turns([work], engine.run.children.stopped), None).plan_only()
+            solves = dict(sorted(work.solves.items()))
             by_content = {tuple(pins): key for key, pins in solves.items()}
             named = {
                 name: by_content[tuple(pins)]

@@ -96,7 +96,7 @@ def tidy(lines: Iterable[str]) -> list[str]:
     def shortened(line: str) -> str:
         line = re.sub(r"[^\s'\"=:;]*/(_h_env|_test_env|host_env)_place\w*", "$PREFIX", line)
         line = re.sub(r"[^\s'\"=:;]*/_?build_env\b", "$BUILD_PREFIX", line)
-        line = re.sub(r"[^\s'\"=:;]*/[0-9a-f]{16}/engine/work\b", "$SRC_DIR", line)
+        line = re.sub(r"[^\s'\"=:;]*/[0-9a-f]{16,}/engine/work\b", "$SRC_DIR", line)
         line = re.sub(r"\x1b\[[\d;]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f]", "", line).rstrip()
         return line if len(line) <= _LONGEST_LINE else f"{line[:_LONGEST_LINE]}..."
 

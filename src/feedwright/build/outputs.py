@@ -58,6 +58,7 @@ def solve_outputs(work: Work, groups: Sequence[Sequence[Finalized]], solver: Sol
         solver.expect(store / output.file, output.index)
     files = recipe_files(work.recipe, [])
     hashes = {name: sha256_of(path) for name, path in files.items()}
+    hashes["meta.yaml"] = digest(work.portable(files["meta.yaml"].read_text("utf-8")))
     patches = {patch.name for source in work.resolved.sources for patch in source.patches}
     # A file is for tests only if no script that builds so much as names it.
     for_tests = {name for output in every for name in _test_files(output, files)}

@@ -53,6 +53,8 @@ class Job(msgspec.Struct, kw_only=True):
     seconds: float = 0.0
     log: str = ""
     error: str = ""
+    worker: str = ""
+    """The cluster's worker that ran it."""
     inputs: dict[str, str] = {}
     """A digest of each input, so that two runs can be compared."""
     environments: dict[str, list[Pinned]] = {}
@@ -81,6 +83,8 @@ class Report(Stored, kw_only=True):
     release: bool = False
     narrowed: list[str] = []
     """The options that made this run less than, or other than, what the recipe states."""
+    checkpoint: str = ""
+    """The file that a run wrote when its time ran out."""
     jobs: list[Job] = []
     outputs: list[Package] = []
     findings: list[Finding] = []

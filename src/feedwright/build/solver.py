@@ -10,7 +10,7 @@ from urllib.request import url2pathname
 
 from rattler import RepoDataRecord
 
-from feedwright.build.locks import LockedSolves
+from feedwright.build.locks import LockedSolves, exact_specs
 from feedwright.build.report import Pinned
 from feedwright.build.work import Work
 from feedwright.errors import MachineError, SolveError
@@ -31,8 +31,6 @@ class Solver:
         self._by_url: dict[str, RepoDataRecord] = {}
         self._lock = threading.Lock()
         self._solved: dict[str, Records] = {}
-        self.pins: dict[str, list[Pinned]] = {}
-        """Every solve, by a digest of what was asked."""
 
     def expect(self, package: Path, index: Index) -> None:
         self._siblings[package.name] = record_of(package, index)
@@ -49,17 +47,23 @@ class Solver:
             if key not in self._solved:
                 self._solved[key] = self._solve(specs, platform, what, pip, key) if specs else []
                 self._by_url |= {record.url: record for record in self._solved[key]}
-                self.pins[key] = self.pinned(self._solved[key])
+                self._work.solves[key] = self.pinned(self._solved[key])
             return self.current(self._solved[key])
 
     def _solve(self, specs: Sequence[str], platform: str, what: str, pip: bool, key: str) -> Records:
         job, siblings = self._work.job.id, list(self._siblings.values())
-        exact = self._locked.specs(key, f"{job}: {what}") if self._locked else []
+        exact = (
+            self._locked.specs(key, f"{job}: {what}") if self._locked else exact_specs(self._work.solves.get(key, []))
+        )
         try:
             virtual = self._work.virtual_packages
             records = self._channels.solve([*specs, *exact], platform, extra=siblings, virtual=virtual, pip=pip)
         except SolveError as error:
-            hint = "the lock file names a package that the channel lacks, or that no longer fits" if exact else ""
+            hint = (
+                "the lock file or checkpoint names a package that the channel lacks, or that no longer fits"
+                if exact
+                else ""
+            )
             raise SolveError(f"{job}: cannot solve {what}", details=error.details[:30], hint=hint) from None
         own = {record.name.normalized for record in siblings} & set(map(spec_name, specs))
         if what.startswith("the test") and (

@@ -15,7 +15,7 @@ from feedwright.build import logs
 from feedwright.build.channel import OutputChannel
 from feedwright.build.options import BuildOptions
 from feedwright.build.plan import Plan, has_cuda
-from feedwright.build.report import Job, Package, Phase
+from feedwright.build.report import Job, Package, Phase, Pinned
 from feedwright.build.sources import source_digest, tree_digest
 from feedwright.errors import BuildError, FeedwrightError, MachineError, Place
 from feedwright.events import Event, Reporter
@@ -23,8 +23,8 @@ from feedwright.model.archs import format_archs, listed_archs
 from feedwright.project import Project
 from feedwright.resolved import ResolvedJob, ResolvedSource
 from feedwright.world import machine
-from feedwright.world.cache import work_dir
-from feedwright.world.files import digest, read_text
+from feedwright.world.cache import job_dir, work_dir
+from feedwright.world.files import read_text
 from feedwright.world.processes import Cancelled, Children
 from feedwright.world.tools import Tool
 from feedwright.world.yaml_text import parse_yaml
@@ -36,6 +36,12 @@ GB_PER_COMPILER = {"cpu": 3, "cuda": 7}
 """What PyTorch's largest translation units need."""
 _LIGHT_COMPRESSION, _RELEASE_COMPRESSION = 3, 19
 _SECRET = re.compile(r"(?i)token|secret|passw|credential|_key$|auth")
+
+
+def passed_variables(resolved: ResolvedJob) -> dict[str, str]:
+    """The caller's variables that the recipe asks for by name."""
+    names = (fact.value for output in resolved.outputs for fact in output.lists.get("build.script_env", ()))
+    return {name: os.environ[name] for name in names if name in os.environ}
 
 
 @dataclass
@@ -98,14 +104,15 @@ class Run:
 class Work:
     def __init__(self, run: Run, resolved: ResolvedJob) -> None:
         self.run, self.resolved, self.job = run, resolved, resolved.job
-        # Every job's folder has a name of the same length, so that relative paths, and so cached objects, agree.
-        self.root = work_dir() / digest(str(run.project.root), self.job.id)[:16]
+        self.root = job_dir(f"{run.project.root} {self.job.id}")
         self.recipe = self.root / "project/recipe"
         self.variant_file = self.root / "variant.yaml"
         self.scratch = self.root / "engine"
         self.log = run.channel.folder / "logs" / f"{self.job.id}.log"
         self.result = Job(id=self.job.id)
         self.packages: list[Package] = []
+        self.solves: dict[str, list[Pinned]] = {}
+        """Every solve, by a digest of what was asked. One that is here beforehand is repeated exactly."""
         self.error: FeedwrightError | None = None
         self.compiling: tuple[str, int] | None = None
         """What is being compiled, and where its part of the log starts."""
@@ -149,17 +156,22 @@ class Work:
 
     @cached_property
     def passed_variables(self) -> dict[str, str]:
-        """The caller's variables that the recipe asks for by name."""
-        names = (fact.value for output in self.resolved.outputs for fact in output.lists.get("build.script_env", ()))
-        return {name: os.environ[name] for name in names if name in os.environ}
+        return passed_variables(self.resolved)
 
     @property
     def secrets(self) -> list[str]:
         named = [value for name, value in self.passed_variables.items() if _SECRET.search(name)]
         in_urls = re.findall(
-            r"://([^/@\s]+)@", " ".join(v for k, v in os.environ.items() if k.lower().endswith("_proxy"))
+            r"://([^/@\s]+)@",
+            " ".join(v for k, v in os.environ.items() if k.lower().endswith(("_proxy", "_ccache_remote"))),
         )
         return [secret for secret in (*named, *in_urls) if len(secret) >= 4]
+
+    def portable(self, text: str) -> str:
+        """A staged recipe without the places of its local sources, which differ from machine to machine."""
+        for source in self.resolved.sources:
+            text = text.replace(source.path, "") if source.path else text
+        return text
 
     def say(self, message: str, completed: int = 0, total: int = 0) -> None:
         self.run.report(Event("progress", message, self.job.id, completed, total))

@@ -11,8 +11,8 @@ import platformdirs
 
 MARK = ".feedwright"
 """In each folder that we made, since the cache may be pointed at a place that holds other things."""
-_LONGEST_WORK_PATH = 180
-"""conda-build pads a prefix to 255 characters, and cannot shorten one."""
+_JOB_PATH_LENGTH = 96
+_SHORTEST_JOB_NAME = 16
 
 
 def cache_dir(*parts: str) -> Path:
@@ -27,9 +27,15 @@ def cache_dir(*parts: str) -> Path:
 
 
 def work_dir() -> Path:
-    """Where builds run. Compilers and scripts break on spaces and the like, so such a cache path is not used."""
+    """Where builds run. Compilers and scripts break on spaces and the like, so such a cache path is not used.
+
+    Nor is one that is too long for `job_dir`.
+    """
     folder = cache_dir("work").resolve()
-    if re.fullmatch(r"[\w/\\:.+-]+", str(folder), re.ASCII) and len(str(folder)) < _LONGEST_WORK_PATH:
+    if (
+        re.fullmatch(r"[\w/\\:.+-]+", str(folder), re.ASCII)
+        and len(str(folder)) < _JOB_PATH_LENGTH - _SHORTEST_JOB_NAME
+    ):
         return folder
     private = Path(tempfile.gettempdir(), f"feedwright-{hashlib.sha256(bytes(folder)).hexdigest()[:12]}").resolve()
     private.mkdir(mode=0o700, exist_ok=True)
@@ -37,3 +43,15 @@ def work_dir() -> Path:
         raise PermissionError(errno.EACCES, "this folder belongs to another user", str(private))
     (private / "work").mkdir(exist_ok=True)
     return private / "work"
+
+
+def job_dir(identity: str) -> Path:
+    """A path of one length on every machine.
+
+    conda-build pads the host prefix to 255 characters, so only then do relative paths, and so cached objects, agree.
+    """
+    length = 0 if os.name == "nt" else _JOB_PATH_LENGTH - 1 - len(str(work_dir()))
+    return (
+        work_dir()
+        / hashlib.shake_128(os.fsencode(identity)).hexdigest(_JOB_PATH_LENGTH)[: max(_SHORTEST_JOB_NAME, length)]
+    )
