@@ -33,7 +33,6 @@ FAULTS = {
     "export": (M, "        - {{ pin_subpackage('libtorch', max_pin='x.x') }}", "", "run-exports", "no pin on libtorch"),
     "brackets": (M, 'skips ~ "))"', 'skips ~ ")"', "skips-invalid", "never closed"),
     "patch": (M, "0005-Fix-FindOpenBLAS", "0005-Fix-FindOpenBlas", "patch-missing", "absent"),
-    "script": (M, "script: bld.bat", "script: build.bat", "file-missing", "build.bat"),
     "CUDAFLAGS": (S, "export CMAKE_CUDA_FLAGS", "export CUDAFLAGS", "env-late", "CMAKE_CUDA_FLAGS"),
     "ignored": (S, 'export CXXFLAGS="$CXXFLAGS -w"', "export CMAKE_CXX_FLAGS=-w", "env-ignored", "CXXFLAGS"),
     "cut": (S, "export USE_ITT=0", 'export USE_ITT="0;1"', "env-cut", "USE_ITT"),
@@ -50,6 +49,7 @@ FAULTS = {
     "flag": (B, "10.0;12.0+PTX", "10.3", "cuda-arch", "CUDA 12.8 has no architecture 10.3"),
 }  # fmt: skip
 APART = {
+    "script": (M, "script: build.sh", "script: built.sh", "recipe-invalid", "built.sh"),
     "no list": (S, "            13.0)", "            13.1)", "job-refused", "CUDA 13.0 has 7.5"),
     "no export": (S, f'export TORCH_CUDA_ARCH_LIST="{ARCHS_13}"', ":", "cuda-no-list", "CUDA 13.0 has 7.5"),
 }

@@ -149,7 +149,7 @@ def test_the_generated_scripts_export_what_the_model_says():
         found = values(exported(ROOT / "recipe" / ("bld.bat" if windows else "build.sh"), resolved.job, known))
         stated = {name: value for name, value in values(resolved.environment).items() if value or not windows}
         # The model leaves a reference to another of its variables as it is written.
-        stated = {name: re.sub(r"%(CUDA_\w+)%", lambda one: found[one[1]], value) for name, value in stated.items()}
+        stated = {name: value.replace("%CUDA_CFLAGS%", found.get("CUDA_CFLAGS", "")) for name, value in stated.items()}
         assert {name: found.get(name) for name in stated} == stated
         assert windows or found == stated
 
