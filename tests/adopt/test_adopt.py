@@ -93,6 +93,7 @@ def test_published_recipes(tmp_path, name):
     shutil.copytree(recipe_of(package), tmp_path / "recipe")
     done = adopt(Project.open(tmp_path))
     assert (done.left_over, done.handover) == ((), True)
+    assert not any('"${CORE_TREE}"/.' in path.read_text() for path in done.files), "if it is empty, that copies /"
 
 
 @pytest.mark.slow

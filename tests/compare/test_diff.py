@@ -67,7 +67,7 @@ def test_a_bump_is_said_once_and_a_skip_with_its_python(project):
     found = diff(project)
     assert said(found) == [
         "all 4 jobs: version: 1.2.0 -> 1.3.0",
-        "all 4 jobs: build number: -3 changed",
+        "all 4 jobs: build number: N -> N-3",
         "all 4 jobs: pytorch (Python 3.12) test.skips: test_older added",
         "all 4 jobs: pytorch (Python 3.12) test.skips: test_old removed",
         "Linux only: environment: CXXFLAGS: -g added",

@@ -1,5 +1,6 @@
 """Renders jobs of a recipe without solving or downloading: a request as JSON on stdin, the answers in a file."""
 
+import gc
 import json
 import logging
 import multiprocessing
@@ -10,6 +11,8 @@ import tempfile
 import traceback
 import warnings
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from types import SimpleNamespace
 from typing import Any
 
 from conda_build import api, jinja_context, metadata, utils, variants
@@ -53,6 +56,16 @@ def _prepare() -> None:
     def no_setup_py(*_: Any, **__: Any) -> None:
         raise ValueError("load_setup_py_data would run the source's setup.py, which feedwright does not do")
 
+    selectors, names = metadata.get_selectors, {}
+
+    def get_selectors(config: Any) -> dict[str, Any]:
+        if (key := (config.host_subdir, config.build_subdir, repr(config.variant))) not in names:
+            names[key] = selectors(config)
+        return dict(names[key])
+
+    metadata.get_selectors = get_selectors  # nothing changes the environment here
+    # Rendering imports this slow module for one function, which matters only when files are packaged.
+    sys.modules["conda_build.build"] = SimpleNamespace(get_all_replacements=lambda _: [])  # type: ignore[assignment]
     metadata.MetaData.parse_until_resolved = strictly
     metadata.MetaData.needs_source_for_render = False
     # Asked only for an output's script, which the recipe as last parsed already holds.
@@ -193,12 +206,13 @@ def _answer(task: tuple[str, dict[str, Any], str]) -> dict[str, Any]:
 def main() -> None:
     request = json.load(sys.stdin)
     _prepare()
+    gc.freeze()  # so that forked workers share conda's modules, and never scan them
     with tempfile.TemporaryDirectory() as scratch:
         tasks = [(request["recipe"], job, scratch) for job in request["jobs"]]
         workers = min(request["workers"], len(tasks) // 2)
         if workers > 1 and sys.platform == "linux":  # elsewhere, forking is missing or unsafe
-            with multiprocessing.get_context("fork").Pool(workers) as pool:
-                answers = pool.map(_answer, tasks, chunksize=2)
+            with ProcessPoolExecutor(workers, multiprocessing.get_context("fork")) as pool:
+                answers = list(pool.map(_answer, tasks, chunksize=2))
         else:
             answers = list(map(_answer, tasks))
     with open(sys.argv[1], "w", encoding="utf-8") as file:

@@ -3,6 +3,7 @@
 import pickle
 import re
 from functools import cache, lru_cache
+from pathlib import Path
 from types import CodeType, SimpleNamespace
 from typing import Any
 
@@ -21,6 +22,9 @@ def apply() -> None:
     metadata.MatchSpec = _match_specs_once(metadata.MatchSpec)
     metadata.output_re = SimpleNamespace(findall=_copying(metadata.output_re.findall))
     metadata.find_used_variables_in_text = _only_named_keys(variants.find_used_variables_in_text)
+    metadata.deepfreeze = _by_repr(metadata.deepfreeze)
+    _check_requirements_once()
+    _scan_scripts_once()
     # conda-build builds a pattern for each variant key in several places, and the default of 512 thrashes.
     re._MAXCACHE = 8192  # type: ignore[attr-defined]
 
@@ -33,6 +37,43 @@ def copied(value: Any) -> Any:
 def _copying(function: Any) -> Any:
     remembered = lru_cache(256)(function)
     return lambda text: copied(remembered(text))
+
+
+def _by_repr(function: Any) -> Any:
+    """For a function of one variant, whose result is immutable."""
+    known: dict[str, Any] = {}
+    return lambda value: known[key] if (key := repr(value)) in known else known.setdefault(key, function(value))
+
+
+def _check_requirements_once() -> None:
+    depends = metadata.MetaData.ms_depends
+    known: dict[tuple[object, ...], list[Any]] = {}
+
+    def ms_depends(self: Any, typ: str = "run") -> Any:
+        if not (specs := self.get_value(f"requirements/{typ}", [])):
+            return []
+        crossing = self.config.host_subdir != self.config.build_subdir
+        key = (repr(specs), typ, self.name(), crossing, bool(self.undefined_jinja_vars))
+        if key not in known:
+            known[key] = depends(self, typ)
+        return list(known[key])
+
+    metadata.MetaData.ms_depends = ms_depends
+
+
+def _scan_scripts_once() -> None:
+    def by_content(find: Any) -> Any:
+        known: dict[tuple[object, ...], set[str]] = {}
+
+        def found(variant: Any, path: str) -> set[str]:
+            if (key := (frozenset(variant), Path(path).read_bytes())) not in known:
+                known[key] = find(variant, path)
+            return set(known[key])
+
+        return found
+
+    metadata.find_used_variables_in_shell_script = by_content(metadata.find_used_variables_in_shell_script)
+    metadata.find_used_variables_in_batch_script = by_content(metadata.find_used_variables_in_batch_script)
 
 
 def _compile_templates_once() -> None:

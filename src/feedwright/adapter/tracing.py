@@ -86,9 +86,13 @@ def origins(marked: str) -> list[int]:
 
 def trace(meta: Any) -> Trace:
     # conda-build applies selectors once more, to what Jinja made.
-    text, numbers = _selected(_unmarked(meta.marked), meta.config)
-    rendered = origins(meta.marked)
-    reached = sorted(set(map(int, _MARKER.findall(meta.marked))))
+    return _traced(meta.marked, *_selected(_unmarked(meta.marked), meta.config))
+
+
+@lru_cache(64)
+def _traced(marked: str, text: str, numbers: tuple[int, ...]) -> Trace:
+    rendered = origins(marked)
+    reached = sorted(set(map(int, _MARKER.findall(marked))))
     return Trace(yaml.compose(text, Loader=yaml.CSafeLoader), [rendered[number - 1] for number in numbers], reached)
 
 

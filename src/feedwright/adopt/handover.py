@@ -81,7 +81,7 @@ def _with_core_tree(part: Part, replaced: list[Node]) -> Part:
     if not (found := _UNPACKS_WHEEL.fullmatch(part.node.text)):
         return part
     replaced.append(part.node)
-    return part._replace(node=part.node._replace(text=f'cp -a "${{CORE_TREE}}"/. {found[1]}'))
+    return part._replace(node=part.node._replace(text=f'cp -a "${{CORE_TREE:?}}"/. {found[1]}'))
 
 
 def lines_of(nodes: Sequence[Node]) -> list[range]:

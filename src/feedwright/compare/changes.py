@@ -123,7 +123,7 @@ def _job_differences(old: View | None, new: View | None) -> Iterator[tuple[Aspec
         yield Aspect("version"), _Difference("changed", "", old.version, new.version), None
     if step := new.build_number - old.build_number:
         # Each job adds an offset of its own, so the step is what they share.
-        yield Aspect("build number"), _Difference("changed", f"{step:+}"), None
+        yield Aspect("build number"), _Difference("changed", "", "N", f"N{step:+}"), None
     both = {(a.output, a.python) for a in old.aspects} & {(a.output, a.python) for a in new.aspects}
     names = [{aspect.output for aspect in view.aspects} for view in (old, new)]
     for aspect in {**new.aspects, **old.aspects}:
