@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from feedwright.audit.contents import read_package
-from feedwright.audit.environment import Environment, find_dependencies
+from feedwright.audit.environment import Dependencies, Environment, as_published, find_dependencies
 from feedwright.audit.rules import RULES, judge
 from feedwright.audit.rules.case import Case, Expected
 from feedwright.events import Event, Reporter, silent
@@ -48,22 +48,30 @@ def audit(
 
         return Channels(with_home_channels(paths, channels))
 
+    def judged(path: Path, needs: Dependencies) -> list[Finding]:
+        package, *related = (
+            reading[file].result() if file in reading else read_package(file) for file in (path, *needs.siblings)
+        )
+        return list(judge(Case(package, Environment(package, related, needs, given), expected or Expected())))
+
     merged: dict[Finding, list[str]] = {}
     readers = ThreadPoolExecutor(_READERS)
     try:
         reading = {path: readers.submit(read_package, path) for path in paths}
-        needs = {path: find_dependencies(path, given, dependencies, opened_channels) for path in paths}
-        for path in paths:
+        for path, needs in [(path, find_dependencies(path, given, dependencies, opened_channels)) for path in paths]:
             report(Event("progress", "auditing", path.name))
-            package = reading[path].result()
-            related = [
-                reading[file].result() if file in reading else read_package(file) for file in needs[path].siblings
-            ]
-            environment = Environment(package, related, needs[path], given)
-            for finding in judge(Case(package, environment, expected or Expected())):
+            found = judged(path, needs)
+            in_doubt = dependencies is None and needs.others and any(map(_blames_dependencies, found))
+            if in_doubt and (published := as_published(path, given[path], opened_channels())):
+                found = judged(path, find_dependencies(path, given, published, opened_channels))
+            for finding in found:
                 merged.setdefault(finding, []).append(path.name)
             report(Event("done", "audited", path.name))
     finally:
         readers.shutdown(wait=False, cancel_futures=True)
     findings = (replace(finding, subjects=tuple(dict.fromkeys(names))) for finding, names in merged.items())
     return sorted(findings, key=lambda finding: finding.severity != "error")
+
+
+def _blames_dependencies(finding: Finding) -> bool:
+    return finding.severity == "error" and finding.rule in ("missing-library", "dangling-link", "shared-file")

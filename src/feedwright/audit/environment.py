@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from feedwright.audit.contents import Package
 from feedwright.audit.listings import Listing, listing_of, listings
 from feedwright.errors import FeedwrightError
+from feedwright.world.files import sha256_of
 from feedwright.world.packages import Index, read_paths, spec_name
 
 if TYPE_CHECKING:
@@ -43,7 +44,7 @@ def find_dependencies(
     except FeedwrightError as error:
         return Dependencies([], [], error.message)
     local = {given[file].name: file for file in (path, *siblings)}
-    wanted = {spec_name(spec) for file in local.values() for spec in given[file].depends}
+    wanted = {*local, *(spec_name(spec) for file in local.values() for spec in given[file].depends)}
     try:
         if solved is None and any(name not in local and not name.startswith("__") for name in wanted):
             # Nothing is run, so this machine's glibc must not matter.
@@ -61,6 +62,18 @@ def find_dependencies(
         cause = next((line.strip(" │├└─.") for line in reversed(error.details) if "candidates" in line), "")
         return Dependencies(siblings, [], f"{error.message} ({cause})" if cause else error.message)
     return Dependencies(siblings, sorted(others, key=lambda listing: listing.name))
+
+
+def as_published(path: Path, index: Index, channels: "Channels") -> list["RepoDataRecord"] | None:
+    """The environment that users get, if this very file is in a channel. Its index may correct the requirements."""
+    from feedwright.world.local_packages import solve_without_driver
+
+    try:
+        solved = solve_without_driver(channels, [index.exact_spec], index.subdir, (), {})
+    except FeedwrightError:
+        return None
+    own = next(record for record in solved if record.name.normalized == index.name.lower())
+    return solved if own.sha256 and own.sha256.hex() == sha256_of(path) else None
 
 
 class Environment:

@@ -19,6 +19,8 @@ _WINDOWS = """
 """
 _WINDOWS_NAMES = frozenset(_WINDOWS.split())
 DRIVER = re.compile(r"(?i)libcuda\.so.*|libnvidia-.*|libnv(cuvid|optix)\.so.*|nv(cuda|ml|api64|cuvid)\.dll")
+DESKTOP = re.compile(r"lib(X\w+(-xcb)?|xcb[\w-]*|GLX?|EGL|OpenGL|GLU|asound)\.so.*")
+"""Packages such as tk leave these to the system on purpose, so that a server need not install them."""
 OPENMP = re.compile(r"(?i)(libgomp|libomp|libiomp5(md)?|vcomp\d+)(-\w+)?(\.\d+)*\.(so|dylib|dll)(\.\d+)*")
 OPENMP_PACKAGES = frozenset({"llvm-openmp", "libgomp", "intel-openmp", "vcomp14", "_openmp_mutex"})
 

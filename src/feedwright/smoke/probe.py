@@ -137,7 +137,8 @@ def main(steps_file: str, answers_file: str) -> None:
                 traceback.print_exc()
                 frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename != __file__]
                 place = [f"{f.filename}:{f.lineno}" for f in frames if not f.filename.startswith("<")][-1:]
-                problem = "\n  at ".join([f"{type(error).__name__}: {error}", *place])
+                message = str(error).strip().partition("\nException raised from")[0]  # PyTorch's C++ frames
+                problem = "\n  at ".join([f"{type(error).__name__}: {message}", *place])
             answers.write(json.dumps([time.monotonic() - start, problem]) + "\n")
 
 

@@ -5,7 +5,6 @@ from fnmatch import fnmatchcase
 from posixpath import basename
 
 from feedwright.audit.rules.case import Case, Findings, finding, rule, some
-from feedwright.errors import InputError
 from feedwright.model.blas import FLAVOURS, Flavour
 
 _INTERFACES = ("libblas", "libcblas", "liblapack", "liblapacke")
@@ -55,11 +54,8 @@ def blas_flavour(case: Case) -> Findings:
 
 
 def _flavour(case: Case) -> Flavour | None:
-    if wanted := case.expected.blas:
-        found = next((flavour for flavour in FLAVOURS if wanted in (flavour.name, flavour.key)), None)
-        if not found:
-            raise InputError(f"{wanted!r} is not a BLAS flavour: {', '.join(flavour.name for flavour in FLAVOURS)}")
-        return found
+    if case.expected.blas:
+        return next(flavour for flavour in FLAVOURS if case.expected.blas in (flavour.name, flavour.key))
     # Other projects use the same words for other linkage.
     words = case.package.index.build.split("_") if "torch" in case.package.index.name else []
     return next((flavour for flavour in FLAVOURS if flavour.key in words), None)

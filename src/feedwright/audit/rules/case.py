@@ -8,8 +8,10 @@ from functools import cached_property
 from feedwright.audit.contents import Package
 from feedwright.audit.environment import Environment
 from feedwright.audit.formats.binary import Binary
-from feedwright.errors import Place
+from feedwright.errors import InputError, Place
 from feedwright.findings import Finding, Severity
+from feedwright.model.archs import parse_archs
+from feedwright.model.blas import FLAVOURS
 from feedwright.world.packages import spec_name
 
 PUBLIC = re.compile(r"(?:Library/)?(?:bin|lib)/[^/]+|.*\.(?:cpython-\d+\w*-[\w-]+\.so|pyd)")
@@ -25,6 +27,12 @@ class Expected:
     """As in TORCH_CUDA_ARCH_LIST."""
     blas: str = ""
     """A flavour's name, or its value of blas_impl."""
+
+    def __post_init__(self) -> None:
+        if self.cuda_archs:
+            parse_archs(self.cuda_archs)
+        if self.blas and not any(self.blas in (flavour.name, flavour.key) for flavour in FLAVOURS):
+            raise InputError(f"{self.blas!r} is not a BLAS flavour: {', '.join(flavour.name for flavour in FLAVOURS)}")
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from feedwright.audit.cmake_script import ROOT, Command, live_commands
 from feedwright.audit.rules.case import Case, Findings, finding, rule, some
 
+_EXPORTS = re.compile(r"/(?!Find)[^/]*(?i:config|targets|exports?)[^/]*\.cmake$")
+
 
 def _exists(case: Case, path: str) -> bool:
     # CMake tidies a path by its text, so .. does not follow links.
@@ -38,7 +40,7 @@ def _include_folders(command: Command) -> list[str]:
 def cmake_two_paths(case: Case) -> Findings:
     environment = case.environment
     files = {path: text for owner in (case.package, *environment.siblings) for path, text in owner.texts.items()}
-    files = {path: text for path, text in files.items() if path.endswith(".cmake") and "INCLUDE_DIR" in text}
+    files = {path: text for path, text in files.items() if _EXPORTS.search(path) and "INCLUDE_DIR" in text}
     for link in sorted(case.package.links if files else ()):
         real = environment.resolve(link)
         for path in sorted(name for name in files if f"{name}/".startswith(f"{real}/")):
@@ -62,7 +64,7 @@ def _absent_includes(case: Case, path: str, text: str) -> set[str]:
 
 @rule("cmake-find-cuda")
 def cmake_find_cuda(case: Case) -> Findings:
-    for path, command in _commands(case, r"\(\s*CUDA\b"):
+    for path, command in _commands(case, r"(?m)^[ \t]*+(?i:find_)\w+\s*\(\s*CUDA\b"):
         if command.name in ("find_package", "find_dependency") and command.arguments[:1] == ["CUDA"]:
             message = "find_package(CUDA) is deprecated, and does not know how conda lays out the toolkit"
             yield finding("warning", message, path, "use find_package(CUDAToolkit)", command.line)

@@ -43,8 +43,6 @@ def gpu_code(case: Case) -> Findings:
     try:
         archs = parse_archs(listed)
     except InputError as error:
-        if case.expected.cuda_archs:
-            raise
         yield finding("warning", f"the activation script's architecture list cannot be checked: {error.message}")
         return
     wanted = {GpuTarget(10 * arch.major + arch.minor, arch.suffix) for arch in archs}

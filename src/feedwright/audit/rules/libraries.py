@@ -3,7 +3,15 @@
 import re
 from posixpath import basename
 
-from feedwright.audit.known_libraries import DRIVER, OPENMP, OPENMP_PACKAGES, is_system_library, stem, usual_provider
+from feedwright.audit.known_libraries import (
+    DESKTOP,
+    DRIVER,
+    OPENMP,
+    OPENMP_PACKAGES,
+    is_system_library,
+    stem,
+    usual_provider,
+)
 from feedwright.audit.listings import unpacked_listing
 from feedwright.audit.rules.case import PUBLIC, Case, Findings, finding, rule, some
 
@@ -24,7 +32,9 @@ def missing_library(case: Case) -> Findings:
         if not (users := [user for user in users if not recipe.allows_missing(library, user)]):
             continue
         message = f"no run dependency provides {library}, which is needed by {some(users)}"
-        if provider := _provider(case, library):
+        if DESKTOP.fullmatch(library):
+            yield finding("warning", f"{message}; the user's desktop must", users[0], "depend on its conda package")
+        elif provider := _provider(case, library):
             yield finding("error", f"{message}; {provider} would", users[0], f"add {provider} to the run requirements")
         elif any(_SYSTEM_REPACKAGED.fullmatch(words[0]) for words in recipe.requirements("build")):
             fix = "the recipe builds against a distribution's libraries; depend on conda packages instead"
