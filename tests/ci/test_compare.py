@@ -32,7 +32,7 @@ def lock(pins):
 
 def test_what_changed_between_the_good_run_and_the_bad_one(tmp_path):
     good = run([MKL], inputs={"recipe build.sh": "1"}, outputs=[package(job="a")])
-    inputs = {"recipe build.sh": "2", "patch new.patch": "3"}
+    inputs = {"recipe build.sh": "2", "patch new.patch": "3", "recipe new.patch": "3"}
     bad = run([NEWER, ZLIB], ["a"], inputs=inputs, status="failed", error="a: compiling core failed\n  more")
     write(tmp_path, {"good/report.json": stored.encode(good), "bad.json": stored.encode(bad)})
     said = feedwright("compare", "good", "bad.json", "--exit-code", cwd=tmp_path, expect=1).stdout

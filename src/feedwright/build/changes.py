@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple, get_args
 
 from feedwright.build.locks import EnvironmentLock
-from feedwright.build.report import REPORT_NAME, Package, Pinned, Report
+from feedwright.build.report import REPORT_NAME, Job, Package, Pinned, Report
 from feedwright.errors import InputError, Place
 from feedwright.world import stored
 from feedwright.world.units import size
@@ -123,11 +123,17 @@ def _between_reports(old: Report, new: Report, shared: Sequence[str]) -> Iterato
         outcomes = [job.error.partition("\n")[0].removeprefix(f"{id}: ") or job.status for job in (was, now)]
         if outcomes[0] != outcomes[1] and {*outcomes} != {"built", "unchanged"}:
             yield _Found("job", id, outcomes[0], outcomes[1])
-        yield from _unequal("input", was.inputs, now.inputs, id)
+        yield from _unequal("input", _inputs(was), _inputs(now), id)
         before, after = ({_title(one): one for one in side.outputs if one.job == id} for side in (old, new))
         for title in before | after:
             yield from _between_packages(title, before.get(title), after.get(title), id)
     yield from _unequal("finding", _rules(old), _rules(new))
+
+
+def _inputs(job: Job) -> dict[str, str]:
+    """A patch in the recipe folder is listed as a file too."""
+    twice = {name.replace("patch", "recipe", 1) for name in job.inputs if name.startswith("patch ")}
+    return {name: value for name, value in job.inputs.items() if name not in twice}
 
 
 def _settings(report: Report) -> dict[str, str]:

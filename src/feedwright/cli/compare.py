@@ -1,10 +1,13 @@
 from itertools import groupby
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from feedwright.build.changes import Difference, differences, read_run
 from feedwright.cli import output
+
+if TYPE_CHECKING:
+    from feedwright.build.changes import Difference
 
 _RUN = click.Path(exists=True, path_type=Path)
 _NAMED = 3
@@ -20,6 +23,8 @@ def command(old: Path, new: Path, exit_code: bool, as_json: bool) -> int:
 
     OLD and NEW are each a report.json, the output folder that holds one, or an environments.lock.
     """
+    from feedwright.build.changes import differences, read_run
+
     found = differences(read_run(old), read_run(new))
     if as_json:
         output.json({"format_version": 1, "differences": found})
@@ -32,14 +37,14 @@ def command(old: Path, new: Path, exit_code: bool, as_json: bool) -> int:
     return int(exit_code and bool(found))
 
 
-def _change(one: Difference) -> str:
+def _change(one: "Difference") -> str:
     if one.before and one.after:
         return "changed" if one.kind == "input" else f"{one.before} -> {one.after}"
     value = f" ({one.before or one.after})" * (one.kind in ("run", "dependency"))
     return f"only in {'OLD' if one.before else 'NEW'}{value}"
 
 
-def _where(one: Difference) -> str:
+def _where(one: "Difference") -> str:
     kinds = dict.fromkeys(
         name if name.startswith("engine: ") else name.rpartition(": ")[2] for name in one.environments
     )
