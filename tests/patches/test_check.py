@@ -76,6 +76,7 @@ def test_each_status(patch, text, status, tmp_path):
         (b"diff --git a/a.c b/a.c\nBinary files a/a.c and b/a.c differ\n", 2),
         (CREATE % (b"x" * 300), 1),
         (TEN[: TEN.index(b"en\n line 11")], 8),
+        (b"", 1),
         (b"<html>\nNot Found\n", 2),
         (b"*** a/a.c\n--- b/a.c\n***************\n", 3),
         (TEN.decode().encode("utf-16"), 1),
@@ -248,7 +249,7 @@ def test_list_shows_the_series_and_what_is_untidy(tmp_path):
         "patches/0001-a.patch": TEN,
         "patches/0001-b.patch": edit_of("a.c", 10, "TEN", old="ten"),
         "patches/0004-c.patch": CREATE % b"sub/x",
-        "patches_submodules/lib/0001-gone.patch": b"",
+        "patches_submodules/lib/0001-gone.patch": CREATE % b"y" + TEN,
     }
     project = model_project(tmp_path, series)
     write(project, {"patches/0005-stray.patch": TEN})

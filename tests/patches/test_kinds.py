@@ -89,7 +89,7 @@ WRITTEN = {
     ),
     "submodule pointer": (POINTER + GIT, ONE, ONE_EDITED, False),
     "only a submodule pointer": (POINTER, ONE, ONE, False),
-    "empty": (b"", ONE, ONE, False),
+    "empty": (b"# nothing is needed for this release\n", ONE, ONE, False),
     "empty mail": (MAIL + SIGNATURE, ONE, ONE, False),
     "through a link inside the tree": (
         edit_of("alias/a.c", 10, "ten"),

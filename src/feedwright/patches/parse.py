@@ -26,7 +26,9 @@ def read_patch(path: Path) -> bytes:
         raise PatchError("no such patch file", Place(str(path)))
     if path.stat().st_size > MAX_PATCH_BYTES:
         raise PatchError(f"larger than the limit of {MAX_PATCH_BYTES // 2**20} MiB", Place(str(path)))
-    return path.read_bytes()
+    if not (data := path.read_bytes()).strip():  # what a failed export leaves; to go on would drop a fix unnoticed
+        raise PatchError("the file is empty", Place(str(path), 1), hint="restore it, or remove it from the recipe")
+    return data
 
 
 def parse(data: bytes, file: str = "patch") -> Diff:
