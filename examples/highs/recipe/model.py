@@ -15,7 +15,7 @@ libhighs = Output(
     host=host,
     run_exports=pin("libhighs", max_pin="x.x.x"),
     steps=Step("install_core"),
-    test=Test(commands=f"test -f {PREFIX}/lib/libhighs.so.1.16"),
+    test=Test(commands=f"test -f {PREFIX}/lib/libhighs.so.1"),
 )
 
 highspy = Output(

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from feedwright.audit import Expected, audit
 from feedwright.build.logs import Handover
 from feedwright.build.report import Package
+from feedwright.build.secrets import refuse_leaks
 from feedwright.build.work import Work
 from feedwright.errors import BuildError, Place
 from feedwright.events import Event
@@ -41,6 +42,7 @@ def audited(
     work: Work, file: Path, siblings: Sequence[Path], dependencies: "Sequence[RepoDataRecord] | None"
 ) -> list[Finding]:
     """The warnings. An error keeps the package out of the channel."""
+    refuse_leaks(file, work.passed_variables)
     expected = Expected(cuda_archs=work.cuda_archs)
     found = audit([file], siblings=siblings, dependencies=dependencies, expected=expected, channels=work.channel_names)
     if errors := [finding for finding in found if finding.severity == "error"]:

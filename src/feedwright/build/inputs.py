@@ -5,6 +5,7 @@ import re
 from importlib.metadata import version
 from pathlib import Path
 
+from feedwright.build.secrets import secret_values
 from feedwright.build.sources import tree_digest
 from feedwright.build.work import Work
 from feedwright.project import matrix
@@ -30,10 +31,12 @@ def shared_inputs(work: Work) -> dict[str, str]:
     """Those that are not files of the recipe. Each output's own key starts from these."""
     run, project = work.run, work.run.project
     sources = work.resolved.sources
+    # These digests go into the report, so a secret counts only in the journal's own keys.
+    secret = dict.fromkeys(secret_values(work.passed_variables), "")
     inputs = {
         "feedwright": digest(version("feedwright"), CONDA_BUILD.specs),
         "options": digest(run.compression, work.marks),
-        "variables": digest(work.passed_variables, [os.environ.get(name) for name in _REACH_SCRIPTS]),
+        "variables": digest(work.passed_variables | secret, [os.environ.get(name) for name in _REACH_SCRIPTS]),
         "source": digest([run.source_digest(source) for source in sources]),
         **{f"patch {patch.name}": sha256_of(Path(patch.file)) for source in sources for patch in source.patches},
     }

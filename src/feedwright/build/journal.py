@@ -8,9 +8,10 @@ from pathlib import Path
 import msgspec
 
 from feedwright.build.report import Package, Pinned
+from feedwright.build.work import Work
 from feedwright.errors import InputError
 from feedwright.world import stored
-from feedwright.world.files import sha256_of, write_files
+from feedwright.world.files import digest, sha256_of, write_files
 
 
 class Keys(msgspec.Struct, frozen=True):
@@ -31,10 +32,14 @@ class Made(msgspec.Struct):
 class Complete(msgspec.Struct):
     """The last run that finished the whole job."""
 
-    inputs: dict[str, str]
+    key: str
     files: list[str]
     environments: dict[str, list[Pinned]]
     solved_at: float = msgspec.field(default_factory=time.time)
+
+
+def job_key(work: Work) -> str:
+    return digest(work.result.inputs, work.passed_variables)
 
 
 class Content(stored.Stored):

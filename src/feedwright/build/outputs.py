@@ -71,7 +71,9 @@ def solve_outputs(work: Work, groups: Sequence[Sequence[Finalized]], solver: Sol
         name for name in files if name.endswith((".patch", ".md")) and name not in patches and name not in scripts
     }
     common = digest(
-        shared_inputs(work), {n: h for n, h in hashes.items() if n not in {"meta.yaml", *for_tests, *unused}}
+        shared_inputs(work),
+        work.passed_variables,
+        {n: h for n, h in hashes.items() if n not in {"meta.yaml", *for_tests, *unused}},
     )
     outputs: dict[str, Output] = {}
     for group in groups:

@@ -12,7 +12,7 @@ import msgspec
 
 from feedwright.build import compiler_cache, logs, prefixes
 from feedwright.build.delivery import Delivery
-from feedwright.build.journal import Complete, Journal
+from feedwright.build.journal import Complete, Journal, job_key
 from feedwright.build.locks import EnvironmentLock, LockedSolves, lock_file
 from feedwright.build.outputs import Finalized, Output, solve_outputs
 from feedwright.build.recompiles import RecompileCounter
@@ -68,7 +68,7 @@ class Session:
         if not (self._delivery and self._delivery.complete):
             raise work.error or Cancelled
         if self._delivery.trusted:
-            journal.content.complete = Complete(work.result.inputs, list(self.outputs), work.result.environments)
+            journal.content.complete = Complete(job_key(work), list(self.outputs), work.result.environments)
             journal.save()
         self._clear()
 

@@ -1,7 +1,6 @@
 """The state of a run, and of each job in it. This is all that an engine is given."""
 
 import os
-import re
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from feedwright.build import logs
+from feedwright.build import logs, secrets
 from feedwright.build.channel import OutputChannel
 from feedwright.build.options import BuildOptions
 from feedwright.build.plan import Plan, has_cuda
@@ -35,7 +34,6 @@ if TYPE_CHECKING:
 GB_PER_COMPILER = {"cpu": 3, "cuda": 7}
 """What PyTorch's largest translation units need."""
 _LIGHT_COMPRESSION, _RELEASE_COMPRESSION = 3, 19
-_SECRET = re.compile(r"(?i)token|secret|passw|credential|_key$|auth")
 
 
 def passed_variables(resolved: ResolvedJob) -> dict[str, str]:
@@ -160,12 +158,7 @@ class Work:
 
     @property
     def secrets(self) -> list[str]:
-        named = [value for name, value in self.passed_variables.items() if _SECRET.search(name)]
-        in_urls = re.findall(
-            r"://([^/@\s]+)@",
-            " ".join(v for k, v in os.environ.items() if k.lower().endswith(("_proxy", "_ccache_remote"))),
-        )
-        return [secret for secret in (*named, *in_urls) if len(secret) >= 4]
+        return secrets.hidden_texts(self.passed_variables)
 
     def portable(self, text: str) -> str:
         """A staged recipe without the places of its local sources, which differ from machine to machine."""
@@ -205,6 +198,6 @@ class Work:
         """An error that shows the first real one in the log."""
         log = log or self.log
         logs.redact(log, self.secrets)
-        details = list(said) or logs.first_error(log, start)
+        details = [secrets.masked(line, self.secrets) for line in said] or logs.first_error(log, start)
         kind = MachineError if any("No space left on device" in line for line in details) else BuildError
         return kind(f"{self.job.id}: {what}", details=details, hint=f"the full log is {Place(str(log))}")

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from feedwright.build import acceptance, locks
 from feedwright.build.engines import BaseEngine
 from feedwright.build.inputs import job_inputs
-from feedwright.build.journal import Journal
+from feedwright.build.journal import Journal, job_key
 from feedwright.build.turns import Turns
 from feedwright.build.work import Work
 from feedwright.errors import Place
@@ -30,7 +30,7 @@ class Engine(BaseEngine):
             work.result.inputs["lock"] = digest(self.lock.tools, self.lock.jobs.get(work.job.id))[:16]
         journal = Journal(work.root)
         done = journal.content.complete
-        if not done or done.inputs != work.result.inputs:
+        if not done or done.key != job_key(work):
             return False
         if not self.lock and not 0 <= time.time() - done.solved_at < INDEX_LIFETIME_SECONDS:
             return False

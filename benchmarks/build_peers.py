@@ -1,0 +1,157 @@
+"""How each tool is run on a project, and how a run is measured. Used by build.py."""
+
+import os
+import resource
+import shutil
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from feedwright.generation import generate
+from feedwright.project import Project
+from feedwright.project.v1_render import RATTLER_BUILD
+from feedwright.world.cache import cache_dir
+from feedwright.world.conda_build import engine_environment
+from feedwright.world.environments import on_path
+from feedwright.world.files import remove
+from feedwright.world.machine import cores
+from feedwright.world.tools import COMPILER_CACHE, CONDA_BUILD
+
+COMPRESSION = "3"
+"""feedwright's level for local builds. The peers get the same."""
+SHARED = ("tools", "packages", "bytecode", "index", "run-exports", "audit", "downloads", "sources")
+"""The package caches, which every row finds warm."""
+
+
+@dataclass
+class Measured:
+    wall: float
+    cpu: float
+    peak: int
+    """The sum over all processes, sampled."""
+    own_peak: int
+    """The first process alone."""
+
+
+def measure(log: Path, *batches: list[list[object]], env: dict[str, str], cwd: Path) -> Measured:
+    """Runs the batches one after another, and the commands of a batch at once."""
+    before, start, peak, own = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter(), 0, 0
+    with log.open("wb") as output:
+        for batch in batches:
+            running = [psutil.Popen(list(map(str, c)), env=env, cwd=cwd, stdout=output, stderr=output) for c in batch]
+            while left := psutil.wait_procs(running, timeout=0.5)[1]:
+                with suppress(psutil.Error, OSError, IndexError):
+                    tree = [process for top in left for process in (top, *top.children(recursive=True))]
+                    peak = max(peak, sum(process.memory_info().rss for process in tree))
+                    status = Path(f"/proc/{left[0].pid}/status").read_text()
+                    own = max(own, int(status.split("VmHWM:")[1].split()[0]) * 1024)
+                if any(process.returncode for process in running):
+                    break
+            if any(process.returncode for process in running):
+                sys.exit(f"a run failed; see {log}")
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    cpu = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    return Measured(time.perf_counter() - start, cpu, peak, own)
+
+
+class Peers:
+    """Each method starts with no compiled object and no kept environment, unless it says so."""
+
+    def __init__(self, project: Path, scratch: Path) -> None:
+        self.project, self.scratch = project, scratch
+        self.env = engine_environment() | {"CPU_COUNT": str(cores())}
+
+    def _fresh(self, name: str) -> Path:
+        folder = self.scratch / name
+        remove(folder)
+        folder.mkdir(parents=True)
+        os.sync()
+        return folder
+
+    def _recipe(self, folder: Path, format: str) -> Path:
+        project = Project.open(self.project)
+        if not project.model_file:
+            return project.recipe_dir
+        return generate(project, out=folder / "recipe", format=format).folder
+
+    def feedwright(self, *, again: bool = False) -> Measured:
+        """With `again`, in the cache that the last run left."""
+        cache = self.scratch / "fw"
+        if not again:
+            remove(self.project / "output")
+            self._fresh("fw")
+            for name in SHARED:
+                (cache / name).symlink_to(cache_dir(name))
+            for stamp in cache_dir("index").glob("*.fetched"):  # the peers ask for the index on each run, too
+                stamp.unlink()
+            (cache / "runs").mkdir()
+            (cache / "runs/trimmed").touch()  # it trims its cache once an hour, and this one is not its own
+        command = [sys.executable, "-m", "feedwright", "-C", self.project, "build"]
+        env = {**os.environ, "FEEDWRIGHT_CACHE_DIR": str(cache)}
+        return measure(self.scratch / "feedwright.log", [command], env=env, cwd=self.scratch)
+
+    def conda_build(self) -> Measured:
+        folder = self._fresh("conda-build")
+        command = [CONDA_BUILD.program("python"), "-m", "conda", "build", self._recipe(folder, "v0")]
+        command += ["-m", self.project / "conda_build_config.yaml", "--croot", folder / "root"]
+        command += ["--override-channels", "-c", "conda-forge", "--zstd-compression-level", COMPRESSION]
+        return measure(
+            self.scratch / "conda-build.log", [command], env=on_path(CONDA_BUILD.prefix, self.env), cwd=folder
+        )
+
+    def _rattler(self, recipe: Path, output: Path, *more: object) -> list[object]:
+        command = [RATTLER_BUILD.program("rattler-build"), "build", "--recipe", recipe, "--experimental"]
+        command += ["--ignore-recipe-variants", "-m", self.project / "conda_build_config.yaml", "-c", "conda-forge"]
+        return [*command, "--output-dir", output, "--package-format", f"conda:{COMPRESSION}", *more]
+
+    def _measure_rattler(self, folder: Path, *batches: list[list[object]]) -> Measured:
+        env = self.env | {"RATTLER_CACHE_DIR": str(cache_dir("rattler-build"))}
+        return measure(self.scratch / "rattler-build.log", *batches, env=env, cwd=folder)
+
+    def rattler_build(self) -> Measured:
+        folder = self._fresh("rattler-build")
+        return self._measure_rattler(folder, [self._rattler(self._recipe(folder, "v1"), folder / "out")])
+
+    def rattler_build_with_ccache(self, *, at_once: bool) -> Measured:
+        """One process for each BLAS, in folders of equal length."""
+        folder = self._fresh("rattler-build")
+        recipe, ccache = self._recipe(folder, "v1"), COMPILER_CACHE.program("ccache")
+        script = recipe / "build.sh"
+        settings = (
+            f"export CMAKE_C_COMPILER_LAUNCHER={ccache} CMAKE_CXX_COMPILER_LAUNCHER={ccache}\n"
+            f'export CCACHE_DIR={folder}/ccache CCACHE_BASEDIR="${{SRC_DIR%/*}}" CCACHE_COMPILERCHECK=content\n'
+        )
+        script.write_text(settings + script.read_text())
+        commands = [
+            self._rattler(recipe, folder / f"out{number}", "--no-build-id", "--variant", f"blas_impl={blas}")
+            for number, blas in enumerate(("generic", "mkl"))
+        ]
+        return self._measure_rattler(folder, *([commands] if at_once else [[command] for command in commands]))
+
+
+def bare(
+    source: Path, options: list[str], scratch: Path, pythons: list[str], tools: list[str], host: list[str]
+) -> Measured:
+    """CMake and ninja alone, in environments made beforehand: the core once, and the bindings for each Python."""
+    from feedwright.world.channels import Channels
+    from feedwright.world.environments import activation, install
+
+    folder = scratch / "bare"
+    shutil.rmtree(folder, ignore_errors=True)
+    channels, lines = Channels(), []
+    install(channels.solve(tools), folder / "tools")
+    for python in pythons:
+        install(channels.solve([f"python {python}.*", *host]), folder / python)
+        prefix = folder / python
+        lines += [
+            f"cmake -GNinja -S {source} -B build -DCMAKE_BUILD_TYPE=Release {subprocess.list2cmdline(options)} "
+            f"-U '*Python*' -DPython_EXECUTABLE={prefix}/bin/python -DCMAKE_PREFIX_PATH={folder / pythons[0]}",
+            f"ninja -C build -j{cores()}",
+        ]
+    (folder / "run.sh").write_text(activation(folder / "tools") + "set -e\n" + "\n".join(lines))
+    return measure(scratch / "bare.log", [["bash", "run.sh"]], env=engine_environment(), cwd=folder)
