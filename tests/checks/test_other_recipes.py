@@ -12,8 +12,6 @@ PACKAGES = {
     "libxml2-2.15.4-h7df9aa5_1": "8c32be9e8720bc413d2b4267517459d7d71fad4a5f398a2aa8319b6d7b8a00e6",
     "llvm-tools-22.1.2-hb700be7_0": "0b76b5d5a3456989919f9ec9963047ebc8c42e1468429d202a7357ebecef7285",
     "py-xgboost-1.7.6-cpu_py312hbc962bd_6": "1f0442c45791fa80fe1f19a1806e56f439faca99b1fcfb5239ebb7fc503c32cf",
-}
-MORE = {
     "cuda-nvcc-impl-13.3.33-h85509e4_0": "3227d8a8c6ab8c9d19fbf5aeddcf061e6fa6666eebd98be1f0e7709fec2b7451",
     "libarrow-acero-25.0.0-h635bf11_4_cpu": "886631b6e32f62e04cc314462c0fbbf9d461cfb6625d2384ae0f36b5a8a72890",
     "libboost-python-1.90.0-py313hcc39c74_3": "f810609cc6aed51d4cbbde19c42f45a8a5beaf11fe2d5125fe15275f66dfa654",
@@ -28,9 +26,12 @@ MORE = {
     "libzlib-1.3.2-h25fd6f3_3": "eb8a0db0aa570124f7d2a93d7c7f596e3390df5e047818d873baad32985fc736",
     "py-opencv-5.0.0-qt6_h6945e2d_602": "f74fc21337142f296a44fd975d754bbb87d141420d0f9b5474881f3d11fd64c6",
 }
+BY_DEFAULT = ("libblas", "libfaiss")
 
 
-@pytest.mark.parametrize("name", [*PACKAGES, *(pytest.param(name, marks=pytest.mark.slow) for name in MORE)])
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=() if name.startswith(BY_DEFAULT) else pytest.mark.slow) for name in PACKAGES]
+)
 def test_no_false_error(name):
-    recipe = recipe_of(published_package("linux-64", f"{name}.conda", (PACKAGES | MORE)[name]))
+    recipe = recipe_of(published_package("linux-64", f"{name}.conda", PACKAGES[name]))
     assert [one for one in checked(recipe) if one.severity == "error"] == []

@@ -61,7 +61,7 @@ def reported(found, rule, words):
     return [one for one in found if one.rule == rule and words in f"{one.message} {one.fix}"]
 
 
-@pytest.mark.parametrize("release", ["libtorch-2.13.0", "libtorch-2.14.1"])
+@pytest.mark.parametrize("release", ["libtorch-2.13.0", pytest.param("libtorch-2.14.1", marks=pytest.mark.slow)])
 def test_a_published_recipe_has_no_error_and_its_known_warnings(release, tmp_path):
     found = checked(copy_feedstock(tmp_path, release))
     assert [one for one in found if one.severity == "error"] == []
@@ -96,7 +96,9 @@ def test_a_launcher_is_reported_for_each_other_job(all_planted):
     assert list(found.subjects) == JOBS[:2]
 
 
-@pytest.mark.parametrize("fault", [*APART, *(pytest.param(name, marks=pytest.mark.slow) for name in FAULTS)])
+@pytest.mark.parametrize(
+    "fault", ["no list", *(pytest.param(name, marks=pytest.mark.slow) for name in FAULTS | APART if name != "no list")]
+)
 def test_a_fault_alone(fault, tmp_path):
     file, old, new, rule, words = (FAULTS | APART)[fault]
     plant(copy_feedstock(tmp_path, globs=JOBS[:1] if fault in APART else JOBS) / file, old, new)

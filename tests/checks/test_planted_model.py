@@ -52,6 +52,7 @@ FAULTS = {
     "step": (M, 'Step("link_core")', 'Step("link_cor")', "file-missing", "steps/link_cor.sh"),
     "tool": ("recipe/steps/prepare.sh", "rm -f .g", "pip install git+https://example.invalid/tool.git\nrm -f .g",
              "moving-source", "moving branch"),
+    "edit": ("recipe/build.sh", 'USE_ITT="0"', 'USE_ITT="1"', "generated-edited", "by hand"),
     "syntax": ("recipe/steps/link_core.sh", "done", "", "shellcheck", "SC1073"),
 }  # fmt: skip
 

@@ -14,11 +14,10 @@ from feedwright.world.environments import on_path
 from feedwright.world.tools import Tool
 
 BY_DEFAULT = ("12.9", "13.0")
-NOT_PACKAGED = ("11.8",)
 ROWS = [
     pytest.param(one, id=one.version, marks=() if one.version in BY_DEFAULT else pytest.mark.slow)
     for one in TOOLKITS
-    if one.version not in NOT_PACKAGED
+    if one.confirmed
 ]
 
 
@@ -59,7 +58,7 @@ def test_compiler_limits(installed):
     toolkit, tool = installed
     header = next(tool.ensure().glob("targets/*/include/crt/host_config.h")).read_text()
     assert toolkit.max_gcc == int(re.search(r"#if __GNUC__ > (\d+)", header)[1])
-    assert toolkit.max_clang == int(re.search(r"__clang_major__ >= (\d+)", header)[1]) - 1
+    assert toolkit.max_clang == int(re.search(r"#if \(__clang_major__ >= +(\d+)", header)[1]) - 1
 
 
 def test_the_inherited_parser_is_read_as_cmake_runs_it(tmp_path):

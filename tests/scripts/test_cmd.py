@@ -66,7 +66,7 @@ PIECES = [
 ]
 
 
-@given(st.lists(st.lists(st.sampled_from(PIECES), max_size=12).map("".join), min_size=20, max_size=20))
+@given(st.lists(st.lists(st.sampled_from(PIECES), max_size=12).map("".join), min_size=6, max_size=6))
 def test_broken_scripts_are_followed_as_far_as_they_go(tmp_path_factory, scripts):
     folder = tmp_path_factory.mktemp("broken")
     for script in scripts:

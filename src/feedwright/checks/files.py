@@ -10,8 +10,11 @@ from feedwright.checks.rules import RULES, Problem, job_rule, recipe_rule
 from feedwright.checks.subject import Subject
 from feedwright.errors import Place
 from feedwright.findings import Finding
+from feedwright.generation.fingerprints import fingerprint
 from feedwright.patches.listing import describe
 from feedwright.patches.recipe import Listed
+from feedwright.project.lock import read_lock
+from feedwright.world.files import read_text
 
 _COMMENT = re.compile(r"""(?:#|\brem\b|::|\bwhy=|\bbecause\()(.*)""", re.IGNORECASE)
 _CITED = re.compile(
@@ -21,7 +24,7 @@ _CITED = re.compile(
 
 @RULES.append
 def patch_listing(subject: Subject) -> Iterator[Finding]:
-    """patch-missing, patch-broken, patch-unlisted, patch-number and patch-gap. Inherited patches are pinned."""
+    """The rules that `patches list` applies. Inherited patches are pinned, and need not be at hand."""
     jobs = []
     for build in subject.builds:
         own = (replace(s, patches=tuple(p for p in s.patches if not p.inherited)) for s in build.resolved.sources)
@@ -42,6 +45,16 @@ def file_missing(build: Build) -> Iterator[Problem]:
     for fact in {fact for output in build.resolved.outputs for fact in output.lists.get("test.files", ())}:
         if not re.search(r"[*?\[]", fact.value) and not (folder / fact.value).exists():
             yield Problem(f"there is no {fact.value} in the recipe's folder", fact.place, fix, "warning")
+
+
+@recipe_rule("generated-edited")
+def generated_edited(subject: Subject) -> Iterator[Problem]:
+    """The rules read the model, while conda-build would read the edit."""
+    folder = subject.project.recipe_dir
+    for name, known in read_lock(folder).generated.items() if subject.project.model_file else ():
+        if (folder / name).is_file() and fingerprint(name, read_text(folder / name)) != known:
+            fix = "`feedwright generate` shows the edit; move it into the model"
+            yield Problem(f"{name} was edited by hand, and the edit is not checked", Place(str(folder / name)), fix)
 
 
 @recipe_rule("patch-cited")
