@@ -60,9 +60,7 @@ def timed(name: str, *command: object, **options: object) -> float:
 
 def main() -> None:
     verb = (sys.executable, "-m", "feedwright", "-C")
-    library = "import sys; from ruamel.yaml import YAML
-
-from feedwright.project import Project; assert Project.open(sys.argv[1]).resolve()"
+    library = "import sys; from feedwright.project import Project; assert Project.open(sys.argv[1]).resolve()"
     with tempfile.TemporaryDirectory() as scratch:
         one = feedstock(Path(scratch, "one"))
         print(f"{len(list(one.glob('.ci_support/*')))} jobs; each time is of a whole process")

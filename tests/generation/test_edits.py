@@ -1,13 +1,16 @@
+import io
 import re
 import shutil
 
 import pytest
 from handwritten.feedstock import ARM, CUDA, edit, feedstock, line_of
+from ruamel.yaml import YAML
 from support import feedwright
 
 from feedwright.adopt import adopt
 from feedwright.errors import EditsError
 from feedwright.generation import generate
+from feedwright.generation.fingerprints import fingerprint
 from feedwright.project import Project
 
 
@@ -79,3 +82,13 @@ def test_an_edit_is_accepted_once_the_model_says_it_in_its_own_way(recipe):
     (recipe / "model.py").write_text(model.replace('"python 3.12"', '"python 3.12", when(unix, "libuv")'))
     regenerate(recipe)
     assert re.search(r"libuv +# \[unix\]", (recipe / "meta.yaml").read_text())
+
+
+def test_a_round_trip_through_ruamel_yaml_is_no_edit():
+    ours = 'about:\n  description: "First:\\x0a  - ' + "some  words " * 60 + '\\x0a"\n'
+    yaml, theirs = YAML(), io.StringIO()
+    yaml.preserve_quotes, yaml.width = True, 320
+    yaml.dump(yaml.load(ours), theirs)
+    assert theirs.getvalue().count("\n") > 2
+    assert fingerprint("meta.yaml", theirs.getvalue()) == fingerprint("meta.yaml", ours)
+    assert fingerprint("meta.yaml", ours.replace("  ", " ")) != fingerprint("meta.yaml", ours)

@@ -146,7 +146,9 @@ def _pinned(value: str, line: int, output: dict[str, Any], outputs: list[dict[st
             shape = "exact" if pin.get("exact") else f"{pin.get('min_pin') or ''} {max_pin}".strip()
             return f"# pin_compatible {shape}{limits}"
         named = [one for one in outputs if one["name"] == pin["name"]]
-        other = next((one for one in named if one["python"] == output["python"]), named[0] if named else None)
+        other = next(
+            (one for one in named if one["python"] == output["variant"].get("python")), named[0] if named else None
+        )
         if other is None and pin["name"] not in declared:
             raise _Refused(f"pin_subpackage names {pin['name']}, which is not an output", line)
         if other and pin.get("exact"):

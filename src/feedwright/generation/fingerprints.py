@@ -16,19 +16,31 @@ def significant_lines(name: str, text: str) -> list[tuple[int, str]]:
     """Each line with its number. In a recipe they are evenly spaced, and a line that a bot folded is whole again."""
     if name not in RECIPE_FILES.values():
         return list(enumerate(text.splitlines(), 1))
-    lines: list[tuple[int, str]] = []
+    lines: list[tuple[int, int, str]] = []
     columns: list[int] = []
     for number, line in enumerate(text.split("\n"), 1):
-        words = _SPACING.sub(lambda found: found[1] or " ", line.strip())
+        words = line.strip()
         column = 2 * (len(line) - len(line.lstrip())) + words.startswith("-")  # a list may hang flush with its key
         if words.startswith(("#", "{%")):
-            lines.append((number, words))
+            lines.append((number, 0, words))
         elif words and columns and column > columns[-1] and not _STARTS_SOMETHING.match(words):
-            lines[-1] = (lines[-1][0], f"{lines[-1][1]} {words}")
+            first, depth, start = lines.pop()
+            lines.append((first, depth, start[:-1] + words if start.endswith("\\") else f"{start} {words}"))
         elif words:
             columns = [*(one for one in columns if one < column), column]
-            lines.append((number, "  " * (len(columns) - 1) + words))
-    return lines
+            lines.append((number, len(columns) - 1, words))
+    return [(number, "  " * depth + _respelled(words)) for number, depth, words in lines]
+
+
+def _respelled(words: str) -> str:
+    """A bot writes the escapes of a quoted value in its own way."""
+
+    def escape(found: re.Match[str]) -> str:
+        return repr(chr(int(found[1], 16)))[1:-1] if found[1] else found[2] or found[0]
+
+    if "\\" in words and re.match(r'(- |[\w-]+: )+"', words):
+        words = re.sub(r"\\(?:x([0-9a-fA-F]{2})|( )|.)", escape, words)
+    return _SPACING.sub(lambda found: found[1] or " ", words)
 
 
 def same_but_for_spacing(name: str, one: str, other: str) -> bool:
