@@ -98,6 +98,7 @@ def test_scikit_build_core_is_stopped_between_configuring_and_compiling(project)
     assert "nothing was checked" in project.stops("python", backend="scikit-build-core", args=("-c", "pass"))
 
 
+@pytest.mark.slow
 def test_an_undeclared_python_target_is_named(project):
     project.add(CMAKE.replace("bindings", "extension"), FILES)
     project.use_python("3.12")
@@ -109,6 +110,7 @@ def test_an_undeclared_python_target_is_named(project):
     assert "declare it with --python-target" in project.stops("python")
 
 
+@pytest.mark.slow
 def test_a_core_command_that_holds_the_temporary_install_prefix_is_named(project):
     project.add("target_compile_definitions(core PRIVATE HOME=${CMAKE_INSTALL_PREFIX})", BACKENDS["scikit-build-core"])
     project.use_python("3.12")

@@ -35,6 +35,7 @@ def test_cudaflags_stops_the_core_and_the_advice_cures_it(cuda):
     assert "CMAKE_CUDA_FLAGS loses: --ptxas-options=-w" in cuda.stops("python", CMAKE_CUDA_FLAGS="-w")
 
 
+@pytest.mark.slow
 def test_why_rebuild_foretells_what_ninja_then_does(cuda):
     assert cuda.run(cuda.python, "setup.py", CUDAFLAGS=FLAGS).returncode == 0
     said = feedwright("why-rebuild", cuda.build, env=cuda.env | {"CUDAFLAGS": FLAGS}, expect=1).stdout

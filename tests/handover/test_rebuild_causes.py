@@ -115,6 +115,7 @@ def test_a_copy_of_the_work_folder_with_new_mtimes_compiles_nothing(project):
     assert project.passes("python", PKG_NAME="")["python_objects_compiled"] == 0
 
 
+@pytest.mark.slow
 def test_a_header_from_the_future_compiles_nothing(project):
     project.install("dep-1.0-0", {"include/dep.h": "#define DEP 1\n"}, mtime=time.time() + 86400)
     project.passes("core")
@@ -187,6 +188,7 @@ def test_a_feature_that_is_off_behind_the_cache_is_seen(project):
     project.passes("python")
 
 
+@pytest.mark.slow
 def test_a_failed_core_keeps_its_status_and_resumes_only_with_the_same_packages(project):
     fails = ("-c", "import os; os.system('ninja -C build'); raise SystemExit(3)")
     assert project.stage("core", args=fails).returncode == 3
@@ -205,6 +207,7 @@ def test_a_moved_tree_is_named(project):
 
 
 @pytest.mark.parametrize("project", ["plain"], indirect=True)  # GCC cannot scan a header whose path has an accent
+@pytest.mark.slow
 def test_module_scanning_and_precompiled_headers(project):
     cmake = """cmake_policy(SET CMP0155 NEW)
 enable_language(CXX)

@@ -78,6 +78,7 @@ target_sources(core PRIVATE made.h)"""
     assert foretold(project)["would_compile"] == 1
 
 
+@pytest.mark.slow
 def test_a_generator_that_must_be_compiled_first_is_not(project):
     cmake = """add_executable(maker maker.c)
 add_custom_command(OUTPUT made.h COMMAND maker > made.h DEPENDS maker)
@@ -89,6 +90,7 @@ target_sources(core PRIVATE made.h)"""
 
 
 @pytest.mark.parametrize("generator", ["Ninja", "Ninja Multi-Config"])
+@pytest.mark.slow
 def test_a_tree_that_was_never_built(project, generator):
     project.run("cmake", "-G", generator, "-B", "build")
     assert reasons(foretold(project)) == ["the object file is missing"]
@@ -120,6 +122,7 @@ def test_folders_that_are_no_such_tree(project):
         why_rebuild(project.build)
 
 
+@pytest.mark.slow
 def test_one_changed_source_among_scanned_ones(project):
     cmake = """cmake_policy(SET CMP0155 NEW)
 enable_language(CXX)
