@@ -15,7 +15,7 @@ from feedwright.world.downloads import published_package
 from feedwright.world.tools import CONDA_BUILD
 
 OLDER = {
-    "libtorch-2.5.1-cpu_generic_h60a9f50_17.conda": "1cebed4a885ffc00a49e3140b9a50708ee2d38eae85b3f74a882bc11ff01e4b2",
+    "libtorch-2.12.1-cpu_mkl_h4f7e408_100.conda": "7e3c58fffa49da11b2dd388b0031d7d28632b36591d658881bedf57c69ac93d8",
     "libtorch-2.7.1-cpu_generic_h1322af4_3.conda": "83d8481b3ae2e94e92617b010a7742d8e25c5ed01f116e6398390767243523ca",
     "libtorch-2.9.1-cpu_generic_h004b1a0_5.conda": "3b2cb7790559693b8775e57fa1fd1efbb907132b2dffd4eec84032614b95917f",
 }
