@@ -15,10 +15,6 @@ from feedwright.model.script import Conflict, Env, Expect, Flags, OnActivate, Se
 
 _CHECK = "if %ERRORLEVEL% neq 0 exit /b 1"
 _FORGET_STATUS = "cmd /d /c exit 0"
-_RUN_ORIGINAL = (
-    "rem conda-build runs a copy with LF line ends, in which cmd can miss a label.",
-    r'if /i "%~nx0"=="conda_build.bat" "%RECIPE_DIR%\bld.bat"',
-)
 _EDIT_FLAGS = (
     "rem Python that takes VARIABLE ACTION GLOB TEXT, and prints the command that edits each word that matches.",
     'set "_edit=import fnmatch, os, sys; name, action, glob, text = sys.argv[1:]; '
@@ -116,15 +112,22 @@ def _on_activate(name: str, value: str, entry: Entry[Action]) -> Iterator[str]:
         yield f"if not exist {script} exit /b 1"
 
 
-def render(flat: FlatRecipe, inputs: Inputs) -> str:
+def render(flat: FlatRecipe, inputs: Inputs, name: str) -> str:
     script, actions = _Script(flat, inputs), script_actions(flat, windows=True)
     scripted = list(enumerate((output for output in flat.outputs if output.has_script), 1))
     body = [*script.block(flat.setup), "", 'set "_expected="', *script.block(flat.expect), ""]
-    body += [f'if "%PKG_NAME%"=="{name.value}" goto output_{n}' for n, output in scripted for name in output.names]
+    body += [f'if "%PKG_NAME%"=="{one.value}" goto output_{n}' for n, output in scripted for one in output.names]
     body += ["echo error: the model has no script for %PKG_NAME% 1>&2", "exit /b 1"]
     for number, output in scripted:
         body += ["", f":output_{number}", *script.compile(output), *script.block(output.steps), "exit /b 0"]
-    head = ["@echo off", *comment(NOTICE, "rem"), *_RUN_ORIGINAL, "setlocal DisableDelayedExpansion", _FORGET_STATUS]
+    head = [
+        "@echo off",
+        *comment(NOTICE, "rem"),
+        "rem conda-build runs a copy with LF line ends, in which cmd can miss a label.",
+        f'if /i "%~nx0"=="conda_build.bat" "%RECIPE_DIR%\\{name}"',
+        "setlocal DisableDelayedExpansion",
+        _FORGET_STATUS,
+    ]
     keys = [f"rem %{key}%" for key in keys_of(actions)]
     used = ["rem conda-build sees a variant key as used only in this spelling.", *keys] if keys else []
     edits = any(isinstance(entry.value, Flags) and entry.value.edits for entry in actions)

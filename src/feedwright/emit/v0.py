@@ -5,8 +5,9 @@ from feedwright.emit.common import Inputs
 from feedwright.model.flat import FlatRecipe
 
 
-def scripts(flat: FlatRecipe, inputs: Inputs) -> dict[str, str]:
-    return {"build.sh": bash.render(flat, inputs)} | ({"bld.bat": cmd.render(flat, inputs)} if flat.windows else {})
+def scripts(flat: FlatRecipe, inputs: Inputs, batch_file: str = "bld.bat") -> dict[str, str]:
+    for_windows = {batch_file: cmd.render(flat, inputs, batch_file)} if flat.windows else {}
+    return {"build.sh": bash.render(flat, inputs), **for_windows}
 
 
 def render(flat: FlatRecipe, inputs: Inputs) -> dict[str, str]:

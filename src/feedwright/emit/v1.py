@@ -58,7 +58,7 @@ def _script(flat: FlatRecipe, output: FlatOutput, scripts: Mapping[str, str]) ->
         env[name] = chosen([e.holding(e.value.partition("=")[2]) for e in passed if e.value.startswith(f"{name}=")])
     # As secrets, the caller's values stay out of the recipe that is stored in the package.
     secrets = dict.fromkeys(f"- {quoted(entry.value)}" for entry in passed if "=" not in entry.value)
-    file = "${{ 'bld.bat' if win else 'build.sh' }}" if flat.windows else "build.sh"
+    file = "${{ 'build.bat' if win else 'build.sh' }}" if flat.windows else "build.sh"
     lines = section("env", [f"{name}: {quoted(value)}" for name, value in env.items()])
     return section("script", [f"file: {file}", *lines, *section("secrets", list(secrets))])
 
@@ -97,15 +97,15 @@ def _words(entries: Sequence[Entry[str]], joiner: str) -> Iterator[str]:
         members = list(group)
         yield from (f"{line.replace('#}', '# }')} #}}" for line in reasons.before(members) if line)
         for row in rows([entry.value for entry in members]):
-            text = "".join(f" {joiner}{word}" for word in row)
-            yield text[1:] if condition == c.ALWAYS else f"${{{{- {literal(text)} if {as_jinja(condition)} }}}}"
+            text = " ".join(f"{joiner}{word}" for word in row)
+            yield text if condition == c.ALWAYS else f"${{{{ {literal(text)} if {as_jinja(condition)} }}}}"
 
 
 def _command(entry: Entry[Any]) -> list[str]:
     if not isinstance(run := entry.value, FlatPytest):
         return [f"- {quoted(template(entry.value, entry.place))}"]
     skips = [skip.holding(bracketed(skip.value)) for skip in run.skips]
-    selection = [f'-k "not ({NO_TEST}', *_words(skips, "or "), "{#- -#}", ')"'] if skips else []
+    selection = [f'-k "not ({NO_TEST}', *_words(skips, "or "), ')"'] if skips else []
     options = [template(run.options.strip(), entry.place)] if run.options.strip() else []
     return ["- >-", *indent(["pytest", *_words(run.files, ""), *selection, *options])]
 
@@ -209,7 +209,7 @@ def _skip(flat: FlatRecipe) -> list[str]:
 
 
 def render(flat: FlatRecipe, inputs: Inputs) -> dict[str, str]:
-    recipe, scripts = flat.recipe, v0.scripts(flat, inputs)
+    recipe, scripts = flat.recipe, v0.scripts(flat, inputs, "build.bat")
     name = flat.outputs[0].names[0].value
     staging = f"{name}-staging"
     outputs = _staging(flat, staging, scripts)

@@ -26,7 +26,9 @@ def caller() -> Place | None:
     frame: Any = sys._getframe(1)
     while frame and frame.f_code.co_filename.startswith((_THIS_PACKAGE, "<")):
         frame = frame.f_back
-    return Place(frame.f_code.co_filename, frame.f_lineno) if frame else None
+    if not frame or frame.f_globals.get("__name__", "").startswith("feedwright."):
+        return None
+    return Place(frame.f_code.co_filename, frame.f_lineno)
 
 
 @dataclass(frozen=True, kw_only=True)

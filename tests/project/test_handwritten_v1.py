@@ -1,0 +1,74 @@
+import json
+
+import pytest
+from support import feedwright, write
+
+from feedwright.project import Project
+
+RECIPE = """context:
+  version: "1.2"
+package:
+  name: thing
+  version: ${{ version }}
+source:
+  path: ../source
+build:
+  number: 3
+  skip: blas_impl == "blis"
+  script:
+    - export BLAS=${{ blas_impl | upper }}
+    - cmake --build .
+requirements:
+  host:
+    - python
+    - fmt
+    # the vendor's headers
+    - if: blas_impl == "mkl"
+      then: mkl-devel
+  run_exports:
+    - ${{ pin_subpackage("thing", upper_bound="x.x") }}
+tests:
+  - script:
+      - pytest -k "not (a or (B and c))"
+"""
+VARIANTS = "python: ['3.11', '3.12']\nblas_impl: [mkl, generic, blis]\nfmt: ['12.1']\n"
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return write(tmp_path, {"recipe/recipe.yaml": RECIPE, "recipe/variants.yaml": VARIANTS, "source/x": ""})
+
+
+def test_it_resolves_with_places_and_reasons(folder):
+    [resolved] = Project.open(folder).resolve(["*mkl"])
+    assert [(one.python, one.build_string) for one in resolved.outputs] == [
+        ("3.11", "py311h1234567_3"),
+        ("3.12", "py312h1234567_3"),
+    ]
+    lists = resolved.outputs[0].lists
+    assert [fact.value for fact in lists["requirements.host"]] == ["python 3.11.*", "fmt 12.1.*", "mkl-devel"]
+    last = lists["requirements.host"][-1]
+    assert (last.place.line, last.condition, last.why) == (20, 'blas_impl == "mkl"', "the vendor's headers")
+    assert [fact.value for fact in lists["build.run_exports"]] == ["thing >=1.2,<1.3.0a0"]
+    assert [fact.value for fact in lists["test.skips"]] == ["a", "B and c"]
+    assert (resolved.environment["BLAS"].value, resolved.environment["BLAS"].place.line) == ("MKL", 12)
+    assert resolved.sources[0].path == str(folder / "source")
+
+
+def test_the_verbs_read_it(folder, tmp_path_factory):
+    assert [id.split("-")[-1] for id in feedwright("-C", folder, "list").stdout.split()] == ["generic", "mkl"]
+    assert "mkl-devel" in feedwright("-C", folder, "show", "*mkl").stdout
+    done = feedwright("-C", folder, "check", "--json", expect=None)
+    assert "findings" in json.loads(done.stdout)
+    assert done.returncode < 2, done.stdout
+    older = write(
+        tmp_path_factory.mktemp("older"),
+        {"recipe/recipe.yaml": RECIPE.replace("- fmt", "- zlib"), "recipe/variants.yaml": VARIANTS},
+    )
+    assert "zlib" in feedwright("-C", folder, "diff", older, expect=None).stdout
+
+
+@pytest.mark.parametrize(("old", "new", "line"), [("- fmt", "- fmt 12", 17), ("  host:", "  hots:", 15)])
+def test_a_mistake_gives_its_line(folder, old, new, line):
+    write(folder, {"recipe/recipe.yaml": RECIPE.replace(old, new)})
+    assert f"recipe.yaml:{line}" in feedwright("-C", folder, "list", expect=2).stderr
