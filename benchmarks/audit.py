@@ -41,7 +41,7 @@ for name in ("libtorch", "pytorch"):
     run = [spec.split()[0] for spec in record["depends"]]
     check_overlinking_impl(
         name, record["version"], record["build"], record["build_number"], "linux-64", [], run, ["sysroot_linux-64"],
-        run, prefix, tools, [], [], False, False, False, False, record["files"], [], tools, [],
+        run, prefix, tools, [], [], False, False, False, False, record["files"], f"{tools}/linux-64", tools, [],
     )
 """
 

@@ -121,3 +121,27 @@ def test_a_damaged_binary_is_read_or_called_unreadable(changes, size):
         assert str(error)
     else:
         assert found is None or found.system == "linux"
+
+
+NAMES = st.lists(st.text("aé =\n", min_size=1, max_size=60), min_size=1, max_size=4).map("/".join)
+
+
+@given(
+    st.dictionaries(NAMES, st.binary(max_size=1100), max_size=4),
+    st.sampled_from([tarfile.GNU_FORMAT, tarfile.PAX_FORMAT]),
+)
+def test_members_are_those_that_tarfile_wrote(tmp_path, files, layout):
+    with tarfile.open(made := tmp_path / "a.tar.bz2", "w:bz2", format=layout, compresslevel=1) as archive:
+        for name, content in files.items():
+            file, link = tarfile.TarInfo(name), tarfile.TarInfo(f"link{name}.so")
+            file.size, file.mtime, link.type, link.linkname = len(content), 1.5, tarfile.SYMTYPE, name
+            archive.addfile(file, io.BytesIO(content))
+            archive.addfile(link)
+    found = {member.path: member.symlink or member.read() for member in members(made)}
+    assert found == files | {f"link{name}.so": name for name in files}
+
+
+def test_a_name_split_as_ustar_does(tmp_path):
+    name = "folder/" * 20 + "file"
+    payload = tarfile.TarInfo(name).tobuf(tarfile.USTAR_FORMAT) + bytes(1024)
+    assert [member.path for member in members(conda(tmp_path / "a.conda", tar(INFO), payload), ("pkg",))] == [name]

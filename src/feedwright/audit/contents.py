@@ -45,7 +45,8 @@ class Package:
     """The paths in info/paths.json."""
     placeholders: dict[str, str] = field(default_factory=dict)
     """The files in which the installer rewrites the prefix, with the text that it looks for."""
-    build_folder: re.Pattern[bytes] = _ANY_BUILD_FOLDER
+    build_folder: bytes = b""
+    """Known only if some file has a placeholder."""
     with_build_paths: list[str] = field(default_factory=list)
     template_names: dict[str, list[tuple[str, int]]] = field(default_factory=dict)
     """Each @NAME@ in Python files and activation scripts, with its files and lines."""
@@ -62,7 +63,9 @@ class Package:
         """Where the file first names the folder that it was built in, other than by a prefix that gets rewritten."""
         if placeholder := self.placeholders.get(path, "").encode():
             data = data.replace(placeholder, bytes(len(placeholder)))
-        return found.start() if (found := self.build_folder.search(data)) else None
+        if self.build_folder:
+            return at if (at := data.find(self.build_folder)) >= 0 else None
+        return found.start() if (found := _ANY_BUILD_FOLDER.search(data)) else None
 
 
 def read_package(path: Path) -> Package:
@@ -109,7 +112,7 @@ def _read_info(package: Package, member: Member) -> None:
         package.placeholders = {entry.path: entry.prefix_placeholder for entry in entries if entry.prefix_placeholder}
         for placeholder in set(package.placeholders.values()):
             if root := re.fullmatch(r"(.{8,}[/\\])(?:_?h_env|host_env)\w*", placeholder):
-                package.build_folder = re.compile(re.escape(root[1].encode()))
+                package.build_folder = root[1].encode()
 
 
 def _read_file(package: Package, member: Member, start: bytes) -> None:

@@ -8,7 +8,6 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
-from urllib.request import url2pathname
 
 import msgspec
 
@@ -75,6 +74,8 @@ def listings(records: Sequence["RepoDataRecord"]) -> list[Listing]:
 def _at_hand(record: "RepoDataRecord") -> Listing | None:
     name, url = record.name.normalized, urlsplit(record.url)
     if url.scheme == "file":  # a local build may be made again under the same name
+        from urllib.request import url2pathname
+
         return listing_of(name, read_paths(Path(url2pathname(url.path))))
     # Another platform's build, or a local one, can have the same name. The lock file says which was unpacked.
     lock = cache_dir("packages") / f"{name}-{record.version}-{record.build}.lock"

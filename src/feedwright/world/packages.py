@@ -1,32 +1,34 @@
 """Streaming reads of .conda and .tar.bz2 packages that nobody has vouched for."""
 
 import bz2
+import io
 import posixpath
 import re
 import shutil
-import tarfile
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import IO, Literal, Self, TypeVar, cast
+from typing import IO, Literal, TypeVar, cast
 
 import msgspec
 import zstandard
 
 from feedwright.errors import InputError, Place
+from feedwright.world.tar_headers import BLOCK, FILES, FOLDER, HARDLINK, SYMLINK, Header, read_exactly, read_header
 
 MAX_MEMBERS = 500_000
 MAX_EXPANDED_BYTES = 16 * 2**30
 MAX_RATIO = 200
 """How many times its own size a package may expand to, beyond the first GiB."""
 MAX_METADATA_BYTES = 256 * 2**20
-_MAX_HEADER_BYTES = 2**20
+_MAX_PADDING_BYTES = 2**20
+_MAX_PATH = 1024
 _CHUNK = 2**20
 _NO_INDEX = "is not a conda package: it has no info/index.json"
-_ESCAPES = re.compile(r"^[/\\]|^[A-Za-z]:|(?:^|[/\\])\.\.(?:[/\\]|$)|\0")
-_DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zstandard.ZstdError, zlib.error, EOFError, RuntimeError, ValueError)
+_ESCAPES = re.compile(r"^[/\\]|^[A-Za-z]:|(?:^|[/\\])\.\.(?:[/\\]|$)")
+_DAMAGE = (zipfile.BadZipFile, zstandard.ZstdError, zlib.error, EOFError, RuntimeError, ValueError)
 
 Section = Literal["info", "pkg"]
 T = TypeVar("T")
@@ -97,20 +99,18 @@ def _info_file(package: Path, name: str) -> bytes | None:
 class Member:
     """A file or link. Its content can be read only until the next member is asked for."""
 
-    def __init__(self, package: Path, header: tarfile.TarInfo, stream: IO[bytes]) -> None:
+    def __init__(self, package: Path, header: Header, stream: IO[bytes]) -> None:
         self.path, self.size, self.mode = posixpath.normpath(header.name), header.size, header.mode
-        self.symlink = header.linkname if header.issym() else None
-        self.hardlink = posixpath.normpath(header.linkname) if header.islnk() else None
-        self._package, self._stream, self._left = package, stream, header.size if header.isreg() else 0
+        self.symlink = header.link if header.kind == SYMLINK else None
+        self.hardlink = posixpath.normpath(header.link) if header.kind == HARDLINK else None
+        self._package, self._stream, self._left = package, stream, header.size
 
     def read(self, size: int = _CHUNK) -> bytes:
-        size = min(size, self._left)
-        with _refusing_damage(self._package):
-            data = self._stream.read(size) if size else b""
-            if len(data) < size:
-                raise EOFError(f"it ends inside {self.path}")
+        if not (size := min(size, self._left)):
+            return b""
         self._left -= size
-        return data
+        with _refusing_damage(self._package):
+            return read_exactly(self._stream, size)
 
     def read_whole(self) -> bytes:
         if self.size > MAX_METADATA_BYTES:
@@ -123,37 +123,36 @@ def members(package: Path, sections: tuple[Section, ...] = ("info", "pkg")) -> I
     room = min(MAX_EXPANDED_BYTES, 2**30 + MAX_RATIO * package.stat().st_size)
     limit, count = f"{room / 2**30:.1f} GiB", 0
     links: set[str] = set()
-    plain_folders = {""}
     with _refusing_damage(package):
         for stream in _tar_streams(package, sections):
-            with tarfile.TarFile(fileobj=stream, tarinfo=_Header) as tar:
-                while header := tar.next():
-                    tar.members.clear()  # type: ignore[attr-defined]  # or it keeps every header
-                    count += 1
-                    if tar.offset > room:
-                        raise _refusal(package, f"expands past the limit of {limit} for a package of its size")
-                    if count > MAX_MEMBERS:
-                        raise _refusal(package, f"has more than the limit of {MAX_MEMBERS:,} members")
-                    if _ESCAPES.search(header.name) or (header.islnk() and _ESCAPES.search(header.linkname)):
-                        raise _refusal(package, f"the member {header.name!r} leaves the package's folder")
-                    if header.isdir():
-                        continue
-                    if not (header.isreg() or header.issym() or header.islnk()) or header.issparse():
-                        raise _refusal(package, f"the member {header.name!r} is not a plain file or a link")
-                    member = Member(package, header, stream)
-                    folder = member.path
-                    while (folder := folder.rpartition("/")[0]) not in plain_folders:
-                        if folder in links:
-                            raise _refusal(package, f"{member.path!r} leaves its folder through the link {folder!r}")
-                    plain_folders.add(member.path.rpartition("/")[0])
-                    if member.symlink is not None:
-                        links.add(member.path)
-                        plain_folders = {""} if member.path in plain_folders else plain_folders
-                    if ("info" if member.path.startswith("info/") else "pkg") in sections:
-                        yield member
-                room -= tar.offset
+            while header := read_header(stream):
+                count, room = count + 1, room - header.length - header.size
+                if room < 0:
+                    raise _refusal(package, f"expands past the limit of {limit} for a package of its size")
+                if count > MAX_MEMBERS:
+                    raise _refusal(package, f"has more than the limit of {MAX_MEMBERS:,} members")
+                if max(len(header.name), len(header.link)) > _MAX_PATH:
+                    raise _refusal(package, f"has a path longer than the limit of {_MAX_PATH} characters")
+                if _ESCAPES.search(header.name) or (header.kind == HARDLINK and _ESCAPES.search(header.link)):
+                    raise _refusal(package, f"the member {header.name!r} leaves the package's folder")
+                if header.kind == FOLDER:
+                    continue
+                if header.kind not in (*FILES, HARDLINK, SYMLINK):
+                    raise _refusal(package, f"the member {header.name!r} is not a plain file or a link")
+                member = Member(package, header, stream)
+                folder = member.path
+                while links and (folder := folder.rpartition("/")[0]):
+                    if folder in links:
+                        raise _refusal(package, f"{member.path!r} leaves its folder through the link {folder!r}")
+                if member.symlink is not None:
+                    links.add(member.path)
+                if ("info" if member.path.startswith("info/") else "pkg") in sections:
+                    yield member
+                while member.read():
+                    pass
+                read_exactly(stream, -header.size % BLOCK)
             # The checksum comes last, after the padding.
-            if len(stream.read(_MAX_HEADER_BYTES)) == _MAX_HEADER_BYTES:
+            if len(stream.read(_MAX_PADDING_BYTES)) == _MAX_PADDING_BYTES:
                 raise _refusal(package, "is damaged: there is data after the last member")
 
 
@@ -180,24 +179,6 @@ def extract_info(package: Path, target: Path) -> None:
         raise _refusal(package, _NO_INDEX)
 
 
-class _Header(tarfile.TarInfo):
-    """tarfile takes a damaged header for the end of the archive, and reads an extended one of any size."""
-
-    __slots__ = ()
-
-    @classmethod
-    def frombuf(cls, buf: bytes | bytearray, encoding: str, errors: str) -> Self:
-        try:
-            header = super().frombuf(buf, encoding, errors)
-        except tarfile.HeaderError as error:
-            if buf == bytes(tarfile.BLOCKSIZE):
-                raise
-            raise tarfile.ReadError(error) from None
-        if header.size < 0 or (header.size > _MAX_HEADER_BYTES and not header.isreg()):
-            raise tarfile.ReadError("a header gives an impossible size")
-        return header
-
-
 def _tar_streams(package: Path, sections: tuple[Section, ...]) -> Iterator[IO[bytes]]:
     if package.name.endswith(".tar.bz2"):
         with bz2.open(package) as stream:
@@ -210,7 +191,7 @@ def _tar_streams(package: Path, sections: tuple[Section, ...]) -> Iterator[IO[by
                     raise _refusal(package, f"is not a conda package: it needs one {section}-*.tar.zst")
                 packed = stack.enter_context(outer.open(names[0]))
                 reader = zstandard.ZstdDecompressor().stream_reader(packed, read_across_frames=True)
-                yield cast(IO[bytes], reader)
+                yield io.BufferedReader(cast(io.RawIOBase, reader), _CHUNK)
     else:
         raise _refusal(package, "is not a .conda or .tar.bz2 file")
 
