@@ -1,8 +1,10 @@
 """Other machines on this one, and a project whose build can be held at known points."""
 
+import hashlib
 import os
 import time
 from pathlib import Path
+from zipfile import ZipFile
 
 from building import FILES, edit, tiny
 
@@ -55,3 +57,14 @@ def gated(root, gates):
     # With a header from the host prefix, the object's key holds the way there.
     edit(tiny(root, scripts) / "source/one.c", "int one", "#include <zlib.h>\nint one")
     return mid_compile, mid_job
+
+
+def resealed(original, file, members):
+    """A whole checkpoint, with these members changed."""
+    with ZipFile(original) as old, ZipFile(file, "w") as new:
+        for name, content in ({name: old.read(name) for name in old.namelist()} | members).items():
+            new.writestr(name, content)
+        new.comment = old.comment
+    content = file.read_bytes()[:-64]
+    file.write_bytes(content + hashlib.sha256(content).hexdigest().encode())
+    return file

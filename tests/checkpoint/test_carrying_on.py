@@ -4,11 +4,10 @@ import shutil
 import time
 from zipfile import ZipFile
 
-import msgspec
 import psutil
 import pytest
 from building import build, compiled, report_of
-from machines import gated, own_cache
+from machines import gated, own_cache, resealed
 from support import feedwright
 
 from feedwright.build import run
@@ -72,10 +71,6 @@ def test_three_runners_compile_each_object_once_and_make_each_package_once(runne
     assert "testing libtiny" not in [phase["name"] for phase in report["jobs"][0]["phases"]]
     assert (third / "output/report.html").exists()
 
-    with ZipFile(carried) as archive:
-        (saved,) = msgspec.json.decode(archive.read("checkpoint.json"))["jobs"].values()
-    assert report["jobs"][0]["environments"]["libtiny: build"] in saved["solves"].values()
-
     assert build(third, "--checkpoint", carried, env=environment)["jobs"][0]["status"] == "unchanged"
     assert not (third / "output/report.html").exists()
 
@@ -88,3 +83,15 @@ def test_the_command_ends_within_its_limit(runner, tmp_path):
     feedwright("-C", project, "build", "--time-limit", "1m", env=environment, expect=130)
     assert 54 <= time.monotonic() - began < 60
     assert compiled(build(project, "--checkpoint", project / "output/checkpoint.zip", env=environment)) == 1
+
+
+@pytest.mark.slow
+def test_the_next_runner_takes_the_packages_that_were_solved_before(runner, tmp_path):
+    gate = gated(runner.origin, tmp_path)[0]
+    gate.close()
+    project, environment = runner("a")
+    file = build_until(gate.reached, project, environment)["checkpoint"]
+    with ZipFile(file) as archive:
+        manifest = archive.read("checkpoint.json").replace(b'["zlib","', b'["zlib","0.0.')
+    file = resealed(file, tmp_path / "older.zip", {"checkpoint.json": manifest})
+    assert "zlib ==0.0." in feedwright("-C", project, "build", "--checkpoint", file, env=environment, expect=7).stderr

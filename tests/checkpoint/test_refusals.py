@@ -1,4 +1,3 @@
-import hashlib
 import shutil
 from types import SimpleNamespace
 from zipfile import ZipFile
@@ -7,7 +6,7 @@ import pytest
 from building import edit, report_of, tiny
 from hypothesis import given
 from hypothesis import strategies as st
-from machines import own_cache
+from machines import own_cache, resealed
 from support import feedwright
 
 from feedwright.build import run
@@ -16,17 +15,6 @@ from feedwright.errors import InputError
 from feedwright.project import Project
 
 ENTRY = "objects/a/b/" + "c" * 38
-
-
-def resealed(original, file, members):
-    """A whole checkpoint, with these members changed."""
-    with ZipFile(original) as old, ZipFile(file, "w") as new:
-        for name, content in ({name: old.read(name) for name in old.namelist()} | members).items():
-            new.writestr(name, content)
-        new.comment = old.comment
-    content = file.read_bytes()[:-64]
-    file.write_bytes(content + hashlib.sha256(content).hexdigest().encode())
-    return file
 
 
 @pytest.fixture(scope="module")

@@ -43,8 +43,6 @@ class SavedJob(msgspec.Struct):
 
 class Manifest(Stored, kw_only=True):
     platform: str
-    folder_length: int
-    """Of each job's folder. The name of the host prefix, and so each object's key, depends on it."""
     jobs: dict[str, SavedJob]
 
 
@@ -56,7 +54,7 @@ def cache_clock() -> int:
 
 def save(file: Path, works: Sequence[Work], since: int) -> None:
     """With the cache's entries that were made, used or restored `since` that reading of `cache_clock`."""
-    manifest = Manifest(platform=native_platform(), folder_length=len(str(works[0].root)), jobs={})
+    manifest = Manifest(platform=native_platform(), jobs={})
     with replacing(file) as draft:
         with ZipFile(draft, "w", strict_timestamps=False) as archive:  # all that goes in is compressed already
             for work in works:
@@ -119,8 +117,6 @@ def restore(file: Path, works: Sequence[Work]) -> None:
     if objects and COMPILER_CACHE.name == "ccache":  # it keeps within its limit by counters, which this renews
         recount = {"CCACHE_DIR": str(store), "CCACHE_CONFIGPATH": os.devnull, "CCACHE_MAXSIZE": "0"}
         subprocess.run([COMPILER_CACHE.program("ccache", report), "-c"], env=recount, capture_output=True, check=False)
-    if manifest.folder_length != len(str(works[0].root)):
-        report(Event("warning", "a very long cache path, here or there, keeps the checkpoint's objects from matching"))
     packages = sum(len(job.journal.made) for job in manifest.jobs.values())
     report(Event("note", f"carrying on from {place} (packages: {packages}, compiler cache entries: {len(objects)})"))
 

@@ -1,9 +1,9 @@
 """One run, from its options to its report."""
 
 import importlib
-import threading
 import time
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -222,18 +222,16 @@ def _run_jobs(engine: BaseEngine, works: Sequence[Work]) -> bool:
         work.result.seconds = run.elapsed
         run.report(Event("done", work.result.status, work.job.id))
 
-    threads = [threading.Thread(target=run_job, args=(work,), daemon=True) for work in works]
-    try:
-        for thread in threads:
-            thread.start()
-        for thread in threads:
-            while thread.is_alive() and not run.options.time_is_up(run.elapsed):
-                thread.join(_TICK_SECONDS)
-        in_time = not any(thread.is_alive() for thread in threads)
-    finally:
-        run.children.stop()
-        for thread in threads:
-            thread.join()
+    # Not Thread.join: on Python 3.11, Ctrl-C during it marks the thread as ended.
+    with ThreadPoolExecutor(len(works) or 1) as pool:
+        try:
+            jobs = [pool.submit(run_job, work) for work in works]
+            while (unfinished := wait(jobs, _TICK_SECONDS).not_done) and not run.options.time_is_up(run.elapsed):
+                pass
+        finally:
+            run.children.stop()
+    for job in jobs:
+        job.result()
     if run.crashes:
         raise run.crashes[0]
-    return in_time
+    return not unfinished

@@ -4,13 +4,16 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from feedwright.build.options import ENGINES, BuildOptions
+from feedwright.build.options import CHECKPOINT_NAME, ENGINES, BuildOptions, parse_duration
 from feedwright.cli import output
-from feedwright.errors import Place
+from feedwright.errors import BuildError, Place
 from feedwright.project import Project
 
 if TYPE_CHECKING:
     from feedwright.build.run import Built
+
+OUT_OF_TIME = 130
+"""As for any run that was stopped before its end: nothing has failed, and it can be carried on."""
 
 
 def build_options(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -25,6 +28,17 @@ def build_options(command: Callable[..., Any]) -> Callable[..., Any]:
         click.option("--keep-going", is_flag=True, help="Carry on with the other jobs when one fails."),
         click.option("--release", is_flag=True, help="Compress as the feedstock does."),
         click.option("--locked", is_flag=True, help="Use exactly the packages that `feedwright lock` recorded."),
+        click.option(
+            "--time-limit",
+            callback=lambda _context, _option, text: None if text is None else parse_duration(text),
+            metavar="TIME",
+            help=f"Such as 5h30m. Stop within it, write a checkpoint, and exit with {OUT_OF_TIME}.",
+        ),
+        click.option(
+            "--checkpoint",
+            type=click.Path(dir_okay=False, path_type=Path),
+            help=f"Carry on from this file, and write it anew. [default: only write OUTPUT/{CHECKPOINT_NAME}]",
+        ),
     ]
     for option in reversed(options):
         command = option(command)
@@ -33,19 +47,20 @@ def build_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
 @click.command()
 @build_options
+@click.option("--scheduler", metavar="ADDRESS", help="Build on the workers of this Dask scheduler.")
 @click.option("--dry-run", is_flag=True, help="Show the packages in the order of building, and stop.")
 @output.json_option
 @click.pass_obj
-def command(folder: Path, /, dry_run: bool, as_json: bool, **chosen: Any) -> int:
+def command(folder: Path, /, scheduler: str | None, dry_run: bool, as_json: bool, **chosen: Any) -> int:
     project, options = Project.open(folder), BuildOptions(**chosen)
-    return _dry_run(project, options, as_json) if dry_run else run(project, options, as_json)
+    return (_dry_run if dry_run else run)(project, options, as_json, scheduler)
 
 
-def _dry_run(project: Project, options: BuildOptions, as_json: bool) -> int:
+def _dry_run(project: Project, options: BuildOptions, as_json: bool, scheduler: str | None) -> int:
     from feedwright.build.plan import plan
 
     with output.progress() as report:
-        order = plan(project, options, report).order()
+        order = plan(project, options, report, here=scheduler is None).order()
     after = {node: sorted({other.name for other in needed}) for node, needed in order.items()}
     if as_json:
         output.json([{**node._asdict(), "after": names} for node, names in after.items()])
@@ -56,11 +71,16 @@ def _dry_run(project: Project, options: BuildOptions, as_json: bool) -> int:
     return 0
 
 
-def run(project: Project, options: BuildOptions, as_json: bool) -> int:
-    from feedwright.build.run import build
-
+def run(project: Project, options: BuildOptions, as_json: bool, scheduler: str | None = None) -> int:
     with output.progress() as report:
-        built = build(project, options, report)
+        if scheduler is None:
+            from feedwright.build.run import build
+
+            built = build(project, options, report)
+        else:
+            from feedwright.cluster import run as cluster
+
+            built = cluster.build(project, scheduler, options, report)
     return summarize(built, as_json)
 
 
@@ -90,4 +110,12 @@ def summarize(built: "Built", as_json: bool) -> int:
     for error in built.errors:
         output.error(error)
     output.note(f"{report.status} in {report.seconds:.1f} s; the channel is {Place(str(built.folder))}")
-    return 0 if report.status == "succeeded" else built.errors[0].exit_status if built.errors else 7
+    if report.checkpoint:
+        output.note(f"to carry on, here or on another machine, add --checkpoint {Place(report.checkpoint)}")
+    return exit_status(built)
+
+
+def exit_status(built: "Built") -> int:
+    if built.errors:
+        return built.errors[0].exit_status
+    return {"succeeded": 0, "out of time": OUT_OF_TIME}.get(built.report.status, BuildError.exit_status)

@@ -1,0 +1,111 @@
+"""One run on a cluster, from its options to its merged report."""
+
+import socket
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from feedwright.build import storage
+from feedwright.build.channel import OutputChannel
+from feedwright.build.options import BuildOptions
+from feedwright.build.plan import Plan, has_cuda, plan
+from feedwright.build.report import Job, Report
+from feedwright.build.run import Built, new_report, write_report
+from feedwright.build.work import passed_variables
+from feedwright.cluster.attempt import Shared
+from feedwright.cluster.bundle import Bundle, pack
+from feedwright.cluster.dispatch import Dispatcher, Ended
+from feedwright.cluster.messages import Order, Outcome
+from feedwright.cluster.placement import Need
+from feedwright.cluster.workers import Workers, connected
+from feedwright.errors import InputError, MachineError
+from feedwright.events import Event, Reporter, silent
+from feedwright.model.archs import format_archs
+from feedwright.project import Project
+from feedwright.resolve import python_label
+from feedwright.resolved import ResolvedJob
+from feedwright.world.cache import cache_dir
+from feedwright.world.files import digest
+
+
+def build(project: Project, address: str, options: BuildOptions | None = None, report: Reporter = silent) -> Built:
+    """As `feedwright.build.run.build`, on the workers of the Dask scheduler at `address`."""
+    options, began = options or BuildOptions(), time.monotonic()
+    options.confirm()
+    if options.checkpoint:
+        raise InputError("a cluster takes no checkpoint", hint="its workers carry on from their own caches")
+    channel = OutputChannel((options.output or project.root / "output").resolve())
+    summary, planned = new_report(options), plan(project, options, report, here=False)
+    with connected(address) as client, storage.in_use(), TemporaryDirectory(dir=cache_dir("cluster")) as scratch:
+        workers = Workers(client, digest(socket.gethostname(), str(project.root))[:16], report)
+        workers.refresh()
+        planned = replace(planned, jobs=_placeable(planned.jobs, workers, bool(options.globs), report))
+        names = list(dict.fromkeys(node.name for node in planned.order()))
+        bundle = pack(project, planned, options.source, channel.folder, Path(scratch, "bundle"))
+        remote = replace(options, source=bundle.source, output=channel.folder, time_limit=None)
+        orders = {Need.of(one): _order(project, planned, one, remote, bundle) for one in planned.jobs}
+        dispatcher = Dispatcher(Shared(workers, bundle, channel, names, report), orders, began, options.keep_going)
+        in_time = True
+        try:
+            in_time = dispatcher.run(options.time_is_up)
+        except KeyboardInterrupt:
+            summary.status = "interrupted"
+            raise
+        finally:
+            _merge(summary, planned.jobs, dispatcher.ended, options)
+            if all(job.status in ("built", "unchanged") for job in summary.jobs):
+                summary.status = "succeeded"
+            elif not in_time:
+                summary.status = "out of time"
+            summary.seconds = dispatcher.elapsed
+            write_report(channel.folder, summary, page=any(job.status != "unchanged" for job in summary.jobs))
+    failures = (ended.outcome.failure for ended in dispatcher.ended.values())
+    return Built(channel.folder, summary, tuple(failure.error() for failure in failures if failure))
+
+
+def _placeable(jobs: Sequence[ResolvedJob], workers: Workers, named: bool, report: Reporter) -> tuple[ResolvedJob, ...]:
+    """Unless the jobs were `named`, those of platforms that the cluster lacks are left out, as in a local run."""
+    machines = workers.usable.values()
+    wanted = [one for one in jobs if named or any(map(Need.of(one).builds_on, machines))] or jobs
+    if homeless := [need for need in map(Need.of, wanted) if not any(map(need.fits, machines))]:
+        raise MachineError("no worker fits", details=[*map(str, homeless), *workers.listing()])
+    if left_out := sorted({one.job.platform for one in jobs} - {one.job.platform for one in wanted}):
+        report(Event("note", f"no worker builds for {', '.join(left_out)}, so those jobs are left out"))
+    return tuple(wanted)
+
+
+def _order(project: Project, planned: Plan, resolved: ResolvedJob, options: BuildOptions, bundle: Bundle) -> Order:
+    """With the options narrowed to what this job has. `native` has become this machine's GPUs."""
+    job = resolved.job
+    pythons = tuple(python for python in options.pythons if python in map(python_label, job.pythons or [{}]))
+    archs = format_archs(planned.cuda_archs) if has_cuda(resolved) else ""
+    return Order(
+        job.id,
+        replace(options, globs=(job.id,), pythons=pythons, cuda_arch=archs),
+        project.root.relative_to(bundle.origin),
+        bundle.origin,
+        bundle.sha256,
+        Need.of(resolved).memory,
+        passed_variables(resolved),
+    )
+
+
+def _merge(summary: Report, jobs: Sequence[ResolvedJob], ended: Mapping[str, Ended], options: BuildOptions) -> None:
+    narrowed = [f"--python {python}" for python in options.pythons]
+    for resolved in jobs:
+        one = ended.get(resolved.job.id, Ended(Outcome()))
+        theirs, failure = one.outcome.report, one.outcome.failure
+        job = theirs.jobs[0] if theirs else Job(id=resolved.job.id)
+        job.worker, job.seconds = one.worker, one.end
+        if failure:
+            job.status, job.error = "failed", str(failure.error())
+        for phase in job.phases:
+            phase.start, phase.end = round(phase.start + one.start, 3), round(phase.end + one.start, 3)
+        summary.jobs.append(job)
+        if theirs:
+            summary.outputs += theirs.outputs
+            narrowed += theirs.narrowed
+    summary.narrowed = list(dict.fromkeys(narrowed))
+    summary.release = options.release and not summary.narrowed
