@@ -12,7 +12,6 @@ from feedwright.model import text as t
 from feedwright.model.flat import FlatOutput, FlatPatch, FlatPytest, FlatRecipe
 from feedwright.model.items import Entry
 from feedwright.model.script import Conflict, Env, Flags
-from feedwright.model.selectors import as_selector
 from feedwright.resolved import HASH_PLACEHOLDER, Fact, Job, ResolvedJob, ResolvedOutput, ResolvedPatch, ResolvedSource
 
 DEFAULT_PYTHON = {"python": "3.12"}
@@ -52,6 +51,10 @@ def with_wildcard(spec: str) -> str:
     return f"{spec}.*" if re.fullmatch(r"\S+ [\w.]+", spec) else spec
 
 
+def _undivided(name: str) -> str:
+    return name.replace("-", "").replace("_", "")
+
+
 class _Scope:
     """One job under one Python."""
 
@@ -59,19 +62,24 @@ class _Scope:
         self.flat, self.job = flat, job
         self.variant = {**DEFAULT_PYTHON, **job.variant, **python}
         self.variant |= {"target_platform": job.platform, "build_platform": job.build_platform}
-        self._pins = {re.sub("[-_]", "", key): value for key, value in self.variant.items()}
-        self._truth: dict[c.Condition, bool] = {}
+        self._pins = {_undivided(key): value for key, value in self.variant.items()}
+        self._truth: dict[int, bool] = {}
         self.number = flat.release.build + sum(entry.value for entry in self.taken(flat.build_offsets))
 
     def holds(self, condition: c.Condition) -> bool:
-        if condition not in self._truth:
-            self._truth[condition] = c.holds(condition, self.variant)
-        return self._truth[condition]
+        return c.holds(condition, self.variant)
 
     def taken(self, entries: Sequence[Entry[Any]]) -> list[Entry[Any]]:
-        return [entry for entry in entries if self.holds(entry.condition)]
+        """Entries share their paths, which `flat` keeps alive, so each is judged once by its identity."""
+        truth = self._truth
+        for entry in entries:
+            if id(entry.path) not in truth:
+                truth[id(entry.path)] = self.holds(entry.condition)
+        return [entry for entry in entries if truth[id(entry.path)]]
 
     def text(self, text: str, entry: Entry[Any]) -> str:
+        if text.isascii():  # so it holds no reference
+            return text
         return "".join(piece if isinstance(piece, str) else self._reference(piece, entry) for piece in t.pieces(text))
 
     def _key(self, key: str, entry: Entry[Any]) -> str:
@@ -128,7 +136,7 @@ class _Scope:
                 value = " ".join(filter(None, ["pytest", *files, chosen, self.text(entry.value.options, entry)]))
             else:
                 value = self.text(entry.value, entry)
-            pin = self._pins.get(re.sub("[-_]", "", value))
+            pin = self._pins.get(_undivided(value))
             if pin and path in ("requirements.build", "requirements.host"):
                 value = with_wildcard(f"{value} {pin}")
             yield fact(value, entry)
@@ -176,7 +184,7 @@ def bracketed(skip: str) -> str:
 
 
 def fact(value: str, entry: Entry[Any]) -> Fact:
-    return Fact(value, entry.place, as_selector(entry.condition) if entry.path else "", entry.why)
+    return Fact(value, entry.place, entry.selector, entry.why)
 
 
 def _scopes(flat: FlatRecipe, job: Job) -> list[_Scope]:

@@ -93,7 +93,8 @@ def test_the_short_test_commands_pass_on_the_published_packages(tmp_path, name, 
         one for one in at().resolve(["linux-64-cpu-generic"])[0].outputs if (one.name, one.python) == (name, python)
     )
     package = "pytorch 2.13.0 cpu_generic_py312_h20635eb_2" if python else "libtorch 2.13.0 cpu_generic_hd7c72f0_2"
-    install(Channels().solve([package, *values(output, "test.requires")]), prefix := tmp_path / "prefix")
+    tools = [spec for spec in values(output, "test.requires") if spec.startswith(("g", "cmake", "ninja", "pip", "pkg"))]
+    install(Channels().solve([package, *tools]), prefix := tmp_path / "prefix")
     commands = [command for command in values(output, "test.commands") if not command.startswith("pytest ")]
     write(tmp_path, {f"cmake_test/{path.name}": path.read_bytes() for path in (ROOT / "recipe/cmake_test").iterdir()})
     write(tmp_path, {"test.sh": "\n".join(commands)})

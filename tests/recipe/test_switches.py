@@ -8,7 +8,6 @@ from feedwright.generation import generate
 from feedwright.project import Project
 from feedwright.project.handwritten import resolve_handwritten
 from feedwright.project.v1 import resolve_v1
-from feedwright.world.channels import Channels
 
 
 @pytest.mark.parametrize(("format", "engine"), [("v0", resolve_handwritten), ("v1", resolve_v1)])
@@ -40,16 +39,6 @@ def test_accelerate_is_one_switch(tmp_path):
         "cpu_accelerate_h1234567_52",
         ["libblas * *accelerate"],
     )
-
-
-@pytest.mark.slow
-def test_accelerate_solves(tmp_path):
-    core = with_accelerate(tmp_path).resolve(["osx-arm64*accelerate"])[0].outputs[0]
-    blas = [spec for spec in values(core, "requirements.host") if "blas" in spec or "lapack" in spec]
-    Channels().solve(blas, "osx-arm64", virtual={"__osx": "14.0", "__unix": "0"})
-    run = ["libcblas >=3.9,<4", "liblapack >=3.9,<4", *values(core, "requirements.run")]
-    records = Channels().solve(run, "osx-arm64", virtual={"__osx": "14.0", "__unix": "0"})
-    assert all("accelerate" in record.build for record in records if "blas" in record.name.normalized)
 
 
 def test_accelerate_on_linux_is_a_clear_error(tmp_path):

@@ -5,8 +5,6 @@ import shlex
 from collections.abc import Iterator, Sequence
 from importlib.resources import files
 
-import jinja2
-
 from feedwright.emit import backends
 from feedwright.emit.common import HELPER, NOTICE, Branch, Inputs, Reasons, indent, nest, script_actions
 from feedwright.errors import ModelError
@@ -148,19 +146,32 @@ def render(flat: FlatRecipe, inputs: Inputs) -> str:
     def block(entries: list[Entry[Action]]) -> list[str]:
         return _block(nest(restricted(entries, on_windows(False))), inputs, Reasons())
 
-    scripted = [output for output in flat.outputs if output.has_script]
     actions = script_actions(flat, windows=False)
-    source = (files(__package__) / "build.sh.j2").read_text(encoding="utf-8")
-    templates = jinja2.Environment(trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True)
-    return templates.from_string(source).render(
-        notice=NOTICE,
-        keys=keys_of(actions),
-        edits_flags=any(isinstance(entry.value, Flags) and entry.value.edits for entry in actions),
-        activates=any(isinstance(entry.value, OnActivate) for entry in actions),
-        setup=block(flat.setup),
-        expect=["expected=()", *block(flat.expect)] if flat.expect else [],
-        outputs=[
-            ("|".join(name.value for name in out.names), indent([*_compile(flat, out), *block(out.steps)], 4))
-            for out in scripted
-        ],
-    )
+    head = [
+        "#!/bin/bash",
+        f"# {NOTICE}",
+        "# shellcheck disable=SC2154,SC2034  # conda-build sets the variant keys; "
+        "steps need not use all that is set for them",
+        "set -eo pipefail",
+    ]
+    keys = [f': "${{{key}}}"' for key in keys_of(actions)]
+    used = ["# conda-build sees a variant key as used only where it is the first variable on a line.", *keys]
+    needed = {
+        "edit_flags": any(isinstance(entry.value, Flags) and entry.value.edits for entry in actions),
+        "on_activate": any(isinstance(entry.value, OnActivate) for entry in actions),
+    }
+    functions = [(files(__package__) / f"{name}.sh").read_text("utf-8").splitlines() for name in needed if needed[name]]
+    cases = []
+    for output in (output for output in flat.outputs if output.has_script):
+        body = [*_compile(flat, output), *block(output.steps), ";;"]
+        cases += [f"{'|'.join(name.value for name in output.names)})", *indent(body)]
+    cases += ["*)", *indent(['echo "error: the model has no script for ${PKG_NAME}" >&2', "exit 1", ";;"])]
+    blocks = [
+        head,
+        used if keys else [],
+        *functions,
+        block(flat.setup),
+        ["expected=()", *block(flat.expect)] if flat.expect else [],
+        ['case "${PKG_NAME}" in', *indent(cases), "esac"],
+    ]
+    return "\n\n".join("\n".join(lines) for lines in blocks if lines) + "\n"

@@ -212,6 +212,7 @@ def atoms(condition: Condition) -> Iterator[Condition]:
             yield condition
 
 
+@cache
 def on_platform(name: str, platform: str) -> bool:
     return any(fnmatchcase(platform, pattern) for pattern in PLATFORMS[name])
 
@@ -222,6 +223,7 @@ def version_numbers(version: str) -> tuple[int, ...]:
     return tuple(map(int, found[0].split("."))) if found else ()
 
 
+@cache
 def python_digits(version: str) -> str:
     return "".join(map(str, version_numbers(version)[:2]))
 

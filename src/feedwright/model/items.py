@@ -10,6 +10,7 @@ from typing import Any, Generic, TypeAlias, TypeVar
 
 from feedwright.errors import ModelError, Place
 from feedwright.model import conditions as c
+from feedwright.model.selectors import as_selector
 from feedwright.model.text import Reference, pieces
 
 T = TypeVar("T")
@@ -87,6 +88,10 @@ class Entry(Generic[T]):
     @cached_property
     def condition(self) -> c.Condition:
         return c.all_of(*self.path)
+
+    @cached_property
+    def selector(self) -> str:
+        return as_selector(self.condition) if self.path else ""
 
     @property
     def why(self) -> str:

@@ -51,7 +51,7 @@ TOOLKITS = (
     Toolkit("11.8", f"3.5 3.7 {_12_0}", suffixes="", max_gcc=11, confirmed=False),
     Toolkit("12.0", _12_0, suffixes="a", max_gcc=12, max_clang=14),
     Toolkit("12.1", _12_0, suffixes="a", max_gcc=12, max_clang=15),
-    Toolkit("12.2", _12_0, suffixes="a", max_gcc=12, max_clang=15),
+    Toolkit("12.2", _12_0, suffixes="a", max_gcc=12, max_clang=16),
     Toolkit("12.3", _12_0, suffixes="a", max_gcc=13, confirmed=False),
     Toolkit("12.4", _12_0, suffixes="a", max_gcc=13, max_clang=17),
     Toolkit("12.5", _12_0, suffixes="a", max_gcc=13, confirmed=False),

@@ -2,9 +2,10 @@
 
 import ast
 import os
+import re
 from functools import cache
 from pathlib import Path
-from types import SimpleNamespace
+from types import CodeType, SimpleNamespace
 from typing import Any
 
 from feedwright.errors import InputError, Place
@@ -27,15 +28,18 @@ class _Names(dict[str, Any]):
         return os.environ.get(name, False)
 
 
+@cache
+def _compiled(selector: str) -> CodeType:
+    tree = ast.parse(selector.strip(), mode="eval")
+    for node in ast.walk(tree):
+        if not (node.attr in _METHODS if isinstance(node, ast.Attribute) else isinstance(node, _NODES + _OPERATORS)):
+            raise SyntaxError("this kind of expression is not allowed")
+    return compile(tree, "<selector>", "eval")
+
+
 def _selects(selector: str, names: _Names, place: Place) -> bool:
     try:
-        tree = ast.parse(selector.strip(), mode="eval")
-        for node in ast.walk(tree):
-            if not (
-                node.attr in _METHODS if isinstance(node, ast.Attribute) else isinstance(node, _NODES + _OPERATORS)
-            ):
-                raise SyntaxError("this kind of expression is not allowed")
-        return bool(eval(compile(tree, "<selector>", "eval"), {"__builtins__": {}}, names))
+        return bool(eval(_compiled(selector), {"__builtins__": {}}, names))
     except (SyntaxError, TypeError, AttributeError, ValueError, RecursionError, MemoryError) as error:
         raise InputError(f"cannot read the selector [{selector}]: {getattr(error, 'msg', error)}", place) from None
 
@@ -60,12 +64,23 @@ def read_variants(path: Path, platform: str, build_platform: str) -> dict[str, A
             hint = "write one `- value` on each line"
             raise InputError("conda-build takes this list for a selector, and loses it", place, hint=hint)
         lines[index] = found["line"] if _selects(found["selector"], names, place) else ""
-    return dict(_parsed("\n".join(lines), path))
+    return _checked(_parsed("\n".join(lines), path), path)
+
+
+def _parsed(text: str, path: Path) -> Any:
+    """Key by key where that works, since platforms share most keys and parsing is most of the time of `list`."""
+    try:
+        parts = [_part(part.strip(), path) for part in re.split(r"\n(?=\w)", re.sub(r"\n+", "\n", text))]
+    except InputError:
+        return parse_yaml(text, path)
+    if text.lstrip("\n").startswith(" ") or not all(isinstance(part, dict) for part in parts):
+        return parse_yaml(text, path)
+    return {key: value for part in parts for key, value in part.items()}
 
 
 @cache
-def _parsed(text: str, path: Path) -> dict[str, Any]:
-    return _checked(parse_yaml(text, path), path)
+def _part(text: str, path: Path) -> Any:
+    return parse_yaml(text, path) or {}
 
 
 def _checked(data: Any, path: Path) -> dict[str, Any]:
