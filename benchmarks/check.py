@@ -52,7 +52,9 @@ def command(folder: Path) -> None:
     # An installed package has its bytecode; a checkout gets it from the first run.
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
     run = [sys.executable, "-m", "feedwright", "-C", folder, "check"]
-    subprocess.run(run, check=True, capture_output=True, env=environment)
+    done = subprocess.run(run, capture_output=True, text=True, env=environment, check=False)
+    if done.returncode:
+        sys.exit(done.stdout + done.stderr)
 
 
 def make_unseen(folder: Path) -> None:
