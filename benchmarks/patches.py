@@ -60,13 +60,14 @@ def decompress(archive: Path) -> None:
 
 
 def show(label: str, action, times: int = 3) -> None:
-    seconds = []
+    seconds, cpu = [], sum(os.times()[:4])
     for _ in range(times):
         start = time.perf_counter()
         memory = action()
         seconds.append(time.perf_counter() - start)
+    cpu = (sum(os.times()[:4]) - cpu) / times
     peak = f"{memory:6.0f} MB" if isinstance(memory, float) else ""
-    print(f"{label:<40}{statistics.median(seconds):6.2f} s{peak}", flush=True)
+    print(f"{label:<40}{statistics.median(seconds):6.2f} s{cpu:7.2f} s of CPU{peak}", flush=True)
 
 
 def main(folder: Path, with_edit: bool) -> None:

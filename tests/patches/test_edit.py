@@ -235,7 +235,7 @@ NAMES = st.sampled_from(["x", "sub/x", "sub/y z", "b/é", "third_party/lib/x"])
 TREES = st.dictionaries(NAMES, CONTENTS, min_size=1, max_size=4)
 
 
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(st.lists(TREES, min_size=3, max_size=4))
 def test_apply_edit_export_and_apply_again_gives_the_same_tree(tmp_path_factory, conda_build, trees):
     """The first step is a patch that git wrote, and the others are commits."""

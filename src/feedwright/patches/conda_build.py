@@ -77,7 +77,8 @@ def _comparable(blob: Blob | None) -> Blob | None:
 
 
 def _complaint(output: bytes) -> str:
-    lines = [line for line in shown(output).splitlines() if not line.startswith(("patching ", "checking "))]
+    text = shown(output).replace(",\n", ", ")
+    lines = [line for line in text.splitlines() if not line.startswith(("patching ", "checking "))]
     telling = [line for line in lines if "succeeded" not in line] or ["GNU patch fails"]
     return telling[0].rpartition("**** ")[2].strip()
 
