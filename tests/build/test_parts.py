@@ -71,11 +71,8 @@ def test_a_kept_environment_is_as_new_whatever_a_script_did(tmp_path):
     records, prefix = Channels().solve(["zlib"]), tmp_path / "engine/_h_env"
 
     def state():
-        return {
-            name: entry.is_file() and open(entry, "rb").read()
-            for name, entry in prefixes.walk(str(prefix))
-            if "conda-meta" not in name
-        }
+        paths = (path for path in prefix.rglob("*") if "conda-meta" not in path.parts)
+        return {path: path.is_file() and path.read_bytes() for path in paths}
 
     prefixes.create(records, prefix, "linux-64")
     fresh, header = state(), prefix / "include/zlib.h"

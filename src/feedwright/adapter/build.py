@@ -11,7 +11,7 @@ import conda_package_handling.api
 from conda_build import build, create_test, render, utils
 from conda_build.config import CondaPkgFormat, Config
 
-from . import hooks, speedups
+from . import hooks, listings, speedups
 from .link import Link
 
 _PER_PYTHON = ("python", "numpy", "python_impl", "is_python_min", "is_freethreading", "zip_keys")
@@ -73,6 +73,7 @@ def _build(ask: Link) -> None:
     settings = ask("settings")
     config = Config(**settings["config"], conda_pkg_format=CondaPkgFormat.V2)
     speedups.apply()
+    listings.apply()
     hooks.install(ask, config)
     tops = render.render_recipe(settings["recipe"], config, permit_unsatisfiable_variants=False, bypass_env_check=True)
     groups = [

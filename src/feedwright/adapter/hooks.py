@@ -7,7 +7,6 @@ import sys
 from collections import namedtuple
 from typing import IO, Any
 
-from conda.core.prefix_data import PrefixData
 from conda_build import build, environ, render, source, utils, windows
 
 from .link import Link
@@ -26,7 +25,6 @@ def install(ask: Link, config: Any) -> None:
 
     def create(prefix: str, records: list[Record], subdir: str, **_: Any) -> None:
         ask("create", prefix=prefix, urls=[record.url for record in records], platform=subdir)
-        PrefixData._cache_.clear()
 
     def rm_rf(path: str) -> None:
         if str(path) in kept:

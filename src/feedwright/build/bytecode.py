@@ -25,7 +25,7 @@ for name in sys.stdin.read().splitlines():
 """
 
 
-def provide(records: Sequence[RepoDataRecord], prefix: Path, platform: str, *, only_cached: bool = False) -> None:
+def provide(records: Sequence[RepoDataRecord], prefix: Path, platform: str) -> None:
     python = next((record for record in records if record.name.normalized == "python"), None)
     if python is None or platform not in (native_platform(), "noarch"):
         return
@@ -35,7 +35,7 @@ def provide(records: Sequence[RepoDataRecord], prefix: Path, platform: str, *, o
     for record in records:
         if record.noarch.python:
             kept = cache_dir("bytecode") / digest(record.sha256, python.sha256)[:32]
-            if not kept.exists() and not only_cached:
+            if not kept.exists():
                 _compile(record, prefix, site, kept)
             for folder, _, names in os.walk(kept):
                 target = f"{site}{folder[len(str(kept)) :]}"

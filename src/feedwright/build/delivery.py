@@ -1,7 +1,6 @@
 """Takes each package from made to published, beside whatever compiles next."""
 
-import threading
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -13,17 +12,15 @@ from feedwright.build.outputs import Output
 from feedwright.build.solver import Solver
 from feedwright.build.testing import run_package_tests
 from feedwright.build.work import Work
-from feedwright.world.processes import Cancelled
 
 
 class Delivery:
     def __init__(self, work: Work, journal: Journal, solver: Solver, outputs: dict[str, Output]) -> None:
         self._work, self._journal, self._solver, self._outputs = work, journal, solver, outputs
         self._made: list[str] = []
-        self._testing: dict[str, Future[None]] = {}
+        self._testing: set[str] = set()
         self._published: set[str] = set()
-        self._publishing = threading.Lock()
-        self._pool = ThreadPoolExecutor(min(2, work.cpu_count))
+        self._pool = ThreadPoolExecutor(1)
         self.trusted = True
         """False once the source has changed under the build: its packages are then never reused."""
         self.to_build: list[str] = []
@@ -68,7 +65,8 @@ class Delivery:
         self._made.append(file)
         for name in self._made:
             if name not in self._testing and set(self._siblings(name, "test")) <= set(self._made):
-                self._testing[name] = self._pool.submit(self._accept, name)
+                self._testing.add(name)
+                self._pool.submit(self._accept, name)
 
     def _siblings(self, file: str, kind: str) -> list[str]:
         records = self._outputs[file].environments[kind]
@@ -82,7 +80,7 @@ class Delivery:
             self._journal.store,
         )
         if work.run.children.stopped.is_set():
-            raise Cancelled
+            return
         try:
             if not made.accepted:
                 with work.phase("test", f"testing {output.title}", quiet=bool(work.compiling)):
@@ -95,19 +93,16 @@ class Delivery:
             self._publish_ready()
         except Exception as error:
             work.fail(error)
-            raise
 
     def _publish_ready(self) -> None:
         """A package goes in after the siblings that it needs."""
-        with self._publishing:
-            for _ in self._made:
-                for file in [name for name in list(self._made) if name not in self._published]:
-                    made = self._journal.content.made[file]
-                    needed = [name for name in self._siblings(file, "run") if file not in self._siblings(name, "run")]
-                    if made.accepted and set(needed) <= self._published:
-                        changed = file not in self.to_refresh
-                        acceptance.publish(self._work, self._journal.store / file, made.package, rebuilt=changed)
-                        self._published.add(file)
+        for _ in self._made:
+            for file in [name for name in list(self._made) if name not in self._published]:
+                made, stored = self._journal.content.made[file], self._journal.store / file
+                needed = [name for name in self._siblings(file, "run") if file not in self._siblings(name, "run")]
+                if made.accepted and set(needed) <= self._published:
+                    acceptance.publish(self._work, stored, made.package, rebuilt=file not in self.to_refresh)
+                    self._published.add(file)
 
     def finish(self) -> None:
         """Waits for the tests that are under way. Their failures have gone to `Work.fail`."""

@@ -103,11 +103,11 @@ def tidy(lines: Iterable[str]) -> list[str]:
     return [shortened(line) for line in lines if line.strip()]
 
 
-def redact(log: Path, secrets: Iterable[str]) -> None:
-    """Blots out these values, for the few variables that a recipe asks to have passed in."""
-    if hidden := [secret.encode() for secret in secrets]:
-        with replacing(log) as draft, draft.open("wb") as file:
-            for _, block in _blocks(log, 0):
-                for secret in hidden:
-                    block = block.replace(secret, b"*" * len(secret))
-                file.write(block)
+def redact(log: Path, secrets: Iterable[str], target: Path) -> None:
+    """Copies the log with these values blotted out."""
+    hidden = [os.fsencode(secret) for secret in secrets]
+    with replacing(target) as draft, draft.open("wb") as file:
+        for _, block in _blocks(log, 0):
+            for secret in hidden:
+                block = block.replace(secret, b"*" * len(secret))
+            file.write(block)

@@ -39,19 +39,19 @@ def put_aside(prefix: Path) -> None:
         remove(prefix)
 
 
-def walk(folder: str, lead: str = "") -> Iterator[tuple[str, os.DirEntry[str]]]:
+def _walk(folder: str, lead: str = "") -> Iterator[tuple[str, os.DirEntry[str]]]:
     """Files and links by relative path, and each folder after its content with a final slash."""
     with os.scandir(folder) as found:
         entries = list(found)
     for entry in entries:
         if entry.is_dir(follow_symlinks=False):
-            yield from walk(entry.path, f"{lead}{entry.name}/")
+            yield from _walk(entry.path, f"{lead}{entry.name}/")
             yield f"{lead}{entry.name}/", entry
         else:
             yield lead + entry.name, entry
 
 
-def installed(prefix: Path) -> list[_Installed]:
+def _installed(prefix: Path) -> list[_Installed]:
     return [msgspec.json.decode(path.read_bytes(), type=_Installed) for path in prefix.glob("conda-meta/*.json")]
 
 
@@ -63,7 +63,7 @@ def _undo_edits(prefix: Path, packages: Sequence[_Installed]) -> set[str] | None
     if any("-post-link." in path for path in owners):  # what such a script made is in no record
         return None
     damaged = set()
-    for path, entry in walk(str(prefix)):
+    for path, entry in _walk(str(prefix)):
         if path.endswith("/"):
             if owners.pop(path[:-1], None) is None and path not in folders and not os.listdir(entry.path):
                 os.rmdir(entry.path)
@@ -89,7 +89,7 @@ def create(records: Sequence[RepoDataRecord], prefix: Path, platform: str) -> No
     if (_aside(prefix) / _SEAL).exists():
         prefix.parent.mkdir(exist_ok=True)
         _aside(prefix).rename(prefix)
-        packages = installed(prefix)
+        packages = _installed(prefix)
         damaged, present = _undo_edits(prefix, packages), {package.sha256 for package in packages}
         (prefix / _SEAL).unlink()
         if damaged is None:

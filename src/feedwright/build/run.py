@@ -12,7 +12,7 @@ from tempfile import TemporaryFile
 
 from filelock import FileLock, Timeout
 
-from feedwright.build import logs, stage, storage
+from feedwright.build import stage, storage
 from feedwright.build.channel import OutputChannel
 from feedwright.build.engines import BaseEngine
 from feedwright.build.options import CHECKPOINT_NAME, ENGINES, BuildOptions
@@ -204,7 +204,7 @@ def prepare(engine: BaseEngine, works: Sequence[Work]) -> None:
     engine.start(works)
     for work in works:
         write_files({work.log: b""})
-        work.result.log = work.log.relative_to(run.channel.folder).as_posix()
+        work.result.log = work.shown(work.log).relative_to(run.channel.folder).as_posix()
 
 
 def _run_jobs(engine: BaseEngine, works: Sequence[Work]) -> bool:
@@ -218,7 +218,7 @@ def _run_jobs(engine: BaseEngine, works: Sequence[Work]) -> bool:
         except Exception as error:
             work.fail(error)
         for log in work.log.parent.glob(f"{work.job.id}.*log"):
-            logs.redact(log, work.secrets)
+            work.shown(log)
         work.result.seconds = run.elapsed
         run.report(Event("done", work.result.status, work.job.id))
 

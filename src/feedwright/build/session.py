@@ -73,11 +73,9 @@ class Session:
         self._clear()
 
     def _clear(self) -> None:
-        scratch = self._work.scratch
-        for prefix in (*scratch.glob("_h_env*"), scratch / "_build_env"):
+        for prefix in self._work.scratch.glob("_*_env*"):
             prefixes.put_aside(prefix)
-        for folder in (scratch, *self._work.root.glob("test-*")):
-            remove(folder)
+        remove(self._work.scratch)
 
     def _converse(self) -> None:
         work = self._work

@@ -1,18 +1,18 @@
-"""Runs a new package's tests in a new environment."""
+"""Runs a new package's tests in an environment that holds only what they ask for."""
 
 import sys
 from pathlib import Path
 from typing import Literal
 
-from feedwright.build import bytecode, prefixes
+from feedwright.build import prefixes
 from feedwright.build.outputs import Output
 from feedwright.build.solver import Records, Solver
 from feedwright.build.work import Work
 from feedwright.errors import SolveError
 from feedwright.events import Event
 from feedwright.world import machine
-from feedwright.world.environments import install, unpacked
-from feedwright.world.files import digest, remove
+from feedwright.world.environments import unpacked
+from feedwright.world.files import remove
 from feedwright.world.package_tests import run_tests, test_requirements
 from feedwright.world.packages import extract_info, spec_name
 
@@ -20,7 +20,7 @@ _PREFIX_LENGTH = 253
 
 
 def run_package_tests(work: Work, solver: Solver, output: Output, file: Path) -> Literal["passed", "none", "not run"]:
-    scratch = work.root / f"test-{digest(file.name)[:8]}"
+    scratch = work.root / "testing/package"
     remove(scratch)
     extract_info(file, scratch)
     specs, downstreams = test_requirements(scratch / "info"), output.finalized.test.get("downstreams") or ()
@@ -56,32 +56,13 @@ def _run_downstream(work: Work, solver: Solver, output: Output, spec: str, scrat
 
 def _run(work: Work, solver: Solver, records: Records, title: str, package: Path, scratch: Path) -> None:
     # As long as conda-build's, to catch a program that cannot be installed under a long path.
-    padded = str(scratch / "_test_env") + "_placehold" * 30 * (sys.platform != "win32")
+    padded = str(work.root / "testing/_test_env") + "_placehold" * 30 * (sys.platform != "win32")
     prefix = Path(padded[:_PREFIX_LENGTH])
-    remove(prefix)
-    install(records, prefix, work.job.platform)
-    bytecode.provide(records, prefix, work.job.platform, only_cached=True)
-    (mark := prefix / "conda-meta/.installed").touch()
+    prefixes.create(records, prefix, work.job.platform)
     log = work.log.with_name(f"{work.job.id}.{package.name.removesuffix('.conda')}.log")
     variables = {**work.passed_variables, "CPU_COUNT": str(work.cpu_count)}
     info = package / "info" if package.is_dir() else scratch / "info"
-    try:
-        with log.open("wb") as stream:
-            status = run_tests(info, prefix, scratch, work.run.children, stream, env=variables)
-    finally:
-        _evict_edited(records, prefix, mark.stat().st_mtime_ns)
+    with log.open("wb") as stream:
+        status = run_tests(info, prefix, scratch, work.run.children, stream, env=variables)
     if status:
         raise work.failure(f"the tests of {title} failed", log)
-
-
-def _evict_edited(records: Records, prefix: Path, installed_at: int) -> None:
-    """This environment is linked to the package cache, so a test that wrote into a file wrote into the cache too."""
-    edited = set()
-    for path, entry in prefixes.walk(str(prefix)):
-        status = entry.stat(follow_symlinks=False)
-        if status.st_mtime_ns > installed_at and status.st_nlink > 1 and not path.endswith("/"):
-            edited.add(path)
-    owners = {package.name for package in prefixes.installed(prefix) if edited & set(package.files)} if edited else ()
-    for record in records:
-        if record.name.normalized in owners:
-            remove(unpacked(record))

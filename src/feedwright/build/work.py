@@ -106,7 +106,8 @@ class Work:
         self.recipe = self.root / "project/recipe"
         self.variant_file = self.root / "variant.yaml"
         self.scratch = self.root / "engine"
-        self.log = run.channel.folder / "logs" / f"{self.job.id}.log"
+        # A log that may hold a secret reaches the output folder only once that is blotted out.
+        self.log = (self.root if self.secrets else run.channel.folder) / "logs" / f"{self.job.id}.log"
         self.result = Job(id=self.job.id)
         self.packages: list[Package] = []
         self.solves: dict[str, list[Pinned]] = {}
@@ -194,10 +195,16 @@ class Work:
         if self.run.crashes or not self.run.options.keep_going:
             self.run.children.stop()
 
+    def shown(self, log: Path) -> Path:
+        """The log as users get it."""
+        target = self.run.channel.folder / "logs" / log.name
+        if log != target:
+            logs.redact(log, self.secrets, target)
+        return target
+
     def failure(self, what: str, log: Path | None = None, start: int = 0, said: Sequence[str] = ()) -> FeedwrightError:
         """An error that shows the first real one in the log."""
-        log = log or self.log
-        logs.redact(log, self.secrets)
+        log = self.shown(log or self.log)
         details = [secrets.masked(line, self.secrets) for line in said] or logs.first_error(log, start)
         kind = MachineError if any("No space left on device" in line for line in details) else BuildError
         return kind(f"{self.job.id}: {what}", details=details, hint=f"the full log is {Place(str(log))}")

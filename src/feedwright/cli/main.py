@@ -2,8 +2,10 @@
 
 import errno
 import importlib
+import os
 import signal
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -68,6 +70,19 @@ def feedwright(context: click.Context, project: Path) -> None:
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        _run()
+    except SystemExit as end:
+        if "rattler" not in sys.modules:
+            raise
+        # py-rattler's threads can crash the interpreter while it shuts down, which would change the exit status.
+        for stream in (sys.stdout, sys.stderr):
+            with suppress(OSError):
+                stream.flush()
+        os._exit(int(end.code or 0))
+
+
+def _run() -> None:
     try:
         sys.exit(feedwright.main(prog_name="feedwright", standalone_mode=False))
     except click.ClickException as error:

@@ -1,6 +1,5 @@
-cd "${SP_DIR}/toytorch"
+cd "${SP_DIR:?}/toytorch"
 cp lib/libtoytorch_python.* "${PREFIX}/lib/"
-for path in bin/* include/* lib/* share/*; do
-  rm -r "${path}"
-  ln -s "${PREFIX}/${path}" "${path}"
+for path in bin/* include/toytorch/* lib/* share/cmake/ToyTorch/*; do
+  ln -sf "${PREFIX}/${path}" "${path}"
 done
