@@ -1,13 +1,13 @@
 """Inspecting finished packages without installing or running them."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from feedwright.audit.contents import read_package
+from feedwright.audit.contents import Package, read_package
 from feedwright.audit.environment import Dependencies, Environment, as_published, find_dependencies
 from feedwright.audit.rules import RULES, judge
 from feedwright.audit.rules.case import Case, Expected
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     from feedwright.world.channels import Channels
 
 __all__ = ["RULES", "Expected", "audit"]
-_READERS = 2
 
 
 def audit(
@@ -41,6 +40,13 @@ def audit(
     paths = list(dict.fromkeys(Path(path).absolute() for path in packages))
     given = {path: package_index(path) for path in (*paths, *(Path(path).absolute() for path in siblings))}
 
+    # One archive at a time, since each takes 128 MB to decompress. Solving and the rules go on meanwhile.
+    reader = ThreadPoolExecutor(1)
+
+    @cache
+    def reading(path: Path) -> Future[Package]:
+        return reader.submit(read_package, path)
+
     @cache
     def opened_channels() -> "Channels":
         from feedwright.world.channels import Channels
@@ -49,15 +55,13 @@ def audit(
         return Channels(with_home_channels(paths, channels))
 
     def judged(path: Path, needs: Dependencies) -> list[Finding]:
-        package, *related = (
-            reading[file].result() if file in reading else read_package(file) for file in (path, *needs.siblings)
-        )
+        package, *related = (reading(file).result() for file in (path, *needs.siblings))
         return list(judge(Case(package, Environment(package, related, needs, given), expected or Expected())))
 
     merged: dict[Finding, list[str]] = {}
-    readers = ThreadPoolExecutor(_READERS)
     try:
-        reading = {path: readers.submit(read_package, path) for path in paths}
+        for path in paths:
+            reading(path)
         for path, needs in [(path, find_dependencies(path, given, dependencies, opened_channels)) for path in paths]:
             report(Event("progress", "auditing", path.name))
             found = judged(path, needs)
@@ -68,7 +72,7 @@ def audit(
                 merged.setdefault(finding, []).append(path.name)
             report(Event("done", "audited", path.name))
     finally:
-        readers.shutdown(wait=False, cancel_futures=True)
+        reader.shutdown(wait=False, cancel_futures=True)
     findings = (replace(finding, subjects=tuple(dict.fromkeys(names))) for finding, names in merged.items())
     return sorted(findings, key=lambda finding: finding.severity != "error")
 
