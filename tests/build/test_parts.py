@@ -67,23 +67,39 @@ def test_a_digest_follows_content_names_modes_and_links_but_not_times(tmp_path):
         seen.append(tree_digest(tmp_path))
 
 
-def test_a_kept_environment_is_as_new_whatever_a_script_did(tmp_path):
-    records, prefix = Channels().solve(["zlib"]), tmp_path / "engine/_h_env"
+def test_a_kept_environment_is_as_new_whatever_a_script_did(tmp_path, monkeypatch):
+    records, prefix = Channels().solve(["zlib"]), tmp_path / "job/engine/_h_env"
+    monkeypatch.setenv("FEEDWRIGHT_CACHE_DIR", str(tmp_path / "cache"))
+    kept, header = prefixes.Prefixes(tmp_path), prefix / "include/zlib.h"
 
-    def state():
+    def renewed():
+        kept.create(records, prefix, "linux-64")
         paths = (path for path in prefix.rglob("*") if "conda-meta" not in path.parts)
         return {path: path.is_file() and path.read_bytes() for path in paths}
 
-    prefixes.create(records, prefix, "linux-64")
-    fresh, header = state(), prefix / "include/zlib.h"
+    fresh = renewed()
+    (prefix / "lib/libz.so.1").unlink()
+    write(prefix, {"lib/python3.11/site-packages/stray.pyc": ""})
+    assert renewed() == fresh
+
+    # A write through the link reaches the cache. Another job finds that out before it uses the package.
+    time.sleep(0.02)
+    header.write_text("edited")
+    with pytest.raises(prefixes.SharedFileEdited, match="zlib"):
+        prefixes.Prefixes(tmp_path / "other").create(records, tmp_path / "other/engine/_h_env", "linux-64")
+    prefix.joinpath("conda-meta/.sealed").unlink()
+    assert renewed() == fresh
+
+    header.chmod(0o600)
+    with pytest.raises(prefixes.SharedFileEdited, match="zlib"):
+        kept.settle(prefix)
+    assert (renewed(), header.stat().st_nlink) == (fresh, 1)
+
     before = header.stat()
     time.sleep(0.02)
     header.write_bytes(header.read_bytes().upper())
     os.utime(header, ns=(before.st_atime_ns, before.st_mtime_ns))
-    (prefix / "lib/libz.so.1").unlink()
-    write(prefix, {"lib/python3.11/site-packages/stray.pyc": ""})
-    prefixes.create(records, prefix, "linux-64")
-    assert state() == fresh
+    assert renewed() == fresh
 
 
 def test_cgroup_limits_bound_the_number_of_compilers(tmp_path, monkeypatch):

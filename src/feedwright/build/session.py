@@ -38,6 +38,8 @@ class Session:
         self.solver = Solver(work, locked)
         self.outputs: dict[str, Output] = {}
         self._delivery: Delivery | None = None
+        self._prefixes = prefixes.Prefixes(work.run.project.root)
+        self._in_use: set[Path] = set()
         self._step = ExitStack()
         self._downloads = ThreadPoolExecutor(1)
         self._tools: Records = []
@@ -55,9 +57,10 @@ class Session:
         work, journal = self._work, self._journal
         journal.content.complete = None
         journal.save()
-        compiler_cache.statistics_file(work).unlink(missing_ok=True)
         try:
             self._converse()
+        except prefixes.SharedFileEdited:
+            raise
         except Exception as error:
             work.fail(error)
         finally:
@@ -148,8 +151,13 @@ class Session:
 
     def _on_create(self, prefix: str, urls: list[str], platform: str) -> None:
         self._tools = self.solver.by_url(urls)  # the build environment is made last
+        self._in_use.add(Path(prefix))
         with self._work.phase("environment", "making environments"):
-            prefixes.create(self._tools, Path(prefix), platform)
+            self._prefixes.create(self._tools, Path(prefix), platform)
+
+    def _settle(self) -> None:
+        while self._in_use:
+            self._prefixes.settle(self._in_use.pop())
 
     def _on_activation(self, prefixes: list[str]) -> str:
         # After activation, so that the launchers also reach a script that conda-build starts through a wrapper.
@@ -191,6 +199,7 @@ class Session:
         (what, start), work.compiling = work.compiling, None
         self._step.close()
         if status:
+            self._settle()
             raise work.failure(f"{what} failed", start=start)
         reported = logs.handover_reports(work.log, start)
         self._counts[self._output.finalized.file if self._output else ""] = (
@@ -201,6 +210,7 @@ class Session:
 
     def _on_packaged(self, path: str) -> None:
         assert self._delivery
+        self._settle()
         self._step.close()
         file, top = Path(path), self._counts.get("")
         is_top = self.outputs[file.name].finalized.index.name == self._work.resolved.outputs[0].name

@@ -1,11 +1,12 @@
 """Runs a new package's tests in an environment that holds only what they ask for."""
 
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
-from feedwright.build import prefixes
 from feedwright.build.outputs import Output
+from feedwright.build.prefixes import Prefixes, SharedFileEdited
 from feedwright.build.solver import Records, Solver
 from feedwright.build.work import Work
 from feedwright.errors import SolveError
@@ -58,11 +59,16 @@ def _run(work: Work, solver: Solver, records: Records, title: str, package: Path
     # As long as conda-build's, to catch a program that cannot be installed under a long path.
     padded = str(work.root / "testing/_test_env") + "_placehold" * 30 * (sys.platform != "win32")
     prefix = Path(padded[:_PREFIX_LENGTH])
-    prefixes.create(records, prefix, work.job.platform)
     log = work.log.with_name(f"{work.job.id}.{package.name.removesuffix('.conda')}.log")
     variables = {**work.passed_variables, "CPU_COUNT": str(work.cpu_count)}
     info = package / "info" if package.is_dir() else scratch / "info"
-    with log.open("wb") as stream:
-        status = run_tests(info, prefix, scratch, work.run.children, stream, env=variables)
+    kept = Prefixes(work.run.project.root)
+    while True:
+        with suppress(SharedFileEdited):  # the next try gets copies
+            kept.create(records, prefix, work.job.platform)
+            with log.open("wb") as stream:
+                status = run_tests(info, prefix, scratch, work.run.children, stream, env=variables)
+            kept.settle(prefix)
+            break
     if status:
         raise work.failure(f"the tests of {title} failed", log)

@@ -13,6 +13,7 @@ from feedwright.build.journal import Journal, job_key
 from feedwright.build.turns import Turns
 from feedwright.build.work import Work
 from feedwright.errors import Place
+from feedwright.events import Event
 from feedwright.world.files import digest
 from feedwright.world.machine import INDEX_LIFETIME_SECONDS
 from feedwright.world.tools import COMPILER_CACHE, CONDA_BUILD
@@ -58,9 +59,18 @@ class Engine(BaseEngine):
         self.turns = Turns(works, self.run.children.stopped)
 
     def build(self, work: Work) -> None:
+        from feedwright.build.compiler_cache import statistics_file
+        from feedwright.build.prefixes import SharedFileEdited
         from feedwright.build.session import Session
 
+        statistics_file(work).unlink(missing_ok=True)
         try:
-            Session(work, self.turns, self.lock).run()
+            while True:
+                try:
+                    return Session(work, self.turns, self.lock).run()
+                except SharedFileEdited as edited:
+                    work.packages.clear()
+                    said = f"a script wrote into a file of {edited}, so environments are copies from now on"
+                    self.run.report(Event("note", said, work.job.id))
         finally:
             self.turns.leave(work)
