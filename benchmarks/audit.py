@@ -18,7 +18,7 @@ sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
 from support import published
 
-from feedwright.audit import audit
+from feedwright.auditing import audit
 from feedwright.world.cache import cache_dir
 from feedwright.world.channels import Channels, local_record
 from feedwright.world.downloads import published_package

@@ -18,7 +18,7 @@ from pathlib import Path
 
 from build_peers import Measured, Peers, bare
 
-from feedwright.build.sources import as_folder
+from feedwright.building.sources import as_folder
 from feedwright.demo import write_demo
 from feedwright.world.cache import cache_dir
 

@@ -10,9 +10,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from feedwright.build import checkpoint
-from feedwright.build.options import BuildOptions
-from feedwright.build.run import opened
+from feedwright.building import checkpoint
+from feedwright.building.options import BuildOptions
+from feedwright.building.run import opened
 from feedwright.demo import write_demo
 from feedwright.events import silent
 from feedwright.world.cache import cache_dir

@@ -10,9 +10,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from feedwright.build.changes import differences, read_run
-from feedwright.build.page import render_page
-from feedwright.build.report import Job, Package, Phase, Pinned, Report
+from feedwright.building.changes import differences, read_run
+from feedwright.building.page import render_page
+from feedwright.building.report import Job, Package, Phase, Pinned, Report
 from feedwright.world import stored
 
 KINDS = ("environment", "compile", "package", "test")

@@ -5,8 +5,8 @@ import pytest
 from handwritten.feedstock import ARM, edit, feedstock, line_of
 from support import REFERENCE, SHARED, feedwright, needs_reference, published, write
 
-from feedwright.adopt import adopt
-from feedwright.compare import diff
+from feedwright.adoption import adopt
+from feedwright.comparison import diff
 from feedwright.errors import EditsError, InputError
 from feedwright.generation import generate
 from feedwright.project import Project

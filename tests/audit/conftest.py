@@ -1,7 +1,7 @@
 import pytest
 from audit.building import package
 
-from feedwright.audit import audit
+from feedwright.auditing import audit
 
 
 @pytest.fixture

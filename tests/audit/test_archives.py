@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import feedwright
 
-from feedwright.audit import audit
-from feedwright.audit.formats import UnreadableBinary, read_binary
+from feedwright.auditing import audit
+from feedwright.auditing.formats import UnreadableBinary, read_binary
 from feedwright.errors import InputError
 from feedwright.world import packages
 from feedwright.world.packages import extract_info, members

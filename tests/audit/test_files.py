@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import ROOT, feedwright
 
-from feedwright.audit import RULES, audit
-from feedwright.audit.cmake_script import live_commands
+from feedwright.auditing import RULES, audit
+from feedwright.auditing.cmake_script import live_commands
 
 SITE = "lib/python3.11/site-packages"
 BUILD = "/home/builder/bld/thing_1786372124694"

@@ -3,7 +3,7 @@ import subprocess
 import pytest
 from audit.building import compiled, kinds
 
-from feedwright.audit import Expected
+from feedwright.auditing import Expected
 from feedwright.world.environments import on_path
 from feedwright.world.tools import Tool
 

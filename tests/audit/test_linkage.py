@@ -6,8 +6,8 @@ import pytest
 from audit.building import GCC, Link, compiled, kinds, package
 from rattler.index import index_fs
 
-from feedwright.audit import Expected, audit
-from feedwright.audit.formats import read_binary
+from feedwright.auditing import Expected, audit
+from feedwright.auditing.formats import read_binary
 from feedwright.world.channels import Channels, local_record
 
 MAIN = "int main(void) { return 0; }"

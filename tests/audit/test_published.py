@@ -8,8 +8,8 @@ import pytest
 from audit.building import kinds
 from support import feedwright, published
 
-from feedwright.audit import audit
-from feedwright.audit.formats import read_binary
+from feedwright.auditing import audit
+from feedwright.auditing.formats import read_binary
 from feedwright.world.downloads import published_package
 from feedwright.world.packages import members
 

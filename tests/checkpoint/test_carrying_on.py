@@ -10,8 +10,8 @@ from building import build, compiled, report_of
 from machines import gated, own_cache, resealed
 from support import feedwright
 
-from feedwright.build import run
-from feedwright.build.options import BuildOptions
+from feedwright.building import run
+from feedwright.building.options import BuildOptions
 from feedwright.project import Project
 from feedwright.world.files import sha256_of
 

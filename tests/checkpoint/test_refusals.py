@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from machines import own_cache, resealed
 from support import feedwright
 
-from feedwright.build import run
-from feedwright.build.options import BuildOptions, parse_duration
+from feedwright.building import run
+from feedwright.building.options import BuildOptions, parse_duration
 from feedwright.errors import InputError
 from feedwright.project import Project
 

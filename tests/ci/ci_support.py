@@ -2,7 +2,7 @@
 
 import re
 
-from feedwright.build.report import Job, Package, Phase, Report
+from feedwright.building.report import Job, Package, Phase, Report
 
 HOSTILE = '<script>alert(1)</script> "><img src=x> ::stop-commands::x ##[error]y ##vso[task.complete]z | ``` [a](b)'
 

@@ -7,8 +7,8 @@ from building import FILES, VARIANTS, edit, report_of, tiny
 from ci_support import HOSTILE, commands, package, report
 from support import feedwright, write
 
-from feedwright.build.report import Job
-from feedwright.build.secrets import hidden_texts, masked, refuse_leaks, secret_values
+from feedwright.building.report import Job
+from feedwright.building.secrets import hidden_texts, masked, refuse_leaks, secret_values
 from feedwright.ci.packages import audit_set
 from feedwright.demo import write_demo
 from feedwright.errors import BuildError

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import feedwright, write
 
-from feedwright.build import locks
-from feedwright.build.changes import differences, read_run
-from feedwright.build.report import Job, Pinned
+from feedwright.building import locks
+from feedwright.building.changes import differences, read_run
+from feedwright.building.report import Job, Pinned
 from feedwright.world import stored
 
 MKL, NEWER, ZLIB = (

@@ -10,8 +10,8 @@ from building import edit
 from ruamel.yaml import YAML
 from support import ROOT, feedwright
 
-from feedwright.build import locks
-from feedwright.build.report import Pinned
+from feedwright.building import locks
+from feedwright.building.report import Pinned
 from feedwright.ci.matrix import affected_jobs
 from feedwright.demo import write_demo
 from feedwright.errors import InputError

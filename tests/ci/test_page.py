@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import write
 
-from feedwright.build.page import _lanes, all_findings, render_page
-from feedwright.build.report import Job, Phase, Step
+from feedwright.building.page import _lanes, all_findings, render_page
+from feedwright.building.report import Job, Phase, Step
 from feedwright.ci.summary import as_markdown
 from feedwright.errors import Place
 from feedwright.findings import Finding

@@ -14,7 +14,7 @@ from building import META, VARIANTS, compiled, edit, report_of, tiny
 from machines import Gate, gated, wait_for
 from support import feedwright, write
 
-from feedwright.build.options import BuildOptions
+from feedwright.building.options import BuildOptions
 from feedwright.cluster import attempt, worker
 from feedwright.cluster.messages import PIECE_BYTES
 from feedwright.cluster.run import build

@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import write
 
-from feedwright.build.options import BuildOptions
-from feedwright.build.plan import Plan
-from feedwright.build.run import opened
+from feedwright.building.options import BuildOptions
+from feedwright.building.plan import Plan
+from feedwright.building.run import opened
 from feedwright.cluster.bundle import pack, unpack
 from feedwright.cluster.messages import Machine
 from feedwright.cluster.placement import Need, assign

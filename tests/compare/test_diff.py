@@ -4,7 +4,7 @@ import pytest
 from handwritten.feedstock import ARM, CUDA, WIN, X86, edit, feedstock
 from support import feedwright, published
 
-from feedwright.compare import changed_jobs, diff
+from feedwright.comparison import changed_jobs, diff
 from feedwright.patches.programs import Git
 
 

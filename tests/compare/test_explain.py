@@ -4,7 +4,7 @@ import pytest
 from handwritten.feedstock import ARM, X86, feedstock
 from support import ROOT, feedwright
 
-from feedwright.compare.explain import explain
+from feedwright.comparison.explain import explain
 from feedwright.project import Project
 
 

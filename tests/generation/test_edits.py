@@ -7,7 +7,7 @@ from handwritten.feedstock import ARM, CUDA, edit, feedstock, line_of
 from ruamel.yaml import YAML
 from support import feedwright
 
-from feedwright.adopt import adopt
+from feedwright.adoption import adopt
 from feedwright.errors import EditsError
 from feedwright.generation import generate
 from feedwright.generation.fingerprints import fingerprint

@@ -5,7 +5,7 @@ import shutil
 import pytest
 from support import feedwright, write
 
-from feedwright.bump import bump
+from feedwright.bumping import bump
 from feedwright.errors import EditsError, InputError, MachineError
 from feedwright.generation import generate
 from feedwright.project import Project

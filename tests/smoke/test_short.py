@@ -5,7 +5,7 @@ from audit.building import Link, compiled, package
 from support import feedwright, published
 
 from feedwright.errors import InputError, MachineError
-from feedwright.smoke import smoke
+from feedwright.smoke_tests import smoke
 
 SITE = "lib/python3.12/site-packages"
 PYTHON = "python 3.12.*"

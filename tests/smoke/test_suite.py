@@ -4,7 +4,7 @@ import pytest
 from audit.building import package
 from support import feedwright
 
-from feedwright.smoke import run_suite
+from feedwright.smoke_tests import run_suite
 from feedwright.world.package_tests import test_requirements
 from feedwright.world.packages import extract_info
 

@@ -13,7 +13,7 @@ case "${PKG_NAME}" in
     CORE_TREE="$(cd core-tree && pwd)"
 
     # steps/install_core.sh
-    cp "${CORE_TREE}/highspy/libhighs.so.1" "${PREFIX}/lib/"
+    cp "${CORE_TREE:?}/highspy/libhighs.so.1" "${PREFIX}/lib/"
     ;;
   highspy)
     "${PYTHON}" "${RECIPE_DIR}/handover.py" python --backend scikit-build-core --build-dir build --python-target=_core \

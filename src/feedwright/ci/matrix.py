@@ -5,8 +5,8 @@ from pathlib import Path
 
 import msgspec
 
-from feedwright.build.locks import LOCK_NAME, EnvironmentLock, lock_file, read_lock
-from feedwright.compare import changed_jobs
+from feedwright.building.locks import LOCK_NAME, EnvironmentLock, lock_file, read_lock
+from feedwright.comparison import changed_jobs
 from feedwright.errors import InputError
 from feedwright.events import Event, Reporter, silent
 from feedwright.patches.programs import Git

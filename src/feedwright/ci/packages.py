@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from feedwright.build.report import Package, Report, Step
+from feedwright.building.report import Package, Report, Step
 from feedwright.events import Reporter
 from feedwright.findings import Finding
 from feedwright.resolved import Job
@@ -54,7 +54,7 @@ def _recompiled(report: Report) -> Iterator[Finding]:
 
 def smoke_set(report: Report, folder: Path, jobs: Sequence[Job], reporter: Reporter) -> list[Step]:
     """Job by job, so that each package meets its own siblings and channels."""
-    from feedwright.smoke import smoke
+    from feedwright.smoke_tests import smoke
 
     checks = []
     for job in jobs:

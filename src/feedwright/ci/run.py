@@ -6,9 +6,9 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
-from feedwright.build.options import BuildOptions
-from feedwright.build.report import REPORT_NAME, Step
-from feedwright.build.run import PAGE_NAME, Built, build, new_report, write_report
+from feedwright.building.options import BuildOptions
+from feedwright.building.report import REPORT_NAME, Step
+from feedwright.building.run import PAGE_NAME, Built, build, new_report, write_report
 from feedwright.checks import UNREADABLE, check
 from feedwright.ci.packages import audit_set, smoke_set
 from feedwright.ci.summary import SUMMARY_NAME, as_markdown

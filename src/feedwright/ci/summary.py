@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from feedwright.build.page import all_findings
-from feedwright.build.report import Report
+from feedwright.building.page import all_findings
+from feedwright.building.report import Report
 from feedwright.world.units import count, duration, size
 
 SUMMARY_NAME = "summary.md"

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from feedwright.adopt import adopt
+from feedwright.adoption import adopt
 from feedwright.cli import output
 from feedwright.cli.diff import show
 from feedwright.errors import Place

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from feedwright.audit import Expected, audit
+from feedwright.auditing import Expected, audit
 from feedwright.cli import output
 
 PACKAGE = click.Path(exists=True, dir_okay=False, path_type=Path)

@@ -4,13 +4,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from feedwright.build.options import CHECKPOINT_NAME, ENGINES, BuildOptions, parse_duration
+from feedwright.building.options import CHECKPOINT_NAME, ENGINES, BuildOptions, parse_duration
 from feedwright.cli import output
 from feedwright.errors import BuildError, Place
 from feedwright.project import Project
 
 if TYPE_CHECKING:
-    from feedwright.build.run import Built
+    from feedwright.building.run import Built
 
 OUT_OF_TIME = 130
 """As for any run that was stopped before its end: nothing has failed, and it can be carried on."""
@@ -57,7 +57,7 @@ def command(folder: Path, /, scheduler: str | None, dry_run: bool, as_json: bool
 
 
 def _dry_run(project: Project, options: BuildOptions, as_json: bool, scheduler: str | None) -> int:
-    from feedwright.build.plan import plan
+    from feedwright.building.plan import plan
 
     with output.progress() as report:
         order = plan(project, options, report, here=scheduler is None).order()
@@ -74,7 +74,7 @@ def _dry_run(project: Project, options: BuildOptions, as_json: bool, scheduler: 
 def run(project: Project, options: BuildOptions, as_json: bool, scheduler: str | None = None) -> int:
     with output.progress() as report:
         if scheduler is None:
-            from feedwright.build.run import build
+            from feedwright.building.run import build
 
             built = build(project, options, report)
         else:

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from feedwright.bump import bump
+from feedwright.bumping import bump
 from feedwright.cli import output
 from feedwright.errors import PatchError, Place
 from feedwright.project import Project

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from feedwright.build.options import BuildOptions
+from feedwright.building.options import BuildOptions
 from feedwright.cli import build, output
 from feedwright.errors import FeedwrightError, InputError, Place
 from feedwright.findings import Finding
@@ -21,8 +21,8 @@ def command(folder: Path, /, globs: tuple[str, ...], as_json: bool, **chosen: An
     With no GLOB, the variable CONFIG names the job, by its id or its file in .ci_support. A run that is not narrowed
     by --python, --cuda-arch or --source is a release build.
     """
-    from feedwright.build.page import all_findings, log_excerpt
-    from feedwright.build.run import PAGE_NAME
+    from feedwright.building.page import all_findings, log_excerpt
+    from feedwright.building.run import PAGE_NAME
     from feedwright.ci.run import ci
     from feedwright.ci.summary import SUMMARY_NAME
 

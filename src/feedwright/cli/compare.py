@@ -7,7 +7,7 @@ import click
 from feedwright.cli import output
 
 if TYPE_CHECKING:
-    from feedwright.build.changes import Difference
+    from feedwright.building.changes import Difference
 
 _RUN = click.Path(exists=True, path_type=Path)
 _NAMED = 3
@@ -23,7 +23,7 @@ def command(old: Path, new: Path, exit_code: bool, as_json: bool) -> int:
 
     OLD and NEW are each a report.json, the output folder that holds one, or an environments.lock.
     """
-    from feedwright.build.changes import differences, read_run
+    from feedwright.building.changes import differences, read_run
 
     found = differences(read_run(old), read_run(new))
     if as_json:

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from feedwright.build.options import BuildOptions
+from feedwright.building.options import BuildOptions
 from feedwright.cli import build, output
 from feedwright.demo import write_demo
 from feedwright.errors import Place

@@ -4,8 +4,8 @@ from pathlib import Path
 import click
 
 from feedwright.cli import output
-from feedwright.compare import Change, diff
-from feedwright.compare.markdown import as_markdown
+from feedwright.comparison import Change, diff
+from feedwright.comparison.markdown import as_markdown
 
 
 @click.command()

@@ -1,6 +1,6 @@
 import click
 
-from feedwright.build.doctor import examine
+from feedwright.building.doctor import examine
 from feedwright.cli import output
 from feedwright.errors import MachineError
 

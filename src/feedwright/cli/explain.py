@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from feedwright.cli import output
-from feedwright.compare.explain import explain
+from feedwright.comparison.explain import explain
 from feedwright.project import Project
 
 

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import click
 
-from feedwright.build.locking import lock
-from feedwright.build.options import BuildOptions
+from feedwright.building.locking import lock
+from feedwright.building.options import BuildOptions
 from feedwright.cli import output
 from feedwright.errors import Place
 from feedwright.project import Project

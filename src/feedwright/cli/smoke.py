@@ -42,7 +42,7 @@ def command(
         raise click.UsageError("--import and --check add to the short checks, so they do not go with --suite")
     if not suite and (retries is not None or test_timeout):
         raise click.UsageError("--retries and --test-timeout need --suite")
-    from feedwright.smoke import SMOKE_SECONDS, SUITE_SECONDS, run_suite, smoke
+    from feedwright.smoke_tests import SMOKE_SECONDS, SUITE_SECONDS, run_suite, smoke
 
     channels = (*channels, "conda-forge")
     with output.progress() as report:

@@ -12,9 +12,9 @@ from typing import Any
 
 import msgspec
 
-from feedwright.build import logs
-from feedwright.build.channel import OutputChannel
-from feedwright.build.report import Package
+from feedwright.building import logs
+from feedwright.building.channel import OutputChannel
+from feedwright.building.report import Package
 from feedwright.cluster import worker
 from feedwright.cluster.bundle import Bundle
 from feedwright.cluster.messages import OUTCOME, OUTPUT, PIECE_BYTES, STDERR, Order, Outcome

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import zstandard
 
-from feedwright.build.inputs import recipe_files
-from feedwright.build.locks import lock_file
-from feedwright.build.plan import Plan
+from feedwright.building.inputs import recipe_files
+from feedwright.building.locks import lock_file
+from feedwright.building.plan import Plan
 from feedwright.errors import InputError
 from feedwright.project import Project
 from feedwright.project.project import PATCH_FOLDERS, SCRIPT_SUFFIXES

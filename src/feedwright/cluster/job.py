@@ -9,8 +9,8 @@ from pathlib import Path
 
 import msgspec
 
-from feedwright.build.report import REPORT_NAME, Report
-from feedwright.build.run import build
+from feedwright.building.report import REPORT_NAME, Report
+from feedwright.building.run import build
 from feedwright.cluster.bundle import unpack
 from feedwright.cluster.messages import BUNDLE, EVENTS, OUTCOME, OUTPUT, TREE, Failure, Order, Outcome
 from feedwright.errors import FeedwrightError, InputError, MachineError

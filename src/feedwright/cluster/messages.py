@@ -6,8 +6,8 @@ from pathlib import Path
 import msgspec
 
 from feedwright import errors
-from feedwright.build.options import BuildOptions
-from feedwright.build.report import Report
+from feedwright.building.options import BuildOptions
+from feedwright.building.report import Report
 
 PIECE_BYTES = 8 * 2**20
 """Files travel in pieces of this size, one at a time, so no machine holds more of one in memory."""

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
-from feedwright.build.plan import has_cuda
-from feedwright.build.work import GB_PER_COMPILER
+from feedwright.building.plan import has_cuda
+from feedwright.building.work import GB_PER_COMPILER
 from feedwright.cluster.messages import Machine
 from feedwright.resolved import ResolvedJob
 

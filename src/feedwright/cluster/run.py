@@ -7,13 +7,13 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from feedwright.build import storage
-from feedwright.build.channel import OutputChannel
-from feedwright.build.options import BuildOptions
-from feedwright.build.plan import Plan, has_cuda, plan
-from feedwright.build.report import Job, Report
-from feedwright.build.run import Built, new_report, write_report
-from feedwright.build.work import passed_variables
+from feedwright.building import storage
+from feedwright.building.channel import OutputChannel
+from feedwright.building.options import BuildOptions
+from feedwright.building.plan import Plan, has_cuda, plan
+from feedwright.building.report import Job, Report
+from feedwright.building.run import Built, new_report, write_report
+from feedwright.building.work import passed_variables
 from feedwright.cluster.attempt import Shared
 from feedwright.cluster.bundle import Bundle, pack
 from feedwright.cluster.dispatch import Dispatcher, Ended
@@ -31,7 +31,7 @@ from feedwright.world.files import digest
 
 
 def build(project: Project, address: str, options: BuildOptions | None = None, report: Reporter = silent) -> Built:
-    """As `feedwright.build.run.build`, on the workers of the Dask scheduler at `address`."""
+    """As `feedwright.building.run.build`, on the workers of the Dask scheduler at `address`."""
     options, began = options or BuildOptions(), time.monotonic()
     options.confirm()
     if options.checkpoint:

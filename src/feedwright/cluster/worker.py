@@ -13,7 +13,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from feedwright.build import storage
+from feedwright.building import storage
 from feedwright.cluster.messages import BUNDLE, EVENTS, PIECE_BYTES, STDERR, Machine, Order
 from feedwright.world import machine
 from feedwright.world.cache import cache_dir

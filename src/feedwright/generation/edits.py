@@ -14,7 +14,7 @@ from feedwright.project.lock import read_lock
 from feedwright.world.files import read_text
 
 if TYPE_CHECKING:
-    from feedwright.compare import Comparison
+    from feedwright.comparison import Comparison
 
 _SHOWN_LINES = 40
 
@@ -76,8 +76,8 @@ def _differing(name: str, ours: str, theirs: str) -> Iterator[tuple[int, str]]:
 
 def _meaning(project: Project, report: Reporter) -> "Comparison | None":
     """From the model to the files on disk."""
-    from feedwright.compare import compare
-    from feedwright.compare.views import handwritten_views, views_of
+    from feedwright.comparison import compare
+    from feedwright.comparison.views import handwritten_views, views_of
 
     if project.format != "v0":
         return None

@@ -1,5 +1,0 @@
-"""Writes a model for a hand-written recipe, and proves it against that recipe."""
-
-from feedwright.adopt.proof import Adopted, adopt
-
-__all__ = ["Adopted", "adopt"]

@@ -1,0 +1,32 @@
+"""rattler-build, on the v1 form of the recipe."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from feedwright.building.engines.command import CommandEngine
+from feedwright.building.work import Work
+from feedwright.project.v1_render import RATTLER_BUILD, job_arguments, variants_text
+from feedwright.world.cache import cache_dir
+from feedwright.world.processes import Command
+
+
+class Engine(CommandEngine):
+    tool = RATTLER_BUILD
+    format = "v1"
+
+    def environment(self, work: Work) -> dict[str, str]:
+        return super().environment(work) | {"RATTLER_CACHE_DIR": str(cache_dir("rattler-build"))}
+
+    def command(self, work: Work, output: Path, test: bool) -> Command:
+        # It refuses --channel beside channel_sources, so mirrors go into that key.
+        urls = ",".join(self.run.channels(work.channel_names).urls)
+        variants = work.scratch / "variants.yaml"
+        variants.write_text(variants_text(replace(work.job, variant={**work.job.variant, "channel_sources": urls})))
+        # `output` is new each time, which matters: the key of its staging cache holds no script and no patch.
+        return [
+            self.tool.program("rattler-build"),
+            *job_arguments(work.job, work.recipe / "recipe.yaml", variants),
+            *("--output-dir", output, "--no-build-id", "--log-style", "plain", "--wrap-log-lines", "false"),
+            *("--package-format", f"conda:{self.run.compression}", "--test", "native-and-emulated" if test else "skip"),
+            *(f"--extra-meta={key}={text}" for key, text in work.marks.items()),
+        ]

@@ -1,0 +1,76 @@
+"""The default engine. conda-build renders, post-processes and packages; all else is done here, and only once."""
+
+import time
+from collections.abc import Sequence
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from feedwright.building import acceptance, locks
+from feedwright.building.engines import BaseEngine
+from feedwright.building.inputs import job_inputs
+from feedwright.building.journal import Journal, job_key
+from feedwright.building.turns import Turns
+from feedwright.building.work import Work
+from feedwright.errors import Place
+from feedwright.events import Event
+from feedwright.world.files import digest
+from feedwright.world.machine import INDEX_LIFETIME_SECONDS
+from feedwright.world.tools import COMPILER_CACHE, CONDA_BUILD
+
+
+class Engine(BaseEngine):
+    @cached_property
+    def lock(self) -> locks.EnvironmentLock | None:
+        return locks.read_lock(self.run.project) if self.run.options.locked else None
+
+    def reuse(self, work: Work) -> bool:
+        """Without conda-build, if every input is the same and the last solves are still current."""
+        work.result.inputs = job_inputs(work)
+        if self.lock:
+            work.result.inputs["lock"] = digest(self.lock.tools, self.lock.jobs.get(work.job.id))[:16]
+        journal = Journal(work.root)
+        done = journal.content.complete
+        if not done or done.key != job_key(work):
+            return False
+        if not self.lock and not 0 <= time.time() - done.solved_at < INDEX_LIFETIME_SECONDS:
+            return False
+        packages = {file: journal.content.made[file].package for file in done.files}
+        absent = [file for file, package in packages.items() if not self.run.channel.holds(package)]
+        if absent and not all(map(journal.intact, packages)):
+            return False
+        for file, package in packages.items():
+            if absent:  # publishing one may withdraw another
+                acceptance.publish(work, journal.store / file, replace(package, reused=True), rebuilt=True)
+            else:
+                work.packages.append(replace(package, reused=True))
+        work.result.environments = done.environments
+        return True
+
+    def start(self, works: Sequence[Work]) -> None:
+        run = self.run
+        for tool in (CONDA_BUILD, COMPILER_CACHE):
+            place = Place(str(locks.lock_file(run.project)))
+            run.tools[tool.name] = locks.locked_tool(tool, self.lock, place, run.report) if self.lock else tool
+            run.tools[tool.name].ensure(run.report)
+        used = {f"engine: {name}": locks.installed_pins(tool) for name, tool in run.tools.items()}
+        for work in works:
+            work.result.environments |= used
+        self.turns = Turns(works, self.run.children.stopped)
+
+    def build(self, work: Work) -> None:
+        from feedwright.building.compiler_cache import statistics_file
+        from feedwright.building.prefixes import SharedFileEdited
+        from feedwright.building.session import Session
+
+        statistics_file(work).unlink(missing_ok=True)
+        try:
+            while True:
+                try:
+                    return Session(work, self.turns, self.lock).run()
+                except SharedFileEdited as edited:
+                    work.packages.clear()
+                    said = f"a script wrote into a file of {edited}, so environments are copies from now on"
+                    self.run.report(Event("note", said, work.job.id))
+        finally:
+            self.turns.leave(work)

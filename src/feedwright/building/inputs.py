@@ -1,0 +1,64 @@
+"""Digests of all that goes into a job, apart from what is solved."""
+
+import os
+import re
+from importlib.metadata import version
+from pathlib import Path
+
+from feedwright.building.secrets import secret_values
+from feedwright.building.sources import tree_digest
+from feedwright.building.work import Work
+from feedwright.project import matrix
+from feedwright.project.lock import LOCK_NAME
+from feedwright.world.files import digest, sha256_of
+from feedwright.world.tools import CONDA_BUILD
+
+_REACH_SCRIPTS = ("CFLAGS", "CXXFLAGS", "LDFLAGS", "CMAKE_GENERATOR", "CONDA_BUILD_SYSROOT", "MACOSX_DEPLOYMENT_TARGET")
+_LEAVES_RECIPE = re.compile(
+    rb"RECIPE_DIR[^\n]{0,12}\.\.|dirname[^\n]{0,12}RECIPE_DIR|(?<!path:)\s[\"']?\.\./(?!patches)"
+)
+
+
+def recipe_files(folder: Path, without: list[Path]) -> dict[str, Path]:
+    found: dict[str, Path] = {}
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        folders[:] = sorted(n for n in folders if n not in (".git", "__pycache__") and Path(parent, n) not in without)
+        found |= {Path(parent, name).relative_to(folder).as_posix(): Path(parent, name) for name in sorted(names)}
+    return {name: path for name, path in found.items() if path.is_file()}
+
+
+def shared_inputs(work: Work) -> dict[str, str]:
+    """Those that are not files of the recipe. Each output's own key starts from these."""
+    run, project = work.run, work.run.project
+    sources = work.resolved.sources
+    # These digests go into the report, so a secret counts only in the journal's own keys.
+    secret = dict.fromkeys(secret_values(work.passed_variables), "")
+    inputs = {
+        "feedwright": digest(version("feedwright"), CONDA_BUILD.specs),
+        "options": digest(run.compression, work.marks),
+        "variables": digest(work.passed_variables | secret, [os.environ.get(name) for name in _REACH_SCRIPTS]),
+        "source": digest([run.source_digest(source) for source in sources]),
+        **{f"patch {patch.name}": sha256_of(Path(patch.file)) for source in sources for patch in source.patches},
+    }
+    own = [path for path in project.recipe_dir.glob("*") if path.suffix in (".sh", ".bat", ".yaml") and path.is_file()]
+    scripts = [text.encode() for text in run.texts.values()] if project.model_file else map(Path.read_bytes, own)
+    if project.root != project.recipe_dir and any(map(_LEAVES_RECIPE.search, scripts)):
+        apart = [*run.not_inputs, project.recipe_dir, *project.variant_files, project.root / ".venv"]
+        inputs["project"] = tree_digest(project.root, apart)
+    return {name: value[:16] for name, value in inputs.items()}
+
+
+def job_inputs(work: Work) -> dict[str, str]:
+    project = work.run.project
+    generated = {name: digest(work.portable(text)) for name, text in work.run.texts.items()}
+    files = recipe_files(project.recipe_dir, work.run.not_inputs)
+    left_out = {"conda_build_config.yaml", LOCK_NAME, *generated}
+    inputs = {name: sha256_of(path) for name, path in files.items() if name not in left_out} | generated
+    inputs = {f"recipe {name}": value for name, value in inputs.items() if not name.startswith("inherited/")}
+    inputs["variant"] = digest(matrix.variant_file(work.job), work.job.build_platform)
+    for name in work.channel_names:  # a folder may change at any moment, unlike an index that we fetched
+        if (folder := Path(name.removeprefix("file://"))).is_absolute():
+            inputs[f"channel {folder.name}"] = digest(
+                [sha256_of(path) for path in sorted(folder.glob("*/repodata.json"))]
+            )
+    return shared_inputs(work) | {name: value[:16] for name, value in inputs.items()}

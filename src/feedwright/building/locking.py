@@ -1,0 +1,36 @@
+"""Writes the lock file, by solving each job as a build would."""
+
+from pathlib import Path
+
+from feedwright.building import locks
+from feedwright.building.options import BuildOptions
+from feedwright.building.run import opened, prepare
+from feedwright.building.session import Session
+from feedwright.building.turns import Turns
+from feedwright.events import Event, Reporter, silent
+from feedwright.project import Project
+from feedwright.world.files import write_files
+from feedwright.world.tools import COMPILER_CACHE, CONDA_BUILD
+
+
+def lock(project: Project, options: BuildOptions | None = None, report: Reporter = silent) -> Path:
+    """Locks the jobs that this machine can build, and keeps what the file says of the others."""
+    path = locks.lock_file(project)
+    content = locks.read_lock(project) if path.exists() else locks.EnvironmentLock()
+    with opened(project, options or BuildOptions(), report) as (engine, works):
+        prepare(engine, works)
+        for work in works:
+            Session(work, Turns([work], engine.run.children.stopped), None).plan_only()
+            solves = dict(sorted(work.solves.items()))
+            by_content = {tuple(pins): key for key, pins in solves.items()}
+            named = {
+                name: by_content[tuple(pins)]
+                for name, pins in work.result.environments.items()
+                if tuple(pins) in by_content
+            }
+            content.jobs[work.job.id] = locks.LockedJob(solves, named)
+            report(Event("done", "locked", work.job.id))
+    content.tools |= {locks.tool_key(tool): locks.installed_pins(tool) for tool in (CONDA_BUILD, COMPILER_CACHE)}
+    content.jobs = dict(sorted(content.jobs.items()))
+    write_files({path: locks.encode(content)})
+    return path

@@ -1,0 +1,123 @@
+"""Which jobs a run takes, and the order of their outputs."""
+
+import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from feedwright.building.options import ENGINES, BuildOptions
+from feedwright.errors import InputError, MachineError
+from feedwright.events import Reporter, silent
+from feedwright.model import archs
+from feedwright.model.toolkits import find_toolkit
+from feedwright.project import Project
+from feedwright.resolve import python_label
+from feedwright.resolved import ResolvedJob
+from feedwright.world.machine import native_platform
+from feedwright.world.packages import spec_name
+
+
+class Node(NamedTuple):
+    job: str
+    name: str
+    python: str
+
+
+@dataclass(frozen=True)
+class Plan:
+    jobs: tuple[ResolvedJob, ...]
+    cuda_archs: tuple[archs.Arch, ...] = ()
+    """In place of the recipe's own lists."""
+
+    def order(self) -> dict[Node, list[Node]]:
+        """Each output with the siblings that it needs, after them."""
+        import networkx
+
+        graph: networkx.DiGraph[Node] = networkx.DiGraph()
+        for resolved in self.jobs:
+            nodes = [Node(resolved.job.id, output.name, output.python) for output in resolved.outputs]
+            graph.add_nodes_from(nodes)
+            for node, output in zip(nodes, resolved.outputs, strict=True):
+                lists = (output.lists.get(f"requirements.{name}", ()) for name in ("build", "host", "run"))
+                needed = {spec_name(fact.value) for facts in lists for fact in facts} - {node.name}
+                graph.add_edges_from(
+                    (other, node)
+                    for other in nodes
+                    if other.name in needed and (other.python == node.python or not (other.python and node.python))
+                )
+        position = {node: index for index, node in enumerate(graph)}
+        try:
+            ordered = list(networkx.lexicographical_topological_sort(graph, key=position.__getitem__))
+        except networkx.NetworkXUnfeasible:
+            cycle = [edge[0].name for edge in networkx.find_cycle(graph)]
+            raise InputError(f"outputs need each other in a circle: {' > '.join([*cycle, cycle[0]])}") from None
+        return {node: list(graph.predecessors(node)) for node in ordered}
+
+
+def has_cuda(resolved: ResolvedJob) -> bool:
+    return resolved.job.variant.get("cuda_compiler_version", "None") != "None"
+
+
+def plan(project: Project, options: BuildOptions, report: Reporter = silent, *, here: bool = True) -> Plan:
+    """With `here`, only jobs that this machine can build."""
+    if options.engine not in ENGINES:
+        raise InputError(f"there is no engine {options.engine!r}", hint=f"choose from {', '.join(ENGINES)}")
+    jobs = project.resolve(options.globs, report)
+    if here:
+        jobs = _buildable(jobs)
+    if options.pythons:
+        jobs = _narrowed(jobs, options.pythons)
+    chosen = (
+        archs.parse_archs(_local_gpus() if options.cuda_arch == "native" else options.cuda_arch)
+        if options.cuda_arch
+        else ()
+    )
+    if chosen and not any(map(has_cuda, jobs)):
+        raise InputError("--cuda-arch needs a CUDA job, and none is selected")
+    for resolved in filter(has_cuda, jobs):
+        described = project.recipe.toolkits if project.model_file else ()
+        toolkit = find_toolkit(resolved.job.variant["cuda_compiler_version"], described)
+        listed = chosen or archs.listed_archs(resolved.environment)
+        if toolkit and (problems := list(archs.problems(listed, toolkit))):
+            fact = None if chosen else resolved.environment.get(archs.TORCH_VARIABLE)
+            raise InputError(f"{resolved.job.id}: {problems[0]}", fact.place if fact else None, details=problems[1:])
+    return Plan(tuple(jobs), chosen)
+
+
+def _buildable(jobs: Sequence[ResolvedJob]) -> list[ResolvedJob]:
+    native = native_platform()
+    found = [one for one in jobs if native in (one.job.platform, one.job.build_platform)]
+    if not found:
+        needs = sorted({one.job.build_platform for one in jobs})
+        raise MachineError(f"this machine is {native}, and these jobs are built on {' or '.join(needs) or 'none'}")
+    return [replace(one, job=replace(one.job, build_platform=native)) for one in found]
+
+
+def _narrowed(jobs: Sequence[ResolvedJob], pythons: Sequence[str]) -> list[ResolvedJob]:
+    known = dict.fromkeys(python_label(python) for one in jobs for python in one.job.pythons or [{}])
+    if missing := [python for python in pythons if python not in known]:
+        hint = f"it has {', '.join(known)}; add another to conda_build_config.yaml"
+        raise InputError(f"the matrix has no Python {missing[0]}", hint=hint)
+    narrowed = (
+        replace(
+            one,
+            job=replace(one.job, pythons=tuple(p for p in one.job.pythons if python_label(p) in pythons)),
+            outputs=tuple(output for output in one.outputs if output.python in ("", *pythons)),
+        )
+        for one in jobs
+        if any(python_label(python) in pythons for python in one.job.pythons or [{}])
+    )
+    return list(narrowed)
+
+
+def _local_gpus() -> str:
+    command = ["nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader"]
+    try:
+        found = subprocess.run(command, capture_output=True, text=True, check=True, timeout=60).stdout.split()
+    except (OSError, subprocess.SubprocessError):
+        found = []
+    if not found:
+        raise MachineError(
+            "--cuda-arch native needs a GPU, and nvidia-smi finds none", hint='name a list, such as "8.6"'
+        )
+    return " ".join(sorted(set(found), key=float))

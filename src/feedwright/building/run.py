@@ -1,0 +1,239 @@
+"""One run, from its options to its report."""
+
+import importlib
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+from tempfile import TemporaryFile
+
+from filelock import FileLock, Timeout
+
+from feedwright.building import stage, storage
+from feedwright.building.channel import OutputChannel
+from feedwright.building.engines import BaseEngine
+from feedwright.building.options import CHECKPOINT_NAME, ENGINES, BuildOptions
+from feedwright.building.plan import Plan, has_cuda, plan
+from feedwright.building.report import REPORT_NAME, Report
+from feedwright.building.sources import as_folder
+from feedwright.building.work import Run, Work
+from feedwright.errors import FeedwrightError, InputError, Place
+from feedwright.events import Event, Reporter, silent
+from feedwright.patches import verify
+from feedwright.project import Project
+from feedwright.resolved import ResolvedSource
+from feedwright.world import stored
+from feedwright.world.cache import cache_dir
+from feedwright.world.downloads import download
+from feedwright.world.files import remove, write_files
+from feedwright.world.processes import Children
+
+PAGE_NAME = "report.html"
+_TICK_SECONDS = 0.1
+
+
+@dataclass(frozen=True)
+class Built:
+    folder: Path
+    report: Report
+    errors: tuple[FeedwrightError, ...]
+    """One for each job that failed."""
+
+
+def build(project: Project, options: BuildOptions | None = None, report: Reporter = silent) -> Built:
+    """Raises for what is wrong before any job starts. A job's own failure is returned."""
+    options = options or BuildOptions()
+    summary = new_report(options)
+    with opened(project, options, report) as (engine, works):
+        run = engine.run
+        summary.narrowed = _narrowed(options, works)
+        summary.release = options.release and not summary.narrowed
+        pending = [work for work in works if not engine.reuse(work)]
+        since = _resume(run, works, pending) if options.checkpoint or options.time_limit is not None else 0
+        if options.checkpoint:
+            pending = [work for work in pending if not engine.reuse(work)]
+        for work in works:
+            work.result.status = "stopped" if work in pending else "unchanged"
+        if pending:
+            prepare(engine, pending)
+        try:
+            in_time = _run_jobs(engine, pending)
+            if all(work.result.status in ("built", "unchanged") for work in works):
+                summary.status = "succeeded"
+            elif not in_time:
+                summary.status = "out of time"
+                summary.checkpoint = str(_suspend(run, works, since))
+        except KeyboardInterrupt:
+            summary.status = "interrupted"
+            raise
+        finally:
+            summary.seconds, summary.jobs = run.elapsed, [work.result for work in works]
+            for work in works:
+                names = [output.name for output in work.resolved.outputs]
+                summary.outputs += sorted(work.packages, key=lambda p: ((*names, p.name).index(p.name), p.build))
+            write_report(run.channel.folder, summary, page=bool(pending))
+    if pending and in_time:
+        storage.trim()
+    return Built(run.channel.folder, summary, tuple(work.error for work in works if work.error))
+
+
+def new_report(options: BuildOptions) -> Report:
+    return Report(engine=options.engine, started=datetime.now(UTC).isoformat(timespec="seconds"))
+
+
+def write_report(folder: Path, summary: Report, *, page: bool = True) -> None:
+    """A run that had nothing to do has nothing to draw, and an earlier run's page must not pass for its own."""
+    remove(folder / PAGE_NAME)
+    write_files({folder / REPORT_NAME: stored.encode(summary)})
+    if page:
+        from feedwright.building.page import render_page
+
+        write_files({folder / PAGE_NAME: render_page(summary, folder).encode()})
+
+
+def _checkpoint_file(run: Run) -> Path:
+    return (run.options.checkpoint or run.channel.folder / CHECKPOINT_NAME).absolute()
+
+
+def _resume(run: Run, works: Sequence[Work], pending: Sequence[Work]) -> int:
+    """Restores the checkpoint, if there is one. Returns the time from which the next one counts."""
+    from feedwright.building import checkpoint
+
+    since, file = checkpoint.cache_clock(), _checkpoint_file(run)
+    if run.options.time_limit is not None:  # find out now, and not in six hours, that it cannot be written
+        file.parent.mkdir(parents=True, exist_ok=True)
+        TemporaryFile(dir=file.parent).close()
+    if run.options.checkpoint and pending:
+        if file.exists():
+            checkpoint.restore(file, works)
+        elif run.options.time_limit is None:
+            raise InputError("no such checkpoint", Place(str(file)), hint="with --time-limit, it need not exist yet")
+        else:
+            run.report(Event("note", f"there is no {Place(str(file))} yet, so this run starts from the beginning"))
+    return since
+
+
+def _suspend(run: Run, works: Sequence[Work], since: int) -> Path:
+    from feedwright.building import checkpoint
+
+    run.report(Event("note", "the time is up; writing a checkpoint"))
+    checkpoint.save(_checkpoint_file(run), works, since)
+    return _checkpoint_file(run)
+
+
+@contextmanager
+def opened(project: Project, options: BuildOptions, report: Reporter) -> Iterator[tuple[BaseEngine, list[Work]]]:
+    """The engine and the jobs of a run, each job locked against other runs."""
+    began = time.monotonic()
+    options.confirm()
+    planned = plan(project, options, report)
+    with ExitStack() as held:
+        held.enter_context(storage.in_use())
+        source = as_folder(options.source) if options.source else None
+        planned = _with_source(planned, source) if source else planned
+        channel = OutputChannel((options.output or project.root / "output").resolve())
+        run = Run(project, options, planned, channel, held.enter_context(Children()), report, began=began)
+        engine: BaseEngine = importlib.import_module(f"feedwright.building.engines.{ENGINES[options.engine]}").Engine(
+            run
+        )
+        if project.model_file:
+            run.texts = stage.generated_texts(project, engine.format, source)
+            project.fetch_inherited(report)
+        elif engine.format != project.format:
+            hint = f"use --engine {'rattler-build' if project.format == 'v1' else 'conda-build'}"
+            raise InputError(f"{options.engine} cannot read this recipe", Place(str(project.meta_file)), hint=hint)
+        for patch in (patch for one in planned.jobs for source_ in one.sources for patch in source_.patches):
+            if not Path(patch.file).is_file():
+                raise InputError(f"there is no {patch.name}", patch.place)
+        works = [Work(run, resolved) for resolved in planned.jobs]
+        for work in sorted(works, key=lambda work: work.root):
+            held.enter_context(_locked(work))
+        yield engine, works
+
+
+def _with_source(planned: Plan, folder: Path) -> Plan:
+    for one in planned.jobs:
+        if len(one.sources) != 1:
+            raise InputError(f"--source stands for a recipe's only source, and {one.job.id} has {len(one.sources)}")
+    jobs = (
+        replace(
+            one, sources=(ResolvedSource(path=str(folder), folder=old.folder, patches=old.patches, place=old.place),)
+        )
+        for one in planned.jobs
+        for old in one.sources
+    )
+    return replace(planned, jobs=tuple(jobs))
+
+
+def _narrowed(options: BuildOptions, works: Sequence[Work]) -> list[str]:
+    inside = dict.fromkeys(option for work in works for option in work.narrowed)
+    return [*(f"--python {python}" for python in options.pythons), *inside]
+
+
+@contextmanager
+def _locked(work: Work) -> Iterator[None]:
+    lock = FileLock(cache_dir("locks") / f"{work.root.name}.lock")
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        work.run.report(Event("note", "waiting for another run of this job", work.job.id))
+        lock.acquire()
+    try:
+        work.root.mkdir(exist_ok=True)
+        yield
+    finally:
+        lock.release()
+
+
+def prepare(engine: BaseEngine, works: Sequence[Work]) -> None:
+    """All that can fail before an environment is made: the order of outputs, downloads and patches."""
+    run, project = engine.run, engine.run.project
+    run.plan.order()
+    for source in dict.fromkeys(source for work in works for source in work.resolved.sources):
+        if source.urls and source.sha256:
+            download(source.urls, source.sha256, source.place, run.report)
+    submodules = project.recipe.submodules if project.model_file else None
+    patches = verify([work.resolved for work in works], None, run.report, submodules=submodules)
+    for work in works:
+        archs = run.plan.cuda_archs if has_cuda(work.resolved) else ()
+        stage.stage(
+            project, work.resolved, work.recipe.parent, run.texts, patches[work.job.id], archs, run.channel.folder
+        )
+        work.variant_file.write_text(stage.variant_text(work.resolved), encoding="utf-8")
+    engine.start(works)
+    for work in works:
+        write_files({work.log: b""})
+        work.result.log = work.shown(work.log).relative_to(run.channel.folder).as_posix()
+
+
+def _run_jobs(engine: BaseEngine, works: Sequence[Work]) -> bool:
+    """False if the time ran out."""
+    run = engine.run
+
+    def run_job(work: Work) -> None:
+        try:
+            engine.build(work)
+            work.result.status = "unchanged" if all(package.reused for package in work.packages) else "built"
+        except Exception as error:
+            work.fail(error)
+        for log in work.log.parent.glob(f"{work.job.id}.*log"):
+            work.shown(log)
+        work.result.seconds = run.elapsed
+        run.report(Event("done", work.result.status, work.job.id))
+
+    # Not Thread.join: on Python 3.11, Ctrl-C during it marks the thread as ended.
+    with ThreadPoolExecutor(len(works) or 1) as pool:
+        try:
+            jobs = [pool.submit(run_job, work) for work in works]
+            while (unfinished := wait(jobs, _TICK_SECONDS).not_done) and not run.options.time_is_up(run.elapsed):
+                pass
+        finally:
+            run.children.stop()
+    for job in jobs:
+        job.result()
+    if run.crashes:
+        raise run.crashes[0]
+    return not unfinished

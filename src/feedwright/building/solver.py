@@ -1,0 +1,119 @@
+"""One job's solves. Its own packages take part before they are built."""
+
+import asyncio
+import threading
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+from rattler import RepoDataRecord
+
+from feedwright.building.locks import LockedSolves, exact_specs
+from feedwright.building.report import Pinned
+from feedwright.building.work import Work
+from feedwright.errors import MachineError, SolveError
+from feedwright.world.cache import cache_dir
+from feedwright.world.channels import client, local_record
+from feedwright.world.environments import install, unpacked
+from feedwright.world.files import digest, write_files
+from feedwright.world.local_packages import record_of
+from feedwright.world.packages import Index, spec_name
+
+Records = list[RepoDataRecord]
+
+
+class Solver:
+    def __init__(self, work: Work, locked: LockedSolves | None) -> None:
+        self._work, self._channels, self._locked = work, work.run.channels(work.channel_names), locked
+        self._siblings: dict[str, RepoDataRecord] = {}
+        self._by_url: dict[str, RepoDataRecord] = {}
+        self._lock = threading.Lock()
+        self._solved: dict[str, Records] = {}
+
+    def expect(self, package: Path, index: Index) -> None:
+        self._siblings[package.name] = record_of(package, index)
+
+    def built(self, package: Path) -> None:
+        self._siblings[package.name] = local_record(package)
+
+    def is_sibling(self, record: RepoDataRecord) -> bool:
+        return record.channel == "file:///local/"
+
+    def solve(self, specs: Sequence[str], platform: str, what: str, pip: bool = True) -> Records:
+        key = digest(sorted(set(specs)), platform, pip)[:16]
+        with self._lock:
+            if key not in self._solved:
+                self._solved[key] = self._solve(specs, platform, what, pip, key) if specs else []
+                self._by_url |= {record.url: record for record in self._solved[key]}
+                self._work.solves[key] = self.pinned(self._solved[key])
+            return self.current(self._solved[key])
+
+    def _solve(self, specs: Sequence[str], platform: str, what: str, pip: bool, key: str) -> Records:
+        job, siblings = self._work.job.id, list(self._siblings.values())
+        exact = (
+            self._locked.specs(key, f"{job}: {what}") if self._locked else exact_specs(self._work.solves.get(key, []))
+        )
+        try:
+            virtual = self._work.virtual_packages
+            records = self._channels.solve([*specs, *exact], platform, extra=siblings, virtual=virtual, pip=pip)
+        except SolveError as error:
+            hint = (
+                "the lock file or checkpoint names a package that the channel lacks, or that no longer fits"
+                if exact
+                else ""
+            )
+            raise SolveError(f"{job}: cannot solve {what}", details=error.details[:30], hint=hint) from None
+        own = {record.name.normalized for record in siblings} & set(map(spec_name, specs))
+        if what.startswith("the test") and (
+            strangers := [r.file_name for r in records if r.name.normalized in own and not self.is_sibling(r)]
+        ):
+            hint = "a pattern for a sibling must match the build string of this job's package"
+            raise SolveError(f"{job}: {what} would take {strangers[0]} from the channel", hint=hint)
+        if self._locked:
+            self._locked.confirm(key, self.pinned(records), f"{job}: {what}")
+        return records
+
+    def pinned(self, records: Records) -> list[Pinned]:
+        foreign = sorted((record for record in records if not self.is_sibling(record)), key=lambda r: r.file_name)
+        return [
+            Pinned(r.name.normalized, str(r.version), str(r.build), (r.sha256 or r.md5 or b"").hex()) for r in foreign
+        ]
+
+    def current(self, records: Iterable[RepoDataRecord]) -> Records:
+        """With each sibling as it is now, which for one that is built includes its checksum."""
+        return [self._siblings[record.file_name] if self.is_sibling(record) else record for record in records]
+
+    def by_url(self, urls: Iterable[str]) -> Records:
+        return self.current(self._by_url[url] for url in urls)
+
+    def metadata_folder(self, url: str) -> Path:
+        """A folder with the package's info/run_exports.json, if it has one, without waiting for the whole download."""
+        from rattler.package_streaming import PackageArchive
+
+        async def read() -> bytes | None:
+            local = url.startswith("file:") and url2pathname(urlsplit(url).path)
+            opening = PackageArchive.from_path(local) if local else PackageArchive.from_url(client(), url)
+            return await (await opening).read_file("info/run_exports.json")
+
+        folder = cache_dir("run-exports") / digest(self._by_url[url].sha256 or url)[:32]
+        if not (folder / "info/run_exports.json").exists():
+            try:
+                content = asyncio.run(read())
+            except Exception as error:  # py-rattler raises several unrelated types here
+                raise MachineError(
+                    f"cannot read {self._by_url[url].file_name} from the channel", details=[type(error).__name__]
+                ) from None
+            write_files({folder / "info/run_exports.json": content or b"{}"})
+        return folder
+
+    def download(self, environments: Iterable[tuple[Records, str]]) -> None:
+        """Fills the package cache. py-rattler does that only as part of an install."""
+        for records, platform in environments:
+            foreign = [record for record in records if not self.is_sibling(record)]
+            missing = [record for record in foreign if not unpacked(record).exists()]
+            if missing and not self._work.run.children.stopped.is_set():
+                python = [record for record in foreign if record.name.normalized == "python" and record not in missing]
+                with TemporaryDirectory(dir=self._work.root) as scratch:
+                    install([*missing, *python], Path(scratch), platform, link_scripts=False)

@@ -1,0 +1,210 @@
+"""The state of a run, and of each job in it. This is all that an engine is given."""
+
+import os
+import threading
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from feedwright.building import logs, secrets
+from feedwright.building.channel import OutputChannel
+from feedwright.building.options import BuildOptions
+from feedwright.building.plan import Plan, has_cuda
+from feedwright.building.report import Job, Package, Phase, Pinned
+from feedwright.building.sources import source_digest, tree_digest
+from feedwright.errors import BuildError, FeedwrightError, MachineError, Place
+from feedwright.events import Event, Reporter
+from feedwright.model.archs import format_archs, listed_archs
+from feedwright.project import Project
+from feedwright.resolved import ResolvedJob, ResolvedSource
+from feedwright.world import machine
+from feedwright.world.cache import job_dir, work_dir
+from feedwright.world.files import read_text
+from feedwright.world.processes import Cancelled, Children
+from feedwright.world.tools import Tool
+from feedwright.world.yaml_text import parse_yaml
+
+if TYPE_CHECKING:
+    from feedwright.world.channels import Channels
+
+GB_PER_COMPILER = {"cpu": 3, "cuda": 7}
+"""What PyTorch's largest translation units need."""
+_LIGHT_COMPRESSION, _RELEASE_COMPRESSION = 3, 19
+
+
+def passed_variables(resolved: ResolvedJob) -> dict[str, str]:
+    """The caller's variables that the recipe asks for by name."""
+    names = (fact.value for output in resolved.outputs for fact in output.lists.get("build.script_env", ()))
+    return {name: os.environ[name] for name in names if name in os.environ}
+
+
+@dataclass
+class Run:
+    project: Project
+    options: BuildOptions
+    plan: Plan
+    channel: OutputChannel
+    children: Children
+    report: Reporter
+    texts: Mapping[str, str] = field(default_factory=dict)
+    """A model's generated files."""
+    began: float = field(default_factory=time.monotonic)
+    tools: dict[str, Tool] = field(default_factory=dict)
+    """The engine's own programs, by name."""
+    crashes: list[BaseException] = field(default_factory=list)
+    """Faults of our own, from other threads."""
+    _digests: dict[ResolvedSource, str] = field(default_factory=dict)
+    _channels: dict[tuple[str, ...], "Channels"] = field(default_factory=dict)
+    _lock: threading.Lock = field(default_factory=threading.Lock)
+
+    @property
+    def elapsed(self) -> float:
+        return round(time.monotonic() - self.began, 3)
+
+    @property
+    def not_inputs(self) -> list[Path]:
+        return [self.channel.folder, self.project.root / "output", self.project.root / ".feedwright", work_dir().parent]
+
+    def source_digest(self, source: ResolvedSource) -> str:
+        bare = ResolvedSource(
+            source.urls, source.sha256, source.path, source.git_url, source.git_rev, place=source.place
+        )
+        if bare not in self._digests:
+            self._digests[bare] = source_digest(bare, self.not_inputs, self.report)
+        return self._digests[bare]
+
+    def source_moved_on(self, source: ResolvedSource) -> bool:
+        """Whether a folder was edited since its digest was taken."""
+        return bool(source.path) and tree_digest(Path(source.path), self.not_inputs) != self.source_digest(source)
+
+    def channels(self, names: tuple[str, ...]) -> "Channels":
+        from feedwright.world.channels import Channels
+
+        with self._lock:
+            if names not in self._channels:
+                self._channels[names] = Channels(names)
+            return self._channels[names]
+
+    @cached_property
+    def compression(self) -> int:
+        if not self.options.release:
+            return _LIGHT_COMPRESSION
+        path = self.project.root / "conda-forge.yml"
+        settings: Any = parse_yaml(read_text(path), path) if path.exists() else None
+        level = str(((settings or {}).get("conda_build") or {}).get("zstd_compression_level", ""))
+        return int(level) if level.isdigit() else _RELEASE_COMPRESSION
+
+
+class Work:
+    def __init__(self, run: Run, resolved: ResolvedJob) -> None:
+        self.run, self.resolved, self.job = run, resolved, resolved.job
+        self.root = job_dir(f"{run.project.root} {self.job.id}")
+        self.recipe = self.root / "project/recipe"
+        self.variant_file = self.root / "variant.yaml"
+        self.scratch = self.root / "engine"
+        # A log that may hold a secret reaches the output folder only once that is blotted out.
+        self.log = (self.root if self.secrets else run.channel.folder) / "logs" / f"{self.job.id}.log"
+        self.result = Job(id=self.job.id)
+        self.packages: list[Package] = []
+        self.solves: dict[str, list[Pinned]] = {}
+        """Every solve, by a digest of what was asked. One that is here beforehand is repeated exactly."""
+        self.error: FeedwrightError | None = None
+        self.compiling: tuple[str, int] | None = None
+        """What is being compiled, and where its part of the log starts."""
+
+    @property
+    def channel_names(self) -> tuple[str, ...]:
+        return tuple(name.strip() for name in self.job.variant.get("channel_sources", "conda-forge").split(","))
+
+    @property
+    def virtual_packages(self) -> dict[str, str]:
+        """A CUDA package is built and tested without a driver."""
+        return {"__cuda": self.job.variant["cuda_compiler_version"]} if has_cuda(self.resolved) else {}
+
+    @property
+    def cuda_archs(self) -> str:
+        return format_archs(self.run.plan.cuda_archs or listed_archs(self.resolved.environment)) * has_cuda(
+            self.resolved
+        )
+
+    @property
+    def narrowed(self) -> list[str]:
+        """The options that change what is inside this job's packages."""
+        changed = has_cuda(self.resolved) and self.run.plan.cuda_archs
+        return ["--source"] * bool(self.run.options.source) + [f"--cuda-arch {self.cuda_archs}"] * bool(changed)
+
+    @property
+    def marks(self) -> dict[str, str]:
+        """For each package's about.json, so that it cannot be taken for a release that it is not."""
+        draft = {} if self.run.options.release else {"feedwright-draft": "not a release build"}
+        return draft | ({"feedwright-narrowed": " ".join(self.narrowed)} if self.narrowed else {})
+
+    @cached_property
+    def memory_per_compiler(self) -> int:
+        return GB_PER_COMPILER["cuda" if has_cuda(self.resolved) else "cpu"] * 10**9
+
+    @cached_property
+    def cpu_count(self) -> int:
+        if (stated := os.environ.get("CPU_COUNT", "")).isdigit() and int(stated):
+            return int(stated)
+        return machine.compilers_at_once(self.memory_per_compiler)
+
+    @cached_property
+    def passed_variables(self) -> dict[str, str]:
+        return passed_variables(self.resolved)
+
+    @property
+    def secrets(self) -> list[str]:
+        return secrets.hidden_texts(self.passed_variables)
+
+    def portable(self, text: str) -> str:
+        """A staged recipe without the places of its local sources, which differ from machine to machine."""
+        for source in self.resolved.sources:
+            text = text.replace(source.path, "") if source.path else text
+        return text
+
+    def say(self, message: str, completed: int = 0, total: int = 0) -> None:
+        self.run.report(Event("progress", message, self.job.id, completed, total))
+
+    @contextmanager
+    def phase(self, kind: Any, name: str, *, quiet: bool = False) -> Iterator[None]:
+        """`kind` is one of Phase's."""
+        if not quiet:
+            self.say(name)
+        start = self.run.elapsed
+        try:
+            yield
+        finally:
+            self.result.phases.append(Phase(name, kind, start, self.run.elapsed))
+
+    def fail(self, error: BaseException) -> None:
+        """Notes the job's first failure, from any thread, and stops the other jobs unless they are to keep going."""
+        if isinstance(error, OSError) and not self.run.children.stopped.is_set():
+            place = Place(str(error.filename)) if error.filename else None
+            error = MachineError(f"{self.job.id}: {error.strerror or error}", place)
+        elif isinstance(error, OSError | Cancelled):
+            return
+        if not isinstance(error, FeedwrightError):
+            self.run.crashes.append(error)
+        elif self.error is None:
+            self.error, self.result.status, self.result.error = error, "failed", str(error)
+        if self.run.crashes or not self.run.options.keep_going:
+            self.run.children.stop()
+
+    def shown(self, log: Path) -> Path:
+        """The log as users get it."""
+        target = self.run.channel.folder / "logs" / log.name
+        if log != target:
+            logs.redact(log, self.secrets, target)
+        return target
+
+    def failure(self, what: str, log: Path | None = None, start: int = 0, said: Sequence[str] = ()) -> FeedwrightError:
+        """An error that shows the first real one in the log."""
+        log = self.shown(log or self.log)
+        details = [secrets.masked(line, self.secrets) for line in said] or logs.first_error(log, start)
+        kind = MachineError if any("No space left on device" in line for line in details) else BuildError
+        return kind(f"{self.job.id}: {what}", details=details, hint=f"the full log is {Place(str(log))}")

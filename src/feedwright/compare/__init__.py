@@ -1,6 +1,0 @@
-"""What changed between two recipes, by meaning; and where a value comes from."""
-
-from feedwright.compare.changes import Change, Comparison, compare
-from feedwright.compare.sides import changed_jobs, diff
-
-__all__ = ["Change", "Comparison", "changed_jobs", "compare", "diff"]

@@ -1,0 +1,110 @@
+"""What a script does in one job, in a form that two scripts can be compared by."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from feedwright.comparison.normal import without_braces
+from feedwright.errors import InputError, Place
+from feedwright.resolved import Fact, Job
+from feedwright.scripts.bash import Bash
+from feedwright.scripts.bash_syntax import Node
+from feedwright.scripts.cmd import Cmd
+from feedwright.scripts.shell import Shell, Trace, Truth, Value
+
+_IDLE = re.compile(
+    r"""(?ix) @?(echo|printf)\b[^>|]*$ | (:|true|false|setlocal|endlocal|test)(\s|$) | set\s+-
+    | (source|\.)\s.*RECIPE_DIR | cmd\ /d\ /c\ exit\ 0$"""
+)
+"""Commands that leave nothing behind, or whose result the other records show."""
+_OWN_FLAG = re.compile(r"_[a-z]")
+"""The working variables of a generated bld.bat."""
+
+
+class Effects(NamedTuple):
+    environment: dict[str, Fact]
+    actions: list[Fact]
+    """In order: commands, redirections, tests that cannot be decided, and what is exported after the compile."""
+    trace: Trace
+
+
+def _plain(text: str) -> str:
+    return without_braces(re.sub(r"\s*\\\n\s*", " ", text))
+
+
+class _Recorder(Shell):
+    def __init__(self, script: Path, job: Job, known: Mapping[str, str]) -> None:
+        super().__init__(script, job, known)
+        self._actions: list[tuple[str, Place, dict[str, str]]] = []
+        if "CI" not in job.variant:  # the job may run anywhere, so every branch on it counts
+            self.given.pop("CI", None)
+
+    def record(self, text: str, line: int) -> None:
+        names = dict.fromkeys(map(self.key, re.findall(r"(?:\$\{?[#!]?|[%!])(\w+)", text)))
+        values = {key: self.job.variant[key] for key in names if key in self.job.variant}
+        values |= {self.spelled(key): self.variables[key].value.shown for key in names if key in self.variables}
+        self._actions.append((_plain(text), Place(self.file, line), values))
+
+    def actions(self) -> Iterator[Fact]:
+        """Each with the variables that it reads, but for those that the environment already accounts for."""
+        exported = {name: fact.value for name, fact in self.trace.environment.items()}
+        for text, place, values in self._actions:
+            own = ", ".join(f"{name}={value}" for name, value in values.items() if exported.get(name) != value)
+            yield Fact(f"{text} (with {own})" if own else text, place)
+
+    def assign(self, name: str, value: Value, exported: bool, line: int, why: str = "") -> None:
+        if exported and not _OWN_FLAG.match(name) and self.trace.compiles:
+            self.record(f"export {name}={value.shown}", line)
+        super().assign(name, value, exported, line, why)
+
+    def choose(
+        self, truth: Truth, test: str, line: int, then: Callable[[], object], otherwise: Callable[[], object]
+    ) -> None:
+        if "%~nx0" in test or test == '! [[ -d "${SP_DIR}" ]]':  # generated scripts guard against faults of engines
+            truth = False
+        if truth is None and not re.search(r"(?i)errorlevel|\bdefined _|!_[a-z]", test):
+            self.record(test if test.lower().startswith(("for ", "while ")) else f"if {test}", line)
+        super().choose(truth, test, line, then, otherwise)
+
+
+class _Cmd(_Recorder, Cmd):
+    def start(self, text: str, line: int, status_lost: bool = False) -> None:
+        if not _IDLE.match(text):
+            self.record(text, line)
+        super().start(text, line, status_lost)
+
+
+class _Bash(_Recorder, Bash):
+    def run(self, node: Node, piped: bool = False) -> Truth:
+        """As written: the reader's own record leaves out quoting, redirections, and what it cannot evaluate."""
+        if node.kind == "redirected_statement":
+            first, *redirections = node.parts
+            said = [first] if "redirect" in first.kind or _IDLE.match(first.text) else []
+            self.record(" ".join(part.text for part in (*said, *redirections)), node.line)
+        elif node.kind in ("variable_assignment", "declaration_command"):
+            self._record_opaque(node)
+        elif (
+            node.kind == "ERROR"
+            or node.text.startswith("((")
+            or (node.kind == "command" and not _IDLE.match(node.text))
+        ):
+            self.record(node.text, node.line)
+        return super().run(node, piped)
+
+    def _record_opaque(self, node: Node) -> None:
+        if node.kind == "command_substitution" or (node.kind == "expansion" and len(node.children) > 3):
+            self._actions.append((_plain(node.text), Place(self.file, node.line), {}))
+        else:
+            for child in node.children:
+                self._record_opaque(child)
+
+
+def effects_of(script: Path, job: Job, known: Mapping[str, str]) -> Effects:
+    shell = (_Cmd if script.suffix == ".bat" else _Bash)(script, job, known)
+    try:
+        trace = shell.follow()
+    except RecursionError:
+        raise InputError("nested too deeply to follow", Place(str(script))) from None
+    environment = {name: fact for name, fact in trace.environment.items() if not _OWN_FLAG.match(name)}
+    return Effects(environment, list(shell.actions()), trace)

@@ -1,0 +1,141 @@
+"""What can be compared: a project, a folder, a git revision, a package file, or a package on conda-forge."""
+
+import re
+import subprocess
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from feedwright.comparison.changes import Comparison, compare
+from feedwright.comparison.views import View, views_of
+from feedwright.errors import InputError, Place
+from feedwright.events import Reporter, silent
+from feedwright.project import Project
+from feedwright.resolved import Job
+from feedwright.world.files import read_text
+
+CHANNEL_PREFIX = "conda-forge::"
+
+
+class _Side(NamedTuple):
+    project: Project
+    published: bool = False
+    label: str = ""
+    """Stands for its folder in places, if that is not one of the user's."""
+
+
+def diff(folder: Path, old: str = "HEAD", new: str | None = None, report: Reporter = silent) -> Comparison:
+    """From `old` to `new`, which is by default the project in `folder` as it is now.
+
+    Each is a folder, a package file, `conda-forge::SPEC`, or a git revision of the project. Models are run.
+    """
+    with ExitStack() as stack:
+        sides = [stack.enter_context(_opened(name, folder, report)) for name in (old, new)]
+        found = compare(*(_views(side, other, report) for side, other in (sides, sides[::-1])))
+
+    def shown(place: Place | None) -> Place | None:
+        for side in sides if place else ():
+            if place and Path(place.file).is_relative_to(side.project.root):
+                inner = Path(place.file).relative_to(side.project.root).as_posix()
+                return Place(f"{side.label}:{inner}", place.line) if side.label else place
+        return None
+
+    return replace(found, changes=tuple(replace(change, place=shown(change.place)) for change in found.changes))
+
+
+def changed_jobs(folder: Path, since: str = "HEAD", report: Reporter = silent) -> tuple[str, ...]:
+    """The ids of the project's jobs that are new or differ since a revision, or anything else that `diff` takes."""
+    return diff(folder, since, report=report).changed
+
+
+def _views(side: _Side, other: _Side, report: Reporter) -> Sequence[View]:
+    """A package holds the whole recipe but only its own variant, so it borrows the other side's jobs."""
+    if not side.published and (side.project.variant_files or side.project.ci_support_files or other.published):
+        return views_of(side.project, None, report)
+    if not side.published:
+        return views_of(side.project, other.project.jobs((), report), report)
+    own = side.project.candidate_jobs[0]
+    if other.published:
+        return views_of(side.project, [replace(own, id=min(own.id, other.project.candidate_jobs[0].id))], report)
+
+    jobs, text = other.project.jobs((), report), re.sub(r"(?m)^\s*#.*", "", read_text(side.project.meta_file))
+    stated = {key for job in jobs for key in job.variant}
+    needed = {
+        key: value for key, value in own.variant.items() if key not in stated and re.search(rf"[\s(\[]{key} ", text)
+    }
+
+    def borrowed(job: Job) -> Job:
+        built_with = {key: value for key, value in own.variant.items() if job.id == own.id and key in job.variant}
+        return replace(job, variant={**needed, **job.variant, **built_with})
+
+    return views_of(side.project, list(map(borrowed, jobs)), report)
+
+
+@contextmanager
+def _opened(name: str | None, folder: Path, report: Reporter) -> Iterator[_Side]:
+    if name is None:
+        yield _Side(Project.open(folder))
+    elif name.startswith(CHANNEL_PREFIX) or name.endswith((".conda", ".tar.bz2")):
+        from feedwright.project.published import recipe_of
+
+        package = _download(name, report) if name.startswith(CHANNEL_PREFIX) else Path(name)
+        yield _Side(Project.open(recipe_of(package)), True, package.name)
+    elif Path(name).is_dir():
+        yield _Side(Project.open(name))
+    else:
+        with TemporaryDirectory() as scratch:
+            yield _Side(_checked_out(Project.open(folder), name, Path(scratch).resolve()), label=name)
+
+
+def _download(spec: str, report: Reporter) -> Path:
+    import asyncio
+
+    from rattler import Gateway, Subdir
+
+    from feedwright.errors import MachineError
+    from feedwright.world.cache import cache_dir
+    from feedwright.world.channels import client, parse_spec
+    from feedwright.world.downloads import published_package
+    from feedwright.world.machine import native_platform
+    from feedwright.world.mirrors import locate
+
+    wanted, platform = parse_spec(spec.removeprefix(CHANNEL_PREFIX)), native_platform()
+    query = Gateway(cache_dir("index"), client=client()).query(
+        [locate("conda-forge")], [Subdir(platform)], [wanted], False
+    )
+    try:
+        records = [record for found in asyncio.run(query) for record in found]
+    except Exception:  # py-rattler raises several unrelated types here
+        raise MachineError("cannot reach conda-forge", hint="check the network, or name a package file") from None
+    if not records:
+        raise InputError(f"no {platform} package matches {spec}")
+    # Every build of a release holds the same recipe, so take the newest, and a CPU build, which is a tenth of the size.
+    best = max(records, key=lambda one: (one.version, "cuda" not in one.file_name, one.timestamp or 0))
+    return published_package(platform, best.file_name, (best.sha256 or b"").hex(), None, report)
+
+
+def _checked_out(project: Project, revision: str, scratch: Path) -> Project:
+    """Through an index of its own, so that the user's is not touched."""
+    from feedwright.patches.programs import Git
+
+    git, tree = Git(project.root, search_upwards=True), scratch / "tree"
+
+    def run(*args: str) -> subprocess.CompletedProcess[bytes]:
+        return git.attempt(*args, env={"GIT_INDEX_FILE": str(scratch / "index")})
+
+    prefix = run("rev-parse", "--show-prefix")
+    inner = prefix.stdout.decode().rstrip("\n")
+    if prefix.returncode or revision.startswith("-") or run("read-tree", f"{revision}:{inner}").returncode:
+        known = "this project is not in a git repository" if prefix.returncode else "git has no such revision of it"
+        raise InputError(f"{revision!r} is not a folder or a package, and {known}")
+    tree.mkdir()
+    done = run(
+        "--git-dir", git.text("rev-parse", "--absolute-git-dir"), "--work-tree", str(tree), "checkout-index", "-a"
+    )
+    recipe_dir = tree / project.recipe_dir.relative_to(project.root)
+    if done.returncode or not (then := Project(tree, recipe_dir)).meta_file.exists():
+        raise InputError(f"the revision {revision} has no {project.meta_file.relative_to(project.root)}")
+    return then

@@ -1,0 +1,93 @@
+"""Loading libraries, importing modules and short numeric checks, through probe.py."""
+
+import json
+import re
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from feedwright.smoke_tests.installed import Installed
+from feedwright.smoke_tests.plan import Trial
+from feedwright.smoke_tests.results import Result
+
+_PROBE = Path(__file__).with_name("probe.py")
+_LOAD = "load libraries"
+_LINKABLE = re.compile(r"(?:lib|Library/bin)/(?!.*_nvrtc)[^/]+")
+_WITH_BLAS_FUNCTIONS = ("torch", "toytorch", "numpy")
+
+
+class Step(NamedTuple):
+    check: str
+    call: tuple[str, ...]
+    """A function of probe.py, and its arguments."""
+    needs: str = ""
+    """A check without which this one would only repeat the same error."""
+
+
+def probe(site: Installed, imports: Sequence[str], checks: Sequence[Path]) -> list[Result]:
+    has_python = site.trial.find("python") is not None
+    python = ["python"] if has_python else [sys.executable, "-E", "-S"]
+    waiting = list(_loads(site, "library"))
+    if has_python:
+        waiting += _python_steps(site.trial, imports, checks)
+    # Last, since a plug-in may rely on what the imports have loaded.
+    waiting += _loads(site, "plug-in")
+    results: dict[str, Result] = {}
+    steps_file, answers_file = site.folder / "steps.json", site.folder / "answers.jsonl"
+
+    def record(step: Step, result: Result) -> None:
+        if step.needs in results and results[step.needs].is_failure:
+            result = site.result(step.check, "skipped", detail=f"{step.needs} failed")
+        if earlier := results.get(step.check):
+            detail = "\n".join(filter(None, [earlier.detail, result.detail]))
+            seconds = round(earlier.seconds + result.seconds, 2)
+            result = replace(earlier if earlier.is_failure else result, seconds=seconds, detail=detail)
+        results[step.check] = result
+
+    while waiting:
+        steps_file.write_text(json.dumps([step.call for step in waiting]))
+        answers_file.write_text("")
+        start = time.monotonic()
+        status = site.run([[*python, "-X", "faulthandler", _PROBE, steps_file, answers_file]])
+        for line in answers_file.read_text().splitlines():
+            (seconds, problem), step = json.loads(line), waiting.pop(0)
+            start += seconds
+            record(step, site.result(step.check, "failed" if problem else "passed", seconds, problem))
+        if waiting or status != 0:
+            step = waiting.pop(0) if waiting else Step("exit Python", ())
+            record(step, site.ended(step.check, 1 if status == 0 else status, start))
+            if status is None:
+                for step in waiting:
+                    results.setdefault(step.check, site.result(step.check, "skipped", detail="the time ran out"))
+                break
+    return list(results.values())
+
+
+def _loads(site: Installed, role: str) -> Iterator[Step]:
+    for subject in site.trial.subjects:
+        for path in subject.libraries:
+            if bool(_LINKABLE.fullmatch(path)) == (role == "library"):
+                yield Step(_LOAD, ("load_alone", str(site.prefix / path), role))
+
+
+def _python_steps(trial: Trial, imports: Sequence[str], checks: Sequence[Path]) -> Iterator[Step]:
+    own = [module for subject in trial.subjects for module in subject.modules]
+    for module in dict.fromkeys([*own, *(["torch._dynamo"] if "torch" in own else []), *imports]):
+        top_level = module.partition(".")[0]
+        yield Step(f"import {module}", ("import_module", module), f"import {top_level}" if module != top_level else "")
+    for module in _WITH_BLAS_FUNCTIONS:
+        if module in own:
+            imported = f"import {module}"
+            yield Step(f"{module}: real dot", ("dot", module, "float32", "float64"), imported)
+            yield Step(f"{module}: complex dot", ("dot", module, "complex64", "complex128"), imported)
+            yield Step(f"{module}: matmul", ("matmul", module), imported)
+    if "torch" in own:
+        yield Step("torch: solve", ("torch_solve",), "import torch")
+        if trial.find("numpy"):
+            yield Step("torch: NumPy round trip", ("torch_numpy",), "import torch")
+        yield Step("torch: shared memory", ("torch_shared_memory",), "import torch")
+    for file in checks:
+        yield Step(f"run {file}", ("run_file", str(file.absolute())))

@@ -1,0 +1,130 @@
+"""The parts of a build that need no engine."""
+
+import os
+import time
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import ROOT, feedwright, write
+
+from feedwright.building import logs, prefixes, storage
+from feedwright.building.sources import tree_digest
+from feedwright.errors import MachineError
+from feedwright.world import machine
+from feedwright.world.cache import cache_dir
+from feedwright.world.channels import Channels
+
+
+def test_the_plan_puts_each_output_after_what_it_needs():
+    rows = [
+        line.split()
+        for line in feedwright(
+            "-C", ROOT, "build", "--dry-run", "linux-64-cpu-mkl", "--python", "3.13"
+        ).stdout.splitlines()
+    ]
+    assert [row[1:] for row in rows[1:]] == [
+        ["libtorch"],
+        ["pytorch", "3.13", "libtorch"],
+        ["pytorch-tests", "3.13", "pytorch"],
+        ["pytorch-cpu", "pytorch"],
+    ]
+
+
+def test_an_arch_that_the_toolkit_lacks_is_refused():
+    said = feedwright("-C", ROOT, "build", "--dry-run", "linux-64-cuda13.0-mkl", "--cuda-arch", "7.0", expect=2).stderr
+    assert "CUDA 13.0 has no architecture 7.0" in said
+
+
+@given(noise=st.integers(0, 3000), after=st.integers(0, 3000))
+def test_the_first_real_error_is_found_among_noise(tmp_path_factory, noise, after):
+    log = tmp_path_factory.getbasetemp() / "log"
+    chatter = "[1/9] c++ -Werror -c error_handling.cpp\n-- Looking for strerror - found\nERROR: a tool's grumble\n"
+    log.write_text(f"{chatter * noise}a.cpp:3:9: error: no such name\n{chatter * after}b.cpp:1:1: error: later\n")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(logs, "_BLOCK", 1000)
+        assert logs.first_error(log)[0] == "a.cpp:3:9: error: no such name"
+
+
+def test_a_hand_over_refusal_is_shown_whole_and_alone(tmp_path):
+    write(tmp_path, {"log": "a.c:1:1: error: a probe\nerror[handover]: 3 objects\n  the cause\n  the fix\nTraceback\n"})
+    assert logs.first_error(tmp_path / "log") == ["error[handover]: 3 objects", "  the cause", "  the fix"]
+
+
+def test_a_digest_follows_content_names_modes_and_links_but_not_times(tmp_path):
+    write(tmp_path, {"a/b.c": "1"})
+    seen = [tree_digest(tmp_path)]
+    os.utime(tmp_path / "a/b.c", (0, 0))
+    assert tree_digest(tmp_path) == seen[0]
+    for change in (
+        lambda: (tmp_path / "a/b.c").write_text("2"),
+        lambda: (tmp_path / "a/b.c").chmod(0o755),
+        lambda: (tmp_path / "a/b.c").rename(tmp_path / "a/c.c"),
+        lambda: (tmp_path / "link").symlink_to("a"),
+    ):
+        change()
+        assert tree_digest(tmp_path) not in seen
+        seen.append(tree_digest(tmp_path))
+
+
+def test_a_kept_environment_is_as_new_whatever_a_script_did(tmp_path, monkeypatch):
+    records, prefix = Channels().solve(["zlib"]), tmp_path / "job/engine/_h_env"
+    monkeypatch.setenv("FEEDWRIGHT_CACHE_DIR", str(tmp_path / "cache"))
+    kept, header = prefixes.Prefixes(tmp_path), prefix / "include/zlib.h"
+
+    def renewed():
+        kept.create(records, prefix, "linux-64")
+        paths = (path for path in prefix.rglob("*") if "conda-meta" not in path.parts)
+        return {path: path.is_file() and path.read_bytes() for path in paths}
+
+    fresh = renewed()
+    (prefix / "lib/libz.so.1").unlink()
+    write(prefix, {"lib/python3.11/site-packages/stray.pyc": ""})
+    assert renewed() == fresh
+
+    # A write through the link reaches the cache. Another job finds that out before it uses the package.
+    time.sleep(0.02)
+    header.write_text("edited")
+    with pytest.raises(prefixes.SharedFileEdited, match="zlib"):
+        prefixes.Prefixes(tmp_path / "other").create(records, tmp_path / "other/engine/_h_env", "linux-64")
+    prefix.joinpath("conda-meta/.sealed").unlink()
+    assert renewed() == fresh
+
+    header.chmod(0o600)
+    with pytest.raises(prefixes.SharedFileEdited, match="zlib"):
+        kept.settle(prefix)
+    assert (renewed(), header.stat().st_nlink) == (fresh, 1)
+
+    before = header.stat()
+    time.sleep(0.02)
+    header.write_bytes(header.read_bytes().upper())
+    os.utime(header, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert renewed() == fresh
+
+
+def test_cgroup_limits_bound_the_number_of_compilers(tmp_path, monkeypatch):
+    monkeypatch.setattr(machine, "CGROUPS", tmp_path)
+    stat = f"anon 1\ninactive_file {10**9}\nactive_file 0\n"
+    write(tmp_path, {"memory.max": f"{5 * 10**9}\n", "memory.current": f"{2 * 10**9}\n", "memory.stat": stat})
+    assert machine.free_memory() == 4 * 10**9
+    assert machine.compilers_at_once(3 * 10**9) == 1
+    write(tmp_path, {"cpu.max": "50000 100000\n"})
+    assert machine.cores() == 1
+
+
+def test_the_cache_is_trimmed_oldest_first_and_only_where_it_is_ours(tmp_path, monkeypatch):
+    monkeypatch.setenv("FEEDWRIGHT_CACHE_DIR", str(tmp_path))
+    monkeypatch.setenv(storage.LIMIT_VARIABLE, "0.0015")
+    write(tmp_path, {"photos/mine": bytes(10**6)})
+    for name in ("old", "new"):
+        write(cache_dir("downloads"), {f"{name}/file": bytes(10**6)})
+        time.sleep(0.02)
+    with storage.in_use():
+        storage.trim(now=True)
+        with pytest.raises(MachineError, match="a build is using the cache"):
+            storage.clean()
+    assert (tmp_path / "downloads/old").exists()
+    storage.trim(now=True)
+    assert [path.parent.name for path in tmp_path.glob("downloads/*/file")] == ["new"]
+    assert feedwright("clean", "--all").stdout == "freed 1 MB\n"
+    assert (tmp_path / "photos/mine").exists()
