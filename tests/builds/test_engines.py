@@ -1,14 +1,18 @@
 """The tuned engine makes the packages that stock conda-build makes, and every engine builds toytorch."""
 
 import json
+import re
 import subprocess
+import sys
+from pathlib import Path
 
 import pytest
-from building import build, edit, report_of, tiny
-from support import feedwright
+from building import build, compiled, edit, report_of, tiny
+from support import ROOT
 
 from feedwright.demo import write_demo
 from feedwright.world.cache import cache_dir
+from feedwright.world.environments import on_path
 from feedwright.world.packages import members
 from feedwright.world.tools import Tool
 
@@ -34,39 +38,47 @@ def contents(project):
 
 
 def test_tuned_and_stock_make_the_same_packages(tmp_path):
-    """The core's script edits a header of zlib in place and deletes another. No later output may see that."""
+    """The core's script writes into one file of a dependency and deletes another. No later output may see that."""
     project = tiny(tmp_path)
+    header, deleted = "include/libdeflate.h", "lib/libdeflate.so"
     with (project / "recipe/build.sh").open("a") as script:
-        script.write('grep -c EDITED "$PREFIX/include/zlib.h" > "$PREFIX/core-saw.txt" || true\n')
-        script.write('echo "// EDITED" >> "$PREFIX/include/zlib.h"\nrm "$PREFIX/include/zconf.h"\n')
+        script.write(f'echo "// EDITED" >> "$PREFIX/{header}"\nrm "$PREFIX/{deleted}"\n')
         script.write('ln -s "$PREFIX/lib/libcore.so" "$PREFIX/lib/libalias.so"\n')
     with (project / "recipe/install_python.sh").open("a") as script:
-        script.write('"$PYTHON" -m pip --version\ncat "$PREFIX"/include/{zconf,zlib}.h | cksum > "$SP_DIR/saw.txt"\n')
-    edit(project / "recipe/meta.yaml", "      host:\n", "      host:\n        - zlib\n")
+        script.write(f'"$PYTHON" -m pip --version\ntest -e "$PREFIX/{deleted}"\n')
+        script.write(f'echo "edits seen: $(grep -c EDITED "$PREFIX/{header}")"\n')
+    edit(project / "recipe/meta.yaml", "    - zlib\n", "    - libdeflate\n")
+    edit(project / "recipe/meta.yaml", "      host:\n", "      host:\n        - libdeflate\n")
 
     build(project)
     tuned = contents(project)
-    assert [one["tests"] for one in build(project, "--engine", "conda-build-stock")["outputs"]] == ["passed"] * 2
+    assert "edits seen: 0" in (project / "output/logs/linux-64-cpu.log").read_text()
+    assert [b"EDITED" in path.read_bytes() for path in cache_dir("packages").glob(f"libdeflate-*/{header}")] == [False]
+
+    try:
+        assert [one["tests"] for one in build(project, "--engine", "conda-build-stock")["outputs"]] == ["passed"] * 2
+    finally:  # stock conda-build leaves the edit in its package cache
+        for path in cache_dir("conda-packages").glob(f"libdeflate-*/{header}"):
+            path.write_text(path.read_text().replace("// EDITED\n", ""))
     stock = contents(project)
-    # Stock conda-build links its prefix to its package cache, so the edit is now in there.
-    for header in cache_dir("conda-packages").glob("zlib-*/include/zlib.h"):
-        header.write_text(header.read_text().replace("// EDITED\n", ""))
-    saw = next(key for key in tuned if key[1].endswith("saw.txt") and key[0].startswith("tiny"))
-    headers = [next(cache_dir("packages").glob(f"zlib-*/include/{name}.h")).read_bytes() for name in ("zconf", "zlib")]
-    assert b"EDITED" not in headers[1]
-    assert tuned[saw][2] == subprocess.check_output(["cksum"], input=b"".join(headers))
-    differing = {key[1] for key in tuned.keys() | stock.keys() if tuned.get(key) != stock.get(key)}
-    assert differing <= {saw[1], "info/paths.json"}
-    assert (
-        tuned["libtiny-1.0-plain_0.conda", "info/paths.json"] == stock["libtiny-1.0-plain_0.conda", "info/paths.json"]
-    )
+    assert [key for key in tuned.keys() | stock.keys() if tuned.get(key) != stock.get(key)] == []
     assert tuned["libtiny-1.0-plain_0.conda", "lib/libalias.so"][1] == "libcore.so"
-    assert not any(b"ccache" in data for _, _, data in tuned.values() if isinstance(data, bytes))
+    assert tuned["libtiny-1.0-plain_0.conda", "lib/libcore.so"][2].startswith(b"\x7fELF")
 
 
-def test_the_demo_installs_and_imports_under_each_python(tmp_path):
+def run_documented(page, folder, commands):
+    """Runs some of a page's console commands, in one shell that stops at a failure."""
+    lines = re.findall(r"^\$ (.*)", (ROOT / "docs" / page).read_text(), re.MULTILINE)[commands]
+    author = {f"GIT_{who}_{what}": "t@example.invalid" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
+    env = on_path(Path(sys.prefix)) | author
+    done = subprocess.run(["bash", "-exc", "\n".join(lines)], cwd=folder, env=env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done
+
+
+def test_the_demo_installs_under_each_python_and_the_tutorial_works(tmp_path):
     project = tmp_path / "toytorch"
-    feedwright("demo", project)
+    run_documented("tutorial.md", tmp_path, slice(2))
     outputs = report_of(project)["outputs"]
     assert [(one["name"], one["python"], one["core_objects_recompiled"], one["tests"]) for one in outputs] == [
         ("libtoytorch", "", 0, "passed"),
@@ -80,6 +92,13 @@ def test_the_demo_installs_and_imports_under_each_python(tmp_path):
         subprocess.run([MICROMAMBA.program("micromamba"), *create, "toytorch", f"python={python}"], check=True)
         said = subprocess.check_output([tmp_path / python / "bin/python", "-c", patched], text=True)
         assert said.split() == ["conda", "nan", "0xaf63dc4c8601ec8c"]
+
+    rest = run_documented("tutorial.md", project, slice(2, None))
+    assert "packaging added" in rest.stdout
+    assert (project / "patches/0003-Add-the-answer.patch").exists()
+    assert compiled(report_of(project)) <= 1 < report_of(project)["jobs"][0]["cache_hits"]
+    example = re.search(r"```python\n(.*?)```", (ROOT / "docs/commands.md").read_text(), re.DOTALL)[1]
+    assert "linux-64/toytorch-1.0.0" in subprocess.check_output([sys.executable, "-c", example], cwd=project, text=True)
 
 
 def toytorch(root, variants=(), model=()):

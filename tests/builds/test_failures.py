@@ -77,6 +77,16 @@ def test_a_compile_error_is_shown_and_the_other_job_keeps_going(tmp_path):
     assert report["jobs"][1]["cache_hits"] >= 1, "the second variant takes objects from the first"
 
 
+def test_a_package_that_fails_the_audit_stays_out_until_that_is_accepted(tmp_path):
+    project = tiny(tmp_path)
+    with (project / "recipe/build.sh").open("a") as script:
+        script.write('install -m 644 "$PREFIX/bin/tiny" "$PREFIX/bin/helper"\n')
+    said = fails(project, 7)
+    assert "bin/helper" in said
+    rule = said.partition("--accept ")[2].split()[0]
+    assert rule in [finding["rule"] for finding in build(project, "--accept", rule)["outputs"][0]["findings"]]
+
+
 def test_a_job_for_another_machine(tmp_path):
     project = write(
         tiny(tmp_path), {".ci_support/osx.yaml": "target_platform: osx-arm64\nflavour: plain\nc_stdlib: x\n"}

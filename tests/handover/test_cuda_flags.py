@@ -6,7 +6,7 @@ from support import feedwright
 from feedwright.world.environments import on_path
 from feedwright.world.tools import Tool
 
-NVCC = Tool("test-nvcc", ("cuda-nvcc-impl", "cuda-version 12.9.*", "gxx 14.*"))
+NVCC = Tool("test-nvcc-12.9", ("cuda-nvcc-impl 12.9.*", "gxx 14.*", "sysroot_linux-64 2.28"))
 FLAGS = "-w --ptxas-options=-w"
 ADVICE = "it comes from CUDAFLAGS, which CMake ignores until its second run"
 

@@ -51,7 +51,5 @@ def test_it_works_outside_the_checkout(tmp_path, route):
     where, jobs = subprocess.check_output([sys.executable, "-c", code], env=env, cwd=tmp_path, text=True).splitlines()
     assert where.startswith(str(tmp_path))
     assert jobs == "linux-64-cpu-generic linux-64-cpu-mkl"
-    bundled = {
-        path.relative_to(ROOT / "src") for path in (ROOT / "src").rglob("*.*") if "__pycache__" not in path.parts
-    }
+    bundled = subprocess.check_output(["git", "ls-files"], cwd=ROOT / "src", text=True).splitlines()
     assert [path for path in bundled if not (tmp_path / "site" / path).exists()] == []

@@ -1,6 +1,7 @@
 """What stands between a new package and the channel: its tests, and the audit."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -45,11 +46,12 @@ def audited(
     refuse_leaks(file, work.passed_variables)
     expected = Expected(cuda_archs=work.cuda_archs)
     found = audit([file], siblings=siblings, dependencies=dependencies, expected=expected, channels=work.channel_names)
+    found = [replace(one, severity="warning") if one.rule in work.run.options.accept else one for one in found]
     if errors := [finding for finding in found if finding.severity == "error"]:
         raise BuildError(
             f"{work.job.id}: {file.name} fails the audit",
             details=[line for one in errors for line in (f"[{one.rule}] {one.message}", f"  fix: {one.fix}")],
-            hint=f"the package is kept as {Place(str(file))}",
+            hint=f"the package is kept as {Place(str(file))}; to take it as it is, add --accept {errors[0].rule}",
         )
     return found
 

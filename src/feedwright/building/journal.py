@@ -39,7 +39,7 @@ class Complete(msgspec.Struct):
 
 
 def job_key(work: Work) -> str:
-    return digest(work.result.inputs, work.passed_variables)
+    return digest(work.result.inputs, work.passed_variables, sorted(work.run.options.accept))
 
 
 class Content(stored.Stored):

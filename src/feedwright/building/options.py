@@ -34,6 +34,8 @@ class BuildOptions:
     release: bool = False
     """Compress as the feedstock does, which takes much longer."""
     locked: bool = False
+    accept: tuple[str, ...] = ()
+    """Ids of audit rules whose errors count as warnings."""
     time_limit: float | None = None
     """In seconds, for the whole run with the writing of its checkpoint."""
     checkpoint: Path | None = None

@@ -114,6 +114,7 @@ def solve_outputs(work: Work, groups: Sequence[Sequence[Finalized]], solver: Sol
         for one in group:
             tested = digest(
                 one.test,
+                sorted(work.run.options.accept),
                 {name: hashes[name] for name in _test_files(one, files)},
                 solver.pinned(outputs[one.file].environments["test"]),
                 [built.get(name, name) for name in siblings(one.file, "test")],

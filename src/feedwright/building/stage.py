@@ -66,7 +66,9 @@ def stage(
             staged.parent.mkdir(parents=True, exist_ok=True)
             staged.write_bytes(patches[patch.file])
     for neighbour in project.root.iterdir() if project.root != project.recipe_dir and os.name != "nt" else ():
-        if not (folder / neighbour.name).exists():
+        # conda-build would copy the address of the repository, password and all, into each package.
+        wanted = neighbour.name != ".git" or any(source.git_url for source in resolved.sources)
+        if wanted and not (folder / neighbour.name).exists():
             (folder / neighbour.name).symlink_to(neighbour)
     if cuda_archs:
         _replace_archs(recipe, cuda_archs, project)

@@ -28,6 +28,7 @@ def build_options(command: Callable[..., Any]) -> Callable[..., Any]:
         click.option("--keep-going", is_flag=True, help="Carry on with the other jobs when one fails."),
         click.option("--release", is_flag=True, help="Compress as the feedstock does."),
         click.option("--locked", is_flag=True, help="Use exactly the packages that `feedwright lock` recorded."),
+        click.option("--accept", multiple=True, metavar="RULE", help="Take this audit rule's errors as warnings."),
         click.option(
             "--time-limit",
             callback=lambda _context, _option, text: None if text is None else parse_duration(text),
