@@ -8,11 +8,12 @@ from pathlib import Path
 
 import pytest
 from building import build, compiled, edit, report_of, tiny
-from support import ROOT
+from support import ROOT, feedwright
 
 from feedwright.demo import write_demo
 from feedwright.world.cache import cache_dir
 from feedwright.world.environments import on_path
+from feedwright.world.machine import can_run
 from feedwright.world.packages import members
 from feedwright.world.tools import Tool
 
@@ -146,3 +147,31 @@ def test_cuda_objects_compile_once(tmp_path, toolkit):
     assert b"8.6;9.0+PTX" in held["etc/conda/activate.d/libtoytorch_activate.sh"]
     assert b"--cuda-arch" in held["info/about.json"]
     assert (project / "recipe/build.sh").read_bytes() == before
+
+
+def test_packages_that_name_a_sibling_by_a_pattern(tmp_path):
+    """As pytorch-tests and pytorch-cpu do. A downstream test runs too, as under conda-build."""
+    project = tiny(tmp_path)
+    more = (
+        "  - name: tiny-cpu\n    requirements:\n      run:\n        - tiny 1.0 {{ flavour }}*0\n"
+        "    test:\n      imports:\n        - tiny\n      downstreams:\n        - pyyaml\nabout:"
+    )
+    edit(project / "recipe/meta.yaml", "about:", more)
+    outputs = build(project)["outputs"]
+    assert [(one["name"], one["tests"]) for one in outputs] == [(n, "passed") for n in ("libtiny", "tiny", "tiny-cpu")]
+    assert list(project.glob("output/logs/*.pyyaml-*.log"))
+    edit(project / "recipe/meta.yaml", "tiny 1.0 {{ flavour }}*0", "tiny 1.0 cuda*0")
+    said = feedwright("-C", project, "build", expect=7).stderr
+    assert "tiny 1.0 cuda*0" in said
+    assert "compiling" not in said
+
+
+@pytest.mark.slow
+def test_a_cross_build_says_that_it_is_untested(tmp_path):
+    project = tiny(tmp_path, {"conda-forge.yml": "build_platform:\n  linux_aarch64: linux_64\n"})
+    edit(project / "recipe/meta.yaml", "    - zlib\n", "    - libgcc\n")
+    edit(project / "recipe/meta.yaml", "      host:\n", "      build:\n        - python\n      host:\n")
+    outputs = build(project, "linux-aarch64-*")["outputs"]
+    assert {one["tests"] for one in outputs} == {"passed" if can_run("linux-aarch64") else "not run"}
+    library = next(m.read_whole() for m in members(project / "output" / outputs[0]["file"]) if m.path.endswith(".so"))
+    assert library[18] == 183, "ELF's number for AArch64"

@@ -5,23 +5,23 @@ import threading
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from urllib.parse import urlsplit
-from urllib.request import url2pathname
 
 from rattler import RepoDataRecord
 
 from feedwright.building.locks import LockedSolves, exact_specs
 from feedwright.building.report import Pinned
 from feedwright.building.work import Work
-from feedwright.errors import MachineError, SolveError
+from feedwright.errors import SolveError
 from feedwright.world.cache import cache_dir
 from feedwright.world.channels import client, local_record
+from feedwright.world.downloads import download
 from feedwright.world.environments import install, unpacked
 from feedwright.world.files import digest, write_files
 from feedwright.world.local_packages import record_of
-from feedwright.world.packages import Index, spec_name
+from feedwright.world.packages import Index, members, spec_name
 
 Records = list[RepoDataRecord]
+_RUN_EXPORTS = "info/run_exports.json"
 
 
 class Solver:
@@ -57,7 +57,9 @@ class Solver:
         )
         try:
             virtual = self._work.virtual_packages
-            records = self._channels.solve([*specs, *exact], platform, extra=siblings, virtual=virtual, pip=pip)
+            records = self._channels.solve(
+                [*specs, *exact], platform, extra=siblings, virtual=virtual, pip=pip, strict=not exact
+            )
         except SolveError as error:
             hint = (
                 "the lock file or checkpoint names a package that the channel lacks, or that no longer fits"
@@ -93,19 +95,17 @@ class Solver:
         from rattler.package_streaming import PackageArchive
 
         async def read() -> bytes | None:
-            local = url.startswith("file:") and url2pathname(urlsplit(url).path)
-            opening = PackageArchive.from_path(local) if local else PackageArchive.from_url(client(), url)
-            return await (await opening).read_file("info/run_exports.json")
+            return await (await PackageArchive.from_url(client(), url)).read_file(_RUN_EXPORTS)
 
-        folder = cache_dir("run-exports") / digest(self._by_url[url].sha256 or url)[:32]
-        if not (folder / "info/run_exports.json").exists():
+        checksum = (self._by_url[url].sha256 or b"").hex()
+        folder = cache_dir("run-exports") / digest(checksum or url)[:32]
+        if not (folder / _RUN_EXPORTS).exists():
             try:
                 content = asyncio.run(read())
-            except Exception as error:  # py-rattler raises several unrelated types here
-                raise MachineError(
-                    f"cannot read {self._by_url[url].file_name} from the channel", details=[type(error).__name__]
-                ) from None
-            write_files({folder / "info/run_exports.json": content or b"{}"})
+            except Exception:  # a local file, a server without ranges, or a zip64 archive that py-rattler misreads
+                info = members(download([url], checksum), ("info",))
+                content = next((member.read_whole() for member in info if member.path == _RUN_EXPORTS), None)
+            write_files({folder / _RUN_EXPORTS: content or b"{}"})
         return folder
 
     def download(self, environments: Iterable[tuple[Records, str]]) -> None:

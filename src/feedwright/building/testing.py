@@ -46,13 +46,15 @@ def _run_downstream(work: Work, solver: Solver, output: Output, spec: str, scrat
     specs, title = [output.finalized.index.exact_spec, spec], f"{spec}, downstream of {output.title}"
     try:
         records = solver.solve(specs, work.job.platform, title)
+        solver.download([(records, work.job.platform)])
+        folder = next(unpacked(record) for record in records if record.name.normalized == spec_name(spec))
+        needed = test_requirements(folder / "info")
+        records = solver.solve([*specs, *needed], work.job.platform, title) if needed else []
     except SolveError:  # as in conda-build
         work.run.report(Event("warning", f"{title}, cannot be installed with it and is not tested", work.job.id))
         return
-    solver.download([(records, work.job.platform)])
-    folder = next(unpacked(record) for record in records if record.name.normalized == spec_name(spec))
-    if needed := test_requirements(folder / "info"):
-        _run(work, solver, solver.solve([*specs, *needed], work.job.platform, title), title, folder, scratch)
+    if records:
+        _run(work, solver, records, title, folder, scratch)
 
 
 def _run(work: Work, solver: Solver, records: Records, title: str, package: Path, scratch: Path) -> None:

@@ -71,10 +71,11 @@ class Channels:
         virtual: Mapping[str, str] | None = None,
         strategy: Literal["highest", "lowest", "lowest-direct"] = "highest",
         pip: bool = False,
+        strict: bool = True,
     ) -> list[RepoDataRecord]:
         """`extra` are packages outside the channels, such as ones just built. Where they match, they come first.
 
-        With `pip`, Python brings pip along, as it does for conda.
+        With `pip`, Python brings pip along, as it does for conda. Without `strict`, any channel may supply a name.
         """
         subdir = native_platform() if platform in (None, "noarch") else str(platform)
         wanted = [parse_spec(spec) for spec in specs]
@@ -89,6 +90,7 @@ class Channels:
                 virtual_packages=virtual_packages(subdir, virtual or {}),
                 strategy=strategy,
                 add_pip_as_python_dependency=pip,
+                channel_priority=rattler.ChannelPriority.Strict if strict else rattler.ChannelPriority.Disabled,
             )
             return asyncio.run(solving)
 

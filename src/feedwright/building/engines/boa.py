@@ -7,16 +7,14 @@ from feedwright.building.work import Work
 from feedwright.world.processes import Command
 from feedwright.world.tools import Tool
 
+# Its conda-build has no option for the package format.
+_MAMBABUILD = (
+    "import conda_build.config as c; c.conda_pkg_format_default = '2'; from boa.cli.mambabuild import main; main()"
+)
+
 
 class Engine(stock.Engine):
     tool = Tool("boa", ("python 3.11.*", "boa ==0.17.0", "patch"))
 
-    def environment(self, work: Work) -> dict[str, str]:
-        """Its conda-build takes the package format from a settings file only."""
-        variables = super().environment(work)
-        condarc = work.scratch.with_name("boa-condarc")
-        condarc.write_text(Path(variables["CONDARC"]).read_text() + "conda_build:\n  pkg_format: '2'\n")
-        return variables | {"CONDARC": str(condarc)}
-
     def command(self, work: Work, output: Path, test: bool) -> Command:
-        return [self.tool.program("python"), "-m", "conda", "mambabuild", *self.arguments(work, output, test)]
+        return [self.tool.program("python"), "-c", _MAMBABUILD, *self.arguments(work, output, test)]
