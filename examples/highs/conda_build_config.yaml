@@ -8,3 +8,4 @@ cxx_compiler: gxx
 cxx_compiler_version: 14
 c_stdlib: sysroot
 c_stdlib_version: 2.28
+numpy: 2
