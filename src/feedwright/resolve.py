@@ -35,6 +35,16 @@ def python_label(variant: Mapping[str, str]) -> str:
     return ".".join(map(str, c.version_numbers(spec)[:2])) + ("t" if threaded else "")
 
 
+def variant_of(job: Job, python: Mapping[str, str]) -> dict[str, str]:
+    """What a condition is read against, in one of the job's Pythons."""
+    platforms = {"target_platform": job.platform, "build_platform": job.build_platform}
+    return {**DEFAULT_PYTHON, **job.variant, **python, **platforms}
+
+
+def first_variant(job: Job) -> dict[str, str]:
+    return variant_of(job, job.pythons[0] if job.pythons else {})
+
+
 def bounds(version: str, max_pin: str, min_pin: str = "") -> str:
     """conda-build's pin expression: ">=2.13.0,<2.14.0a0" for 2.13.0 and x.x."""
     parts = version.split(".")
@@ -60,8 +70,7 @@ class _Scope:
 
     def __init__(self, flat: FlatRecipe, job: Job, python: Mapping[str, str]) -> None:
         self.flat, self.job = flat, job
-        self.variant = {**DEFAULT_PYTHON, **job.variant, **python}
-        self.variant |= {"target_platform": job.platform, "build_platform": job.build_platform}
+        self.variant = variant_of(job, python)
         self._pins = {_undivided(key): value for key, value in self.variant.items()}
         self._truth: dict[int, bool] = {}
         self.number = flat.release.build + sum(entry.value for entry in self.taken(flat.build_offsets))

@@ -25,6 +25,23 @@ class Job:
     config: str = ""
     """The stem of its file in .ci_support, where there is one."""
 
+    @property
+    def channels(self) -> tuple[str, ...]:
+        return tuple(name.strip() for name in self.variant.get("channel_sources", "conda-forge").split(","))
+
+    @property
+    def cuda_version(self) -> str:
+        """As the variant has it: the text "None" for a job without CUDA."""
+        return self.variant.get("cuda_compiler_version", "None")
+
+    @property
+    def has_cuda(self) -> bool:
+        return self.cuda_version != "None"
+
+    @property
+    def script_suffix(self) -> str:
+        return ".bat" if self.platform.startswith("win-") else ".sh"
+
 
 @dataclass(frozen=True)
 class Fact:

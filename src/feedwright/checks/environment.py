@@ -173,7 +173,7 @@ def cmake_args(build: Build) -> Iterator[Problem]:
             "in CMAKE_ARGS, add the source folder to each -DCMAKE_FIND_ROOT_PATH, or pass -DIDEEP_INCLUDE_DIR",
             "warning",
         )
-    for fact in edits if build.job.variant.get("cuda_compiler_version", "None") != "None" else ():
+    for fact in edits if build.job.has_cuda else ():
         if re.search(r"""sed .*["']s(.)[^"']*FIND_ROOT_PATH.*\1["']""", fact.value):
             message = (
                 "this edits only the first -DCMAKE_FIND_ROOT_PATH; nvcc adds a second, which wins and hides oneDNN"

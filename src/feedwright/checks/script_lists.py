@@ -10,7 +10,7 @@ from feedwright.model import conditions as c
 from feedwright.model.items import Entry
 from feedwright.model.script import Step
 from feedwright.project import Project
-from feedwright.resolve import DEFAULT_PYTHON, fact
+from feedwright.resolve import fact, first_variant
 from feedwright.resolved import Fact, Job, ResolvedJob
 
 Scripts = dict[str, list[Fact]]
@@ -19,13 +19,8 @@ _FILE = re.compile(r"[\w./-]+\.(sh|bat|py)")
 
 
 def taken(entries: Sequence[Entry[Any]], job: Job) -> Iterator[Entry[Any]]:
-    variant = {**DEFAULT_PYTHON, **job.variant, **(job.pythons[0] if job.pythons else {})}
-    variant |= {"target_platform": job.platform, "build_platform": job.build_platform}
+    variant = first_variant(job)
     return (entry for entry in entries if c.holds(entry.condition, variant))
-
-
-def _suffix(job: Job) -> str:
-    return ".bat" if job.platform.startswith("win-") else ".sh"
 
 
 def of_model(project: Project, job: Job) -> Scripts:
@@ -34,7 +29,7 @@ def of_model(project: Project, job: Job) -> Scripts:
     for output in project.flat.outputs:
         parts = (*(project.flat.setup if output.role == "core" else ()), *output.steps)
         steps = taken([entry for entry in parts if isinstance(entry.value, Step)], job)
-        found = [fact(str(project.recipe_dir / "steps" / f"{e.value.name}{_suffix(job)}"), e) for e in steps]
+        found = [fact(str(project.recipe_dir / "steps" / f"{e.value.name}{job.script_suffix}"), e) for e in steps]
         scripts |= {name.value: found for name in output.names}
     return scripts
 
@@ -71,8 +66,8 @@ def of_recipe_yaml(project: Project, jobs: Sequence[ResolvedJob]) -> Iterator[Sc
         for node in (text.root, *(node for node, _ in text.find(text.root, "outputs", names))):
             owner = next((names.render(name.value) for _, name in text.find(node, "package.name", names)), first)
             for _, named in (one for key in ("", ".file") for one in text.find(node, f"build.script{key}", names)):
-                file = named.value if _FILE.fullmatch(named.value) else named.value + _suffix(job)
+                file = named.value if _FILE.fullmatch(named.value) else named.value + job.script_suffix
                 if _FILE.fullmatch(file) and (file == named.value or (project.recipe_dir / file).exists()):
                     scripts.setdefault(owner, []).append(Fact(str(project.recipe_dir / file), named.place))
-        default = project.recipe_dir / f"build{_suffix(job)}"
+        default = project.recipe_dir / f"build{job.script_suffix}"
         yield scripts or {first: [Fact(str(default))] * default.exists()}

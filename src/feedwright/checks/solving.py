@@ -58,7 +58,6 @@ def _record(output: ResolvedOutput) -> _Record:
 
 def _environments(build: Build) -> Iterator[tuple[str, Sequence[Fact], _Environment]]:
     job, records = build.job, {id(output): _record(output) for output in build.resolved.outputs}
-    channels = tuple(name.strip() for name in job.variant.get("channel_sources", "conda-forge").split(","))
     cuda = job.variant[KEY] if has_cuda(job) else ""
     for output in build.resolved.outputs:
         lists, mine = output.lists, records[id(output)]
@@ -75,7 +74,7 @@ def _environments(build: Build) -> Iterator[tuple[str, Sequence[Fact], _Environm
                 before, names = names, {*names, *needed}
             siblings = frozenset(one for one in near if one.name in names and platform == job.platform)
             if specs:
-                environment = _Environment(channels, platform, cuda, frozenset(specs), siblings)
+                environment = _Environment(job.channels, platform, cuda, frozenset(specs), siblings)
                 yield f"the {kind} environment of {output.name}", facts, environment
 
 

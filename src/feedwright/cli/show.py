@@ -4,7 +4,6 @@ from pathlib import Path
 import click
 
 from feedwright.cli import output
-from feedwright.errors import InputError
 from feedwright.model.archs import covered_gpus, listed_archs
 from feedwright.project import Project
 from feedwright.resolved import ResolvedJob, ResolvedOutput
@@ -18,15 +17,13 @@ _COVERAGE = {"native": "GPUs covered natively", "ptx": "GPUs covered by PTX only
 @click.pass_obj
 def command(folder: Path, id: str, as_json: bool) -> None:
     with output.progress() as report:
-        found = Project.open(folder).resolve([id], report)
-    if len(found) > 1:
-        raise InputError(f"{id!r} matches {len(found)} jobs", details=[one.job.id for one in found], hint="name one")
-    archs = listed_archs(found[0].environment)
-    gpus = covered_gpus(archs, found[0].job.platform) if archs else {}
+        found = Project.open(folder).resolve_one(id, report)
+    archs = listed_archs(found.environment)
+    gpus = covered_gpus(archs, found.job.platform) if archs else {}
     if as_json:
-        output.json({**vars(found[0]), "gpus": gpus})
+        output.json({**vars(found), "gpus": gpus})
         return
-    _show(found[0])
+    _show(found)
     for kind, names in gpus.items():
         _block(_COVERAGE[kind], names)
 

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from feedwright.building import storage
 from feedwright.building.channel import OutputChannel
 from feedwright.building.options import BuildOptions
-from feedwright.building.plan import Plan, has_cuda, plan
+from feedwright.building.plan import Plan, plan
 from feedwright.building.report import Job, Report
 from feedwright.building.run import Built, new_report, write_report
 from feedwright.building.work import passed_variables
@@ -80,7 +80,7 @@ def _order(project: Project, planned: Plan, resolved: ResolvedJob, options: Buil
     """With the options narrowed to what this job has. `native` has become this machine's GPUs."""
     job = resolved.job
     pythons = tuple(python for python in options.pythons if python in map(python_label, job.pythons or [{}]))
-    archs = format_archs(planned.cuda_archs) if has_cuda(resolved) else ""
+    archs = format_archs(planned.cuda_archs) if job.has_cuda else ""
     return Order(
         job.id,
         replace(options, globs=(job.id,), pythons=pythons, cuda_arch=archs),

@@ -9,7 +9,6 @@ from itertools import product
 from pathlib import Path
 
 from feedwright.comparison.literals import Literals
-from feedwright.comparison.views import first_variant
 from feedwright.errors import InputError, Place
 from feedwright.events import Reporter, silent
 from feedwright.model.conditions import holds
@@ -19,7 +18,7 @@ from feedwright.model.text import pieces
 from feedwright.project import Project
 from feedwright.project.handwritten import script_name
 from feedwright.project.handwritten_text import read_lines
-from feedwright.resolve import fact
+from feedwright.resolve import fact, first_variant
 from feedwright.resolved import Fact, ResolvedJob
 from feedwright.scripts import follow
 from feedwright.world.files import read_text
@@ -40,16 +39,14 @@ class Origin:
 
 def explain(project: Project, id: str, name: str, report: Reporter = silent) -> list[Origin]:
     """`name` is a whole word of the value; failing that, any part of it, or a glob."""
-    jobs = project.resolve([id], report)
-    if len(jobs) > 1:
-        raise InputError(f"{id!r} matches {len(jobs)} jobs", details=[one.job.id for one in jobs], hint="name one")
-    present = list(_present(project, jobs[0]))
+    resolved = project.resolve_one(id, report)
+    present = list(_present(project, resolved))
     found = _matching(present, list(_elsewhere(project)), name)
     if not found:
         words = {word for one in present for word in _words(one.value)}
         near = difflib.get_close_matches(name, words, 3)
         raise InputError(
-            f"nothing in {jobs[0].job.id} matches {name!r}", hint=f"did you mean {' or '.join(near)}?" * bool(near)
+            f"nothing in {resolved.job.id} matches {name!r}", hint=f"did you mean {' or '.join(near)}?" * bool(near)
         )
     literals = Literals(project.recipe_dir) if project.model_file else None
     merged: dict[Origin, dict[str, None]] = {}

@@ -11,11 +11,11 @@ _SYSTEMS = {"linux": "Linux", "osx": "macOS", "win": "Windows"}
 def _features(job: Job) -> dict[str, int]:
     """What is true of a job, the broadest first, each with its position in a phrase."""
     system, machine = job.platform.split("-")
-    toolkit, blas = job.variant.get("cuda_compiler_version", "None"), job.variant.get("blas_impl")
+    blas = job.variant.get("blas_impl")
     features = {_SYSTEMS.get(system, system): 0, {"64": "x86-64", "arm64": job.platform}.get(machine, machine): 0}
     features |= {"Unix": 0} if system != "win" else {}
     features |= {job.platform: 0} | ({"cross-built": 0} if job.platform != job.build_platform else {})
-    features |= {"without CUDA": 2} if toolkit == "None" else {"with CUDA": 2, f"with CUDA {toolkit}": 2}
+    features |= {"with CUDA": 2, f"with CUDA {job.cuda_version}": 2} if job.has_cuda else {"without CUDA": 2}
     features |= {f"({blas} BLAS)": 3} if blas else {}
     return features | {"for Tegra" if job.variant.get("arm_variant_type") == "tegra" else "not for Tegra": 4}
 

@@ -18,7 +18,7 @@ from feedwright.project import Project
 from feedwright.project.generated import render as render_files
 from feedwright.project.handwritten import LIST_PATHS, resolve_handwritten, script_name, script_of
 from feedwright.project.handwritten_render import render
-from feedwright.resolve import DEFAULT_PYTHON, is_skipped
+from feedwright.resolve import first_variant, is_skipped
 from feedwright.resolved import Fact, Job, ResolvedJob
 
 _ALWAYS_READ = re.compile(r"[A-Z_]+$|channel_|docker_image|cdt_name|build_platform|\w+_(stdlib|compiler)_version")
@@ -104,12 +104,6 @@ def _v1_views(project: Project, jobs: Sequence[Job] | None, report: Reporter) ->
         view = _view(project, one, outputs, files)
         views.append(replace(view, aspects={**view.aspects, Aspect("files"): [*view.aspects[Aspect("files")], *whole]}))
     return views
-
-
-def first_variant(job: Job) -> dict[str, str]:
-    """What a condition is read against in the job's first Python."""
-    platforms = {"target_platform": job.platform, "build_platform": job.build_platform}
-    return {**DEFAULT_PYTHON, **job.variant, **(job.pythons[0] if job.pythons else {}), **platforms}
 
 
 def _modelled(project: Project, job: Job, scripts: Path) -> dict[str, _Output]:

@@ -67,8 +67,8 @@ def _axes(variants: Mapping[str, Any], files: Sequence[Path]) -> list[Axis]:
 
 
 def short_id(job: Job) -> str:
-    toolkit, arm = job.variant.get("cuda_compiler_version", "None"), job.variant.get("arm_variant_type", "sbsa")
-    parts = [job.platform, "cpu" if toolkit == "None" else f"cuda{toolkit}", job.variant.get("blas_impl")]
+    arm = job.variant.get("arm_variant_type", "sbsa")
+    parts = [job.platform, f"cuda{job.cuda_version}" if job.has_cuda else "cpu", job.variant.get("blas_impl")]
     return _safe("-".join(filter(None, [*parts, arm if arm != "sbsa" else None])))
 
 

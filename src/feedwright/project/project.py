@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from feedwright import resolve
 from feedwright.emit import RECIPE_FILES
@@ -125,6 +125,13 @@ class Project:
         return patch.path, str(self.patch_root / patch.path)
 
     @cached_property
+    def forge_settings(self) -> dict[str, Any]:
+        """What conda-forge.yml holds, if there is one."""
+        path = self.root / "conda-forge.yml"
+        settings = parse_yaml(read_text(path), path) if path.exists() else None
+        return settings if isinstance(settings, dict) else {}
+
+    @cached_property
     def builders(self) -> Mapping[str, str]:
         """From each target platform to the one that builds it."""
         if self.model_file and (stated := self.recipe.platforms):
@@ -133,9 +140,7 @@ class Project:
                 if str(name) not in c.SUBDIRS:
                     raise ModelError(f"{name!r} is not a platform such as linux-64", self.recipe.place)
             return builders
-        path = self.root / "conda-forge.yml"
-        settings = parse_yaml(read_text(path), path) if path.exists() else None
-        crossed = settings.get("build_platform") if isinstance(settings, dict) else None
+        crossed = self.forge_settings.get("build_platform")
         pairs = crossed.items() if isinstance(crossed, dict) else ()
         return {native_platform(): native_platform()} | {
             k.replace("_", "-"): str(v).replace("_", "-") for k, v in pairs
@@ -193,6 +198,14 @@ class Project:
         found = resolve_handwritten(self.recipe_dir, matrix.select(self.candidate_jobs, globs if final else ()), report)
         renamed = matrix.select(matrix.with_ids([one.job for one in found]), globs)
         return [replace(one, job=job) for job in renamed for one in found if replace(job, id=one.job.id) == one.job]
+
+    def resolve_one(self, id: str, report: Reporter = silent) -> ResolvedJob:
+        """`id` may be a glob that matches one job."""
+        found = self.resolve([id], report)
+        if len(found) > 1:
+            details = [one.job.id for one in found]
+            raise InputError(f"{id!r} matches {len(found)} jobs", details=details, hint="name one")
+        return found[0]
 
     def resolve_job(self, job: Job, flat: FlatRecipe | None = None) -> ResolvedJob:
         """For models only."""

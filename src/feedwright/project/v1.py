@@ -154,7 +154,7 @@ class _Package:
 
     def environment(self) -> dict[str, Fact]:
         part = self.parts[0]
-        script, suffix = part["build"].get("script"), ".bat" if self.job.platform.startswith("win-") else ".sh"
+        script, suffix = part["build"].get("script"), self.job.script_suffix
         given = script.get("env", {}) if isinstance(script, dict) else {}
         content = [
             one for one in (*_at(script, ""), *_at(script, "content"), *_at(script, "file")) if isinstance(one, str)
