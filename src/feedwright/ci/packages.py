@@ -63,8 +63,6 @@ def smoke_set(report: Report, folder: Path, jobs: Sequence[Job], reporter: Repor
         if job.platform != native_platform():
             checks.append(Step("install", "skipped", detail=f"this machine is {native_platform()}", subject=job.id))
             continue
-        channels = [name.strip() for name in job.variant.get("channel_sources", "conda-forge").split(",")]
-        for result in smoke(files, channels=channels, report=reporter):
-            subject = f"{result.package} with {result.environment}".removesuffix(" with default")
-            checks.append(Step(result.check, result.status, result.seconds, result.detail, subject))
+        for result in smoke(files, channels=job.channels, report=reporter):
+            checks.append(Step(result.check, result.status, result.seconds, result.detail, result.subject))
     return checks

@@ -72,7 +72,7 @@ def command(
         heading = None
         for result in results:
             if heading != (heading := (result.package, result.environment, result.log)):
-                output.line(f"{result.package} with {result.environment}".removesuffix(" with default"))
+                output.line(result.subject)
             output.line(f"  {result.status:<9} {result.seconds:6.1f} s  {result.check}")
             if result.detail:
                 log = f"\nlog: {result.log}" if result.is_failure and result.log else ""

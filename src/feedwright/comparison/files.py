@@ -11,7 +11,7 @@ from typing import Any
 from feedwright.errors import FeedwrightError
 from feedwright.patches.parse import parse, read_patch
 from feedwright.resolved import Fact, Job
-from feedwright.world.files import digest
+from feedwright.world.files import digest, sha256_of
 
 _BY_CONVENTION = re.compile(r"run_test\.|(.+-)?(pre|post)-(un)?link\.|yum_requirements")
 _VARIABLE = re.compile(r"\$\{.*?\}|\$\w+|[%!]\w+[%!]|[*?]|\{.*|[;)].*")
@@ -62,4 +62,4 @@ def _patch_digest(file: str) -> str:
     with suppress(FeedwrightError):
         diff = parse(read_patch(Path(file)), file)
         return digest(diff.fingerprint, [hunk.lines for change in diff.changes for hunk in change.hunks])
-    return hashlib.sha256(Path(file).read_bytes()).hexdigest() if Path(file).is_file() else "missing"
+    return sha256_of(Path(file)) if Path(file).is_file() else "missing"

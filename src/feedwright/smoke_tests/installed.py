@@ -7,9 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from feedwright.smoke_tests.plan import Trial
-from feedwright.smoke_tests.results import Result, Status, tail
+from feedwright.smoke_tests.results import Result, Status
+from feedwright.world.files import tail
 from feedwright.world.package_tests import run_activated
 from feedwright.world.processes import Children, Command
+
+_SHOWN_LINES = 20
 
 
 @dataclass(frozen=True)
@@ -43,5 +46,6 @@ class Installed:
         if status is None:
             return self.result(check, "timed out", seconds, f"stopped after {self.timeout:g} s")
         if status:
-            return self.result(check, "failed", seconds, f"{tail(self.log)}\nexit status {status}".strip())
+            said = "\n".join(tail(self.log).strip().splitlines()[-_SHOWN_LINES:])
+            return self.result(check, "failed", seconds, f"{said}\nexit status {status}".strip())
         return self.result(check, "passed", seconds)

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Literal
 
 Status = Literal["passed", "flaky", "skipped", "failed", "timed out"]
-_TAIL_BYTES, _TAIL_LINES = 8192, 20
 
 
 @dataclass(frozen=True)
@@ -23,8 +22,6 @@ class Result:
     def is_failure(self) -> bool:
         return self.status in ("failed", "timed out")
 
-
-def tail(log: Path) -> str:
-    with log.open("rb") as file:
-        file.seek(max(0, log.stat().st_size - _TAIL_BYTES))
-        return "\n".join(file.read().decode(errors="replace").strip().splitlines()[-_TAIL_LINES:])
+    @property
+    def subject(self) -> str:
+        return f"{self.package} with {self.environment}".removesuffix(" with default")

@@ -19,6 +19,8 @@ from feedwright.world.cache import cache_dir
 from feedwright.world.files import digest
 from feedwright.world.machine import INDEX_LIFETIME_SECONDS, native_platform
 
+LOCAL_CHANNEL = "file:///local/"
+"""Stands for the channel of a package file that is in none."""
 _Source = Literal["cache-or-fetch", "force-cache-only"]
 
 
@@ -152,5 +154,8 @@ def without_credentials(text: str) -> str:
 
 def local_record(package: Path) -> RepoDataRecord:
     """The record of a package file, for `extra`."""
-    found = asyncio.run(RepoDataRecord.from_package_archive(package))
-    return RepoDataRecord(found, package.name, package.absolute().as_uri(), "file:///local/")
+    return as_local(asyncio.run(RepoDataRecord.from_package_archive(package)), package)
+
+
+def as_local(record: rattler.PackageRecord, package: Path) -> RepoDataRecord:
+    return RepoDataRecord(record, package.name, package.absolute().as_uri(), LOCAL_CHANNEL)

@@ -60,6 +60,13 @@ def remove(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
+def tail(log: Path, start: int = 0) -> str:
+    """The last 8 KiB of a log, but nothing before `start`."""
+    with log.open("rb") as file:
+        file.seek(max(start, os.fstat(file.fileno()).st_size - 2**13))
+        return file.read(2**13).decode(errors="replace")
+
+
 def sha256_of(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

@@ -7,7 +7,7 @@ from typing import Literal
 from rattler import BuildString, PackageRecord, RepoDataRecord
 
 from feedwright.errors import InputError, Place, SolveError
-from feedwright.world.channels import Channels, parse_spec
+from feedwright.world.channels import Channels, as_local, parse_spec
 from feedwright.world.packages import Index, spec_name
 
 
@@ -25,7 +25,7 @@ def record_of(package: Path, index: Index) -> RepoDataRecord:
         )
     except Exception as error:  # py-rattler has a type for each field
         raise InputError(f"info/index.json is not valid: {error}", Place(str(package))) from None
-    return RepoDataRecord(record, package.name, package.absolute().as_uri(), "file:///local/")
+    return as_local(record, package)
 
 
 def wanted_among(index: Index, given: Mapping[Path, Index]) -> list[Path]:

@@ -3,6 +3,7 @@
 import re
 
 from feedwright.auditing.rules.case import Case, Findings, finding, rule
+from feedwright.resolved import HASH_PLACEHOLDER
 
 _BLOCK_OR_ASSIGNMENT = re.compile(
     r"(?<![\w$./-])(?:(if|case|elif|else|fi|esac)(?=[\s;]|$)|([A-Za-z_]\w*)=)|(&&|\|\|)|\n"
@@ -13,7 +14,7 @@ _BLOCK_OR_ASSIGNMENT = re.compile(
 def placeholder_hash(case: Case) -> Findings:
     index = case.package.index
     for spec in (*index.depends, *index.constrains):
-        if "h1234567" in spec:
+        if HASH_PLACEHOLDER in spec:
             message = f"the requirement {spec!r} has conda-build's placeholder hash, which no package will ever have"
             yield finding("error", message, "info/index.json", "put * for the hash of an output that is built later")
 
