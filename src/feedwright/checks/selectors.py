@@ -10,7 +10,7 @@ from feedwright.checks.rules import Problem, error_if, recipe_rule
 from feedwright.checks.subject import Subject
 from feedwright.errors import Place
 from feedwright.model.conditions import version_numbers
-from feedwright.project.variants import SELECTOR
+from feedwright.model.selectors import SELECTOR
 from feedwright.world.files import read_text
 
 _MEANT = re.compile(r"\s#\s*\[(?P<selector>.+)\](?!\()(?P<after>.*)")

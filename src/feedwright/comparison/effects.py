@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from feedwright.comparison.normal import without_braces
-from feedwright.errors import InputError, Place
+from feedwright.errors import Place
 from feedwright.resolved import Fact, Job
 from feedwright.scripts.bash import Bash
 from feedwright.scripts.bash_syntax import Node
@@ -102,9 +102,6 @@ class _Bash(_Recorder, Bash):
 
 def effects_of(script: Path, job: Job, known: Mapping[str, str]) -> Effects:
     shell = (_Cmd if script.suffix == ".bat" else _Bash)(script, job, known)
-    try:
-        trace = shell.follow()
-    except RecursionError:
-        raise InputError("nested too deeply to follow", Place(str(script))) from None
+    trace = shell.follow()
     environment = {name: fact for name, fact in trace.environment.items() if not _OWN_FLAG.match(name)}
     return Effects(environment, list(shell.actions()), trace)

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from feedwright.model.selectors import SELECTOR
 from feedwright.patches.blocks import Block, TooDynamic, arranged, indent_of, is_reordered, line_end, with_comments
 from feedwright.patches.numbering import Entry
-from feedwright.project.variants import SELECTOR
 
 _KEY = re.compile(rb"([ \t]*(?:- +)?)patches:[ \t]*(\[[ \t]*\])?[ \t]*(#.*)?\r?$")
 _ITEM = re.compile(rb"""[ \t]*-[ \t]+["']?([^"'#\r\n]*[^"'#\s])""")

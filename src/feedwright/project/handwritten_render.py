@@ -36,7 +36,6 @@ class RenderedOutput(msgspec.Struct):
     python: str
     """Its value of the variant key, if it is built for each Python."""
     variant: dict[str, str]
-    used_keys: list[str]
     top_level: bool
     lists: dict[str, Placed]
     """Every value of the output by its path, also those that are not lists."""
@@ -49,7 +48,6 @@ class Rendered(msgspec.Struct):
 
     outputs: list[RenderedOutput] = []
     sources: list[dict[str, Placed]] = []
-    extra: dict[str, list[str]] = {}
     error: str = ""
     line: int = 0
 

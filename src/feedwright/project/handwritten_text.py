@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from feedwright.project.variants import SELECTOR
+from feedwright.model.selectors import SELECTOR
 
 _BLOCK = re.compile(r"\{%-?\s*(if|elif|else|endif|for|endfor)\b\s*(.*?)\s*-?%\}")
 

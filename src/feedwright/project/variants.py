@@ -14,8 +14,6 @@ from feedwright.model.selectors import SELECTOR
 from feedwright.world.files import read_text
 from feedwright.world.yaml_text import parse_yaml
 
-__all__ = ["SELECTOR", "SETTINGS", "key_place", "read_variants"]
-
 SETTINGS = ("zip_keys", "pin_run_as_build", "extend_keys", "ignore_version", "ignore_build_only_deps", "replacements")
 """Entries of a variant file that are not axes."""
 _METHODS = {"environ", "get", "getenv", "startswith", "endswith", "split", "lower", "sep"}

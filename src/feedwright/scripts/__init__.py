@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from feedwright.errors import InputError, Place
 from feedwright.resolved import Fact, Job
 from feedwright.scripts.bash import Bash
 from feedwright.scripts.cmd import Cmd
@@ -14,11 +13,7 @@ __all__ = ["Trace", "exported", "follow"]
 
 def follow(script: Path, job: Job, known: Mapping[str, str]) -> Trace:
     """`known` holds what conda-build sets beside the variant keys: PKG_NAME, PKG_VERSION and so on."""
-    shell = (Cmd if script.suffix == ".bat" else Bash)(script, job, known)
-    try:
-        return shell.follow()
-    except RecursionError:
-        raise InputError("nested too deeply to follow", Place(str(script))) from None
+    return (Cmd if script.suffix == ".bat" else Bash)(script, job, known).follow()
 
 
 def exported(script: Path, job: Job, known: Mapping[str, str]) -> dict[str, Fact]:

@@ -82,12 +82,8 @@ class Trace:
     read_names: set[str] = field(default_factory=set)
     commands: list[Command] = field(default_factory=list)
     comparisons: list[Comparison] = field(default_factory=list)
-    branches: dict[tuple[Place, str], bool] = field(default_factory=dict)
-    """For each test that is reached, whether it may hold."""
     unset_reads: dict[str, Place] = field(default_factory=dict)
     """Names that look like variant keys, and that nothing has set."""
-    given_reads: dict[str, Place] = field(default_factory=dict)
-    """Variant keys and conda-build's variables that it reads."""
     failure: Fact | None = None
     """The `exit` with an error that it is sure to reach, with what it printed last."""
     files: list[Path] = field(default_factory=list)
@@ -128,7 +124,10 @@ class Shell:
         raise NotImplementedError
 
     def follow(self) -> Trace:
-        self.until(lambda: self.run_file(self.script))
+        try:
+            self.until(lambda: self.run_file(self.script))
+        except RecursionError:
+            raise InputError("nested too deeply to follow", Place(str(self.script))) from None
         self._take_environment()
         return self.trace
 
@@ -166,7 +165,6 @@ class Shell:
         if key in self.variables:
             return self.variables[key].value
         if key in self.given:
-            self.trace.given_reads.setdefault(name, Place(self.file, line))
             return self.given[key]
         # Activation scripts set names in upper case. One in lower case is a variant key that this job lacks.
         if name.islower() and not self.blind and key not in self._varying:
@@ -212,8 +210,6 @@ class Shell:
         self, truth: Truth, test: str, line: int, then: Callable[[], object], otherwise: Callable[[], object]
     ) -> None:
         """Follows the branch that is taken. If that is unknown it follows both, and keeps what they agree on."""
-        seen = (Place(self.file, line), test)
-        self.trace.branches[seen] = self.trace.branches.get(seen, False) or truth is not False
         arms = [(test, then), (f"! {{ {test}; }}" if re.search(r"&&|\|\|", test) else f"! {test}", otherwise)]
         if truth is not None:
             self._under(*arms[not truth])
