@@ -1,12 +1,13 @@
 """feedwright beside stock conda-build and rattler-build, on the same recipes and tests.
 
-    python benchmarks/build.py [toytorch] [highs] [highs-plain] [shapes] [--repeats N] [--only WORD]
+    python benchmarks/build.py [toytorch] [highs] [highs-plain] [shapes] [--repeats N] [--only PATTERN]
 
 The first run on a machine also downloads packages, so leave it out: pass --warm-up once.
 """
 
 import argparse
 import itertools
+import re
 import shutil
 import statistics
 import subprocess
@@ -30,8 +31,7 @@ source: {path: ../highspy-1.16.1}
 build:
   script:
     - export CMAKE_GENERATOR=Ninja CMAKE_BUILD_PARALLEL_LEVEL=$CPU_COUNT
-    - $PYTHON -m pip install . --no-deps --no-build-isolation -Ccmake.define.BUILD_SHARED_LIBS=ON
-      -Ccmake.define.CMAKE_INTERPROCEDURAL_OPTIMIZATION=OFF
+    - $PYTHON -m pip install . --no-deps --no-build-isolation
 requirements:
   build: ["${{ stdlib('c') }}", "${{ compiler('c') }}", "${{ compiler('cxx') }}", cmake, ninja]
   host: [python, numpy, pip, pybind11, scikit-build-core, zlib]
@@ -80,7 +80,7 @@ def highs(scratch: Path) -> Rows:
             file.write(f"int added_by_an_edit_{next(edits)}() {{ return 1; }}\n")
         return run()
 
-    options = ["-DHIPO=ON", "-DHIPO_PYTHON=ON", "-DBUILD_SHARED_LIBS=ON", "-DCMAKE_INTERPROCEDURAL_OPTIMIZATION=OFF"]
+    options = ["-DHIPO=ON", "-DHIPO_PYTHON=ON"]
     tools = ["gcc_linux-64 14.*", "gxx_linux-64 14.*", "sysroot_linux-64 2.28.*", "cmake", "ninja"]
     return {
         "feedwright, from nothing": peers.feedwright,
@@ -93,11 +93,20 @@ def highs(scratch: Path) -> Rows:
 
 
 def highs_plain(scratch: Path) -> Rows:
-    recipe = highs_project(scratch / "plain").parent / "recipe"
-    shutil.rmtree(recipe)
-    recipe.mkdir()
-    (recipe / "recipe.yaml").write_text(PLAIN_HIGHS)
-    return {"rattler-build, compiling for each Python": Peers(recipe.parent, scratch).rattler_build}
+    """A recipe with one output, which compiles everything for each Python."""
+
+    def plain(name: str, dropped: str = "") -> Callable[[], Measured]:
+        root = highs_project(scratch / name).parent
+        shutil.rmtree(root / "recipe")
+        (root / "recipe").mkdir()
+        (root / "recipe/recipe.yaml").write_text(PLAIN_HIGHS)
+        edit(root / "conda_build_config.yaml", dropped, "")
+        return Peers(root, scratch).rattler_build
+
+    return {
+        "rattler-build, one Python": plain("one", "  - 3.12.* *_cpython\n  - 3.13.* *_cp313\n"),
+        "rattler-build, three Pythons": plain("three"),
+    }
 
 
 def shapes(scratch: Path) -> Rows:
@@ -138,14 +147,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("suites", nargs="*", default=["toytorch"], help=", ".join(suites))
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--only", default="", help="the rows whose name holds this")
+    parser.add_argument("--only", default="", help="the rows whose name matches this pattern")
     parser.add_argument("--warm-up", action="store_true", help="run each row once more first, and discard that")
     parser.add_argument("--keep", type=Path, help="work in this new folder, and leave the logs there")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
         for suite in options.suites:
             scratch = (options.keep or Path(temporary)) / suite
-            rows = {name: run for name, run in suites[suite](scratch).items() if options.only in name}
+            rows = {name: run for name, run in suites[suite](scratch).items() if re.search(options.only, name)}
             runs: dict[str, list[Measured]] = {name: [] for name in rows}
             for _ in range(options.repeats + options.warm_up):  # interleaved, so that drift touches all rows alike
                 for name, run in rows.items():

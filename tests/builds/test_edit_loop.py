@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 from building import build, compiled, edit, tiny
-from support import feedwright
+from support import feedwright, write
 
 from feedwright.world.channels import Channels
 from feedwright.world.environments import install
@@ -98,3 +98,79 @@ def test_a_lost_output_folder_is_filled_from_the_cache(tmp_path):
     shutil.rmtree(project / "output")
     assert build(project)["jobs"][0]["phases"] == []
     assert indexed(project) == {LIBRARY, PY312}
+
+
+def test_a_top_level_that_is_no_output_counts_too(tmp_path):
+    """Its outputs only pick files, so nothing of their own shows a change in what made those."""
+    recipe = (
+        "package:\n  name: split\n  version: 1\nbuild:\n  script: echo one > $PREFIX/said.txt\n"
+        "requirements:\n  host:\n    - zlib\noutputs:\n  - name: part\n    files:\n      - said.txt\n"
+    )
+    project = write(tmp_path, {"recipe/meta.yaml": recipe})
+
+    def said(*args):
+        package = project / "output" / build(project, *args)["outputs"][0]["file"]
+        return next(member.read_whole() for member in members(package) if member.path == "said.txt")
+
+    feedwright("-C", project, "lock")
+    assert said("--locked") == b"one\n"
+    edit(project / "recipe/meta.yaml", "echo one", "echo two")
+    assert said() == b"two\n"
+
+
+SPLIT = """\
+package:
+  name: split
+  version: 1
+outputs:
+  - name: data
+    build:
+      noarch: generic
+      string: "0"
+  - name: first
+    script: first.sh
+    build:
+      string: {{ flavour }}_0
+    requirements:
+      host:
+        - {{ pin_subpackage('data', exact=True) }}
+      run:
+        - {{ pin_subpackage('data', exact=True) }}
+  - name: second
+    build:
+      string: {{ flavour }}_0
+      script: cat left-behind > $PREFIX/said.txt && echo A >> $PREFIX/said.txt
+      script_env:
+        - GREETING=hello
+    requirements:
+      host:
+        - {{ pin_subpackage('first', exact=True) }}
+    test:
+      commands:
+        - test "$GREETING" = hello
+about:
+  license_file: ../LICENSE
+"""
+
+
+def test_outputs_that_share_a_work_folder_and_jobs_that_share_an_output(tmp_path):
+    files = {
+        "conda.recipe/meta.yaml": SPLIT,
+        "conda.recipe/conda_build_config.yaml": "flavour:\n  - a\n  - b\n",
+        "conda.recipe/first.sh": 'cat "$RECIPE_DIR"/extra/*.patch > left-behind\n',
+        "conda.recipe/extra/0001.patch": "one\n",
+        "LICENSE": "free\n",
+    }
+    project = write(tmp_path, files) / "conda.recipe"
+
+    def said():
+        outputs = build(project)["outputs"]
+        assert all(sha256_of(project / "output" / one["file"]) == one["sha256"] for one in outputs)
+        package = project / "output/linux-64/second-1-b_0.conda"
+        return next(member.read_whole() for member in members(package) if member.path == "said.txt")
+
+    assert said() == b"one\nA\n"
+    edit(project / "meta.yaml", "echo A", "echo B")
+    assert said() == b"one\nB\n"
+    edit(project / "extra/0001.patch", "one", "two")
+    assert said() == b"two\nB\n"

@@ -26,6 +26,14 @@ def test_rendering_the_generated_recipe_equals_resolving_its_model():
         assert [one.file for one in read.sources[0].patches] == [one.file for one in model.sources[0].patches]
 
 
+def test_an_output_with_no_build_settings_does_not_get_the_cores():
+    """It would lose its pins on Python and NumPy, whose run exports the core ignores."""
+    project = Project.open(ROOT / "examples/highs")
+    core, *bindings = resolve_handwritten(project.recipe_dir, project.jobs())[0].outputs
+    assert "python *" in values(core, "build.ignore_run_exports")
+    assert [path for one in bindings for path in one.lists if path.startswith("build.")] == []
+
+
 def test_values_come_with_their_line_condition_and_reason(tmp_path):
     meta = feedstock(tmp_path) / "recipe/meta.yaml"
     job = next(one for one in Project.open(tmp_path).resolve() if one.job.id == ARM)

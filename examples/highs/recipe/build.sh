@@ -9,20 +9,16 @@ export CMAKE_BUILD_PARALLEL_LEVEL="${CPU_COUNT}"
 case "${PKG_NAME}" in
   libhighs)
     "${PYTHON}" "${RECIPE_DIR}/handover.py" core --backend scikit-build-core --build-dir build --python-target=_core \
-      -- -m pip install . --no-deps --no-build-isolation -v --no-compile --upgrade --target core-tree -Cbuild-dir=build -Ccmake.define.BUILD_SHARED_LIBS=ON -Ccmake.define.CMAKE_INTERPROCEDURAL_OPTIMIZATION=OFF
+      -- -m pip install . --no-deps --no-build-isolation -v --no-compile --upgrade --target core-tree -Cbuild-dir=build
     CORE_TREE="$(cd core-tree && pwd)"
 
     # steps/install_core.sh
-    cp "${CORE_TREE:?}/highspy/libhighs.so.1" "${PREFIX}/lib/"
+    find build -name libhighs.a -exec cp {} "${PREFIX}/lib/" \;
     ;;
   highspy)
     "${PYTHON}" "${RECIPE_DIR}/handover.py" python --backend scikit-build-core --build-dir build --python-target=_core \
-      -- -m pip install . --no-deps --no-build-isolation -v -Cbuild-dir=build -Ccmake.define.BUILD_SHARED_LIBS=ON -Ccmake.define.CMAKE_INTERPROCEDURAL_OPTIMIZATION=OFF
-    # rattler-build names the wrong folder for a free-threaded Python.
-    [[ -d "${SP_DIR}" ]] || SP_DIR="$("${PYTHON}" -c 'import sysconfig; print(sysconfig.get_path("platlib"))')"
+      -- -m pip install . --no-deps --no-build-isolation -v -Cbuild-dir=build
 
-    # steps/drop_core.sh
-    rm "${SP_DIR}"/highspy/libhighs.so*
     ;;
   *)
     echo "error: the model has no script for ${PKG_NAME}" >&2

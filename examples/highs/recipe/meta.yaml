@@ -15,8 +15,6 @@ source:
 build:
   number: {{ build }}
   skip: true                            # [win]
-  run_exports:
-    - {{ pin_subpackage('libhighs', max_pin='x.x.x') }}
   ignore_run_exports:
     # the core is built under one Python, and serves them all
     - python *
@@ -43,13 +41,15 @@ requirements:
 
 test:
   commands:
-    - test -f ${PREFIX}/lib/libhighs.so.1
+    - test -f ${PREFIX}/lib/libhighs.a
 
 outputs:
   - name: libhighs
 
   - name: highspy
     script: build.sh
+    build:
+      number: {{ build }}
     requirements:
       build:
         - {{ stdlib('c') }}
@@ -66,7 +66,6 @@ outputs:
         - scikit-build-core
         - zlib
       run:
-        - {{ pin_subpackage('libhighs', exact=True) }}
         - python
     test:
       requires:

@@ -13,9 +13,8 @@ libhighs = Output(
     "libhighs",
     build=build,
     host=host,
-    run_exports=pin("libhighs", max_pin="x.x.x"),
     steps=Step("install_core"),
-    test=Test(commands=f"test -f {PREFIX}/lib/libhighs.so.1"),
+    test=Test(commands=f"test -f {PREFIX}/lib/libhighs.a"),
 )
 
 highspy = Output(
@@ -23,8 +22,7 @@ highspy = Output(
     reuses=libhighs,
     build=build,
     host=[pin("libhighs", exact=True), host],
-    run=[pin("libhighs", exact=True), "python"],
-    steps=Step("drop_core"),
+    run="python",  # upstream links the solver statically
     test=Test(
         requires="pytest",
         imports="highspy",
@@ -37,11 +35,7 @@ recipe = Recipe(
     outputs=[libhighs, highspy],
     anchor_python="3.12",
     platforms=["linux-64"],
-    backend=ScikitBuildCore(
-        python_targets=["_core"],
-        # With link-time optimisation most compiling would happen in the linker, where no cache can keep it.
-        arguments=["-Ccmake.define.BUILD_SHARED_LIBS=ON", "-Ccmake.define.CMAKE_INTERPROCEDURAL_OPTIMIZATION=OFF"],
-    ),
+    backend=ScikitBuildCore(python_targets=["_core"]),
     env=[Env("CMAKE_GENERATOR", "Ninja"), Env("CMAKE_BUILD_PARALLEL_LEVEL", var("CPU_COUNT"))],
     about=About(
         home="https://highs.dev",

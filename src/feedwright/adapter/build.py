@@ -45,6 +45,17 @@ def _describe(declared: dict[str, Any], m: Any) -> dict[str, Any]:
     }
 
 
+def _describe_top(top: Any, outputs: list[tuple[dict[str, Any], Any]]) -> dict[str, Any]:
+    """The top level, which need not be an output. If it is not, conda-build would solve for it only as it builds."""
+    if named := [output for output in outputs if output[1].name() == top.name()]:
+        return _describe(*named[0])
+    m = top.copy()
+    for section in ("build", "host"):
+        utils.insert_variant_versions(m.meta.get("requirements", {}), m.config.variant, section)
+    render.add_upstream_pins(m, False, None, [])
+    return _describe({}, m)
+
+
 def _refresh(m: Any, package: str) -> str:
     """The package with the present recipe and tests in its info folder, and all else as it was."""
     prefix, tests = m.config.host_prefix, os.path.join(m.config.info_dir, "test")
@@ -79,7 +90,8 @@ def _build(ask: Link) -> None:
     groups = [
         (top, [one for one in render.expand_outputs([top]) if not one[1].skip()]) for top in tops if not top[0].skip()
     ]
-    plan = ask("plan", groups=[[_describe(*output) for output in outputs] for _, outputs in groups])
+    described = [(_describe_top(top[0], outputs), [_describe(*one) for one in outputs]) for top, outputs in groups]
+    plan = ask("plan", groups=described)
 
     def file_of(m: Any) -> str:
         return str(os.path.basename(render.bldpkg_path(m)))

@@ -118,7 +118,6 @@ def _output(meta: Any) -> dict[str, Any]:
         "string": _build_string(meta),
         "python": meta.config.variant["python"] if "python" in meta.get_used_vars() and not meta.noarch else "",
         "variant": {key: value for key, value in meta.config.variant.items() if isinstance(value, str)},
-        "used_keys": sorted(meta.get_used_vars()),
         "top_level": not meta.is_output,
         "lists": lists,
         "reached": trace.reached,
@@ -174,8 +173,7 @@ def _render(recipe: str, job: dict[str, Any], scratch: str) -> dict[str, Any]:
         for path, placed in output["lists"].items():
             output["lists"][path] = [(_pinned(value, line, output, outputs, order), line) for value, line in placed]
     top = next((meta for meta in metas if not meta.is_output), metas[0])
-    extra = {path[0]: list(map(str, values)) for path, values in _leaves(top.get_section("extra"))}
-    return {"outputs": outputs, "sources": list(_sources(top)), "extra": extra}
+    return {"outputs": outputs, "sources": list(_sources(top))}
 
 
 def _explained(error: BaseException) -> tuple[str, int]:

@@ -5,6 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace as replace_fields
+
 from feedwright.auditing import Expected, audit
 from feedwright.building.logs import Handover
 from feedwright.building.report import Package
@@ -45,7 +47,7 @@ def audited(
     """The warnings. An error keeps the package out of the channel."""
     refuse_leaks(file, work.passed_variables)
     expected = Expected(cuda_archs=work.cuda_archs)
-    found = audit([file], siblings=siblings, dependencies=dependencies, expected=expected, channels=work.channel_names)
+    found = audit([file], siblings=siblings, dependencies=dependencies, expected=expected, channels=work.job.channels)
     found = [replace(one, severity="warning") if one.rule in work.run.options.accept else one for one in found]
     if errors := [finding for finding in found if finding.severity == "error"]:
         raise BuildError(
@@ -56,14 +58,21 @@ def audited(
     return found
 
 
-def publish(work: Work, file: Path, package: Package, *, rebuilt: bool) -> None:
-    if not work.run.channel.holds(package):
-        withdrawn = work.run.channel.publish(file, package, rebuilt=rebuilt)
-        work.run.report(Event("note", f"made {file.name}", work.job.id))
-        if withdrawn:
-            work.run.report(
-                Event("note", f"withdrew what was built on the old one: {', '.join(withdrawn)}", work.job.id)
-            )
+def publish(work: Work, file: Path, package: Package, *, rebuilt: bool, held: bool = False) -> None:
+    """`held` says that the channel is known to hold it."""
+    run = work.run
+    with run.publishing:
+        first = run.delivered.setdefault(package.file, package)
+        if first.job != package.job:  # replacing it would withdraw what that job built on it
+            run.report(Event("warning", f"{first.job} also makes {file.name}, and its copy is kept", work.job.id))
+            package = replace_fields(first, job=package.job)
+        elif not (held or run.channel.holds(package)):
+            withdrawn = run.channel.publish(file, package, rebuilt=rebuilt)
+            run.report(Event("note", f"made {file.name}", work.job.id))
+            if withdrawn:
+                run.report(
+                    Event("note", f"withdrew what was built on the old one: {', '.join(withdrawn)}", work.job.id)
+                )
     if package.tests == "not run":
-        work.run.report(Event("warning", f"{file.name} is untested: this machine cannot run it", work.job.id))
+        run.report(Event("warning", f"{file.name} is untested: this machine cannot run it", work.job.id))
     work.packages.append(package)

@@ -46,7 +46,8 @@ class OutputChannel:
                 remove(leftover)
             with replacing(target) as draft:
                 shutil.copyfile(file, draft)
-                stale = self._pinned_to(package) if rebuilt and target.exists() else []
+                before = self._listed(target.parent).get(target.name, {}).get("sha256", package.sha256)
+                stale = self._pinned_to(package) if rebuilt and before != package.sha256 else []
                 for path in stale:
                     remove(path)
             for subdir in {target.parent, self.folder / "noarch", *(path.parent for path in stale)}:

@@ -26,9 +26,12 @@ class Delivery:
         self.to_build: list[str] = []
         self.to_refresh: dict[str, str] = {}
         self._current: list[str] = []
+        intact = {file: journal.intact(file) for file in outputs}
+        stale = {file for file, made in intact.items() if not made or made.keys.build != outputs[file].keys.build}
+        stale |= {earlier for file in stale for earlier in outputs[file].builds_on}
         for file, output in outputs.items():
-            made = journal.intact(file)
-            if not made or made.keys.build != output.keys.build:
+            made = intact[file]
+            if not made or file in stale:
                 self.to_build.append(file)
             elif made.keys.recipe != output.keys.recipe:
                 self.to_refresh[file] = str(journal.store / file)
@@ -53,10 +56,8 @@ class Delivery:
             self._record(path.name, Made(output.keys if self.trusted else replace(output.keys, build=""), package))
 
     def _kept(self, file: str, made: Made) -> None:
-        keys = self._outputs[file].keys
-        self._record(
-            file, Made(keys, replace(made.package, reused=True), made.accepted and made.keys.test == keys.test)
-        )
+        keys, package = self._outputs[file].keys, replace(made.package, reused=True)
+        self._record(file, Made(keys, package, made.accepted and made.keys.test == keys.test, made.published))
 
     def _record(self, file: str, made: Made) -> None:
         self._journal.content.made[file] = made
@@ -73,12 +74,8 @@ class Delivery:
         return [record.file_name for record in records if self._solver.is_sibling(record) and record.file_name != file]
 
     def _accept(self, file: str) -> None:
-        work, made, output, store = (
-            self._work,
-            self._journal.content.made[file],
-            self._outputs[file],
-            self._journal.store,
-        )
+        work, store = self._work, self._journal.store
+        made, output = self._journal.content.made[file], self._outputs[file]
         if work.run.children.stopped.is_set():
             return
         try:
@@ -101,7 +98,10 @@ class Delivery:
                 made, stored = self._journal.content.made[file], self._journal.store / file
                 needed = [name for name in self._siblings(file, "run") if file not in self._siblings(name, "run")]
                 if made.accepted and set(needed) <= self._published:
-                    acceptance.publish(self._work, stored, made.package, rebuilt=file not in self.to_refresh)
+                    same_files = made.published and file in self.to_refresh
+                    acceptance.publish(self._work, stored, made.package, rebuilt=not same_files)
+                    made.published = True
+                    self._journal.save()
                     self._published.add(file)
 
     def finish(self) -> None:

@@ -1,12 +1,15 @@
 """Digests of all that goes into a job, apart from what is solved."""
 
 import os
-import re
 from importlib.metadata import version
 from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
+from feedwright.building.locks import lock_file
 from feedwright.building.secrets import secret_values
 from feedwright.building.sources import tree_digest
+from feedwright.building.stage import reaches_outside
 from feedwright.building.work import Work
 from feedwright.project import matrix
 from feedwright.project.lock import LOCK_NAME
@@ -14,9 +17,10 @@ from feedwright.world.files import digest, sha256_of
 from feedwright.world.tools import CONDA_BUILD
 
 _REACH_SCRIPTS = ("CFLAGS", "CXXFLAGS", "LDFLAGS", "CMAKE_GENERATOR", "CONDA_BUILD_SYSROOT", "MACOSX_DEPLOYMENT_TARGET")
-_LEAVES_RECIPE = re.compile(
-    rb"RECIPE_DIR[^\n]{0,12}\.\.|dirname[^\n]{0,12}RECIPE_DIR|(?<!path:)\s[\"']?\.\./(?!patches)"
-)
+
+
+def file_digest(path: Path) -> str:
+    return digest(sha256_of(path), os.access(path, os.X_OK))
 
 
 def recipe_files(folder: Path, without: list[Path]) -> dict[str, Path]:
@@ -40,11 +44,9 @@ def shared_inputs(work: Work) -> dict[str, str]:
         "source": digest([run.source_digest(source) for source in sources]),
         **{f"patch {patch.name}": sha256_of(Path(patch.file)) for source in sources for patch in source.patches},
     }
-    own = [path for path in project.recipe_dir.glob("*") if path.suffix in (".sh", ".bat", ".yaml") and path.is_file()]
-    scripts = [text.encode() for text in run.texts.values()] if project.model_file else map(Path.read_bytes, own)
-    if project.root != project.recipe_dir and any(map(_LEAVES_RECIPE.search, scripts)):
-        apart = [*run.not_inputs, project.recipe_dir, *project.variant_files, project.root / ".venv"]
-        inputs["project"] = tree_digest(project.root, apart)
+    if reaches_outside(project, run.texts):
+        apart = [*run.not_inputs, project.recipe_dir, *project.variant_files, lock_file(project)]
+        inputs["project"] = tree_digest(project.recipe_dir.parent, [*apart, project.recipe_dir.parent / ".git"])
     return {name: value[:16] for name, value in inputs.items()}
 
 
@@ -52,12 +54,12 @@ def job_inputs(work: Work) -> dict[str, str]:
     project = work.run.project
     generated = {name: digest(work.portable(text)) for name, text in work.run.texts.items()}
     files = recipe_files(project.recipe_dir, work.run.not_inputs)
-    left_out = {"conda_build_config.yaml", LOCK_NAME, *generated}
-    inputs = {name: sha256_of(path) for name, path in files.items() if name not in left_out} | generated
+    left_out = {"conda_build_config.yaml", LOCK_NAME, lock_file(project).name, *generated}
+    inputs = {name: file_digest(path) for name, path in files.items() if name not in left_out} | generated
     inputs = {f"recipe {name}": value for name, value in inputs.items() if not name.startswith("inherited/")}
     inputs["variant"] = digest(matrix.variant_file(work.job), work.job.build_platform)
-    for name in work.channel_names:  # a folder may change at any moment, unlike an index that we fetched
-        if (folder := Path(name.removeprefix("file://"))).is_absolute():
+    for name in work.job.channels:  # a folder may change at any moment, unlike an index that we fetched
+        if (folder := Path(url2pathname(urlsplit(name).path) if name.startswith("file:") else name)).is_absolute():
             inputs[f"channel {folder.name}"] = digest(
                 [sha256_of(path) for path in sorted(folder.glob("*/repodata.json"))]
             )

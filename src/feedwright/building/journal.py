@@ -27,6 +27,8 @@ class Made(msgspec.Struct):
     package: Package
     accepted: bool = False
     """It has passed its tests and the audit."""
+    published: bool = False
+    """These files have been in the channel, if perhaps with another info folder."""
 
 
 class Complete(msgspec.Struct):

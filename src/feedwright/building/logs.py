@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from feedwright.world.files import replacing
+from feedwright.world.files import replacing, tail
 
 _BLOCK = 4 * 2**20
 _LONGEST_LINE = 400
@@ -79,12 +79,6 @@ def first_error(log: Path, start: int = 0) -> list[str]:
     if best == 0:
         lines = lines[: next((n for n, line in enumerate(lines) if n and not line.startswith(" ")), None)]
     return tidy(lines)
-
-
-def tail(log: Path, start: int = 0) -> str:
-    with log.open("rb") as file:
-        file.seek(max(start, os.fstat(file.fileno()).st_size - 2**13))
-        return file.read(2**13).decode(errors="replace")
 
 
 def ninja_progress(log: Path, start: int) -> tuple[int, int]:

@@ -12,7 +12,7 @@ ENGINES = {
     "boa": "boa",
     "rattler-build": "rattler_build",
 }
-"""Each engine's module in build/engines, which has a class `Engine`."""
+"""Each engine's module in building/engines, which has a class `Engine`."""
 CHECKPOINT_NAME = "checkpoint.zip"
 _LONGEST_MARGIN_SECONDS = 600
 _DURATION = re.compile("".join(rf"(?:(\d{{1,9}}(?:\.\d+)?) ?{unit} ?)?" for unit in ("h", "m(?:in)?", "s")))
@@ -26,7 +26,7 @@ class BuildOptions:
     cuda_arch: str = ""
     """A list such as "8.6 9.0+PTX", or "native"."""
     source: Path | None = None
-    """A folder or archive in place of the recipe's first source."""
+    """A folder or archive in place of the recipe's only source."""
     output: Path | None = None
     """By default `output` in the project."""
     engine: str = "conda-build"

@@ -1,20 +1,20 @@
 """A job's outputs as conda-build has finalized them: solved, and keyed by all that decides them."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from feedwright.building.inputs import recipe_files, shared_inputs
+from feedwright.building.inputs import file_digest, recipe_files, shared_inputs
 from feedwright.building.journal import Keys
 from feedwright.building.solver import Records, Solver
 from feedwright.building.stage import SCRIPTS
 from feedwright.building.work import Work
 from feedwright.resolve import python_label
-from feedwright.world.files import digest, sha256_of
+from feedwright.world.files import digest
 from feedwright.world.packages import Index
 
 
@@ -30,6 +30,18 @@ class Finalized(msgspec.Struct):
     test: dict[str, Any]
     definition: dict[str, Any]
 
+    @property
+    def python_label(self) -> str:
+        return python_label({"python": self.python}) if self.python else ""
+
+    @property
+    def title(self) -> str:
+        return f"{self.index.name} for Python {self.python_label}" if self.python else self.index.name
+
+
+Group = tuple[Finalized, list[Finalized]]
+"""One run of the top-level script, and its outputs in the order of building."""
+
 
 @dataclass(frozen=True)
 class Output:
@@ -39,6 +51,8 @@ class Output:
     environments: Mapping[str, Records]
     """build, host, run and test."""
     keys: Keys
+    builds_on: Sequence[str]
+    """Earlier outputs whose scripts may have left something for this one in the work folder."""
 
 
 def _listed(value: Any) -> list[str]:
@@ -51,73 +65,83 @@ def _test_files(output: Finalized, files: Mapping[str, Path]) -> Iterator[str]:
     return (name for name in files if any(fnmatchcase(name, p) or fnmatchcase(name, f"{p}/*") for p in patterns))
 
 
-def solve_outputs(work: Work, groups: Sequence[Sequence[Finalized]], solver: Solver, store: Path) -> dict[str, Output]:
-    """By file name. Each group is the outputs of one run of the top-level script, in the order of building."""
-    every = [output for group in groups for output in group]
-    for output in every:
-        solver.expect(store / output.file, output.index)
-    files = recipe_files(work.recipe, [])
-    hashes = {name: sha256_of(path) for name, path in files.items()}
-    hashes["meta.yaml"] = digest(work.portable(files["meta.yaml"].read_text("utf-8")))
-    patches = {patch.name for source in work.resolved.sources for patch in source.patches}
-    # A file is for tests only if no script that builds so much as names it.
+def _building_files(work: Work, every: Sequence[Finalized], files: Mapping[str, Path]) -> set[str]:
+    """Those that may decide what a package holds. One is left out only if nothing that builds so much as names it."""
     for_tests = {name for output in every for name in _test_files(output, files)}
-    building = [
-        path.read_text("latin-1") for name, path in files.items() if path.suffix in SCRIPTS and name not in for_tests
-    ]
-    scripts = "\n".join([*building, *(str(output.definition["recipe"].get("build")) for output in every)])
-    for_tests = {name for name in for_tests if name.partition("/")[0] not in scripts}
-    unused = {
-        name for name in files if name.endswith((".patch", ".md")) and name not in patches and name not in scripts
+    scripts = [path for name, path in files.items() if path.suffix in (*SCRIPTS, ".py") and name not in for_tests]
+    sections = (str(output.definition["recipe"].get(name)) for output in every for name in ("build", "about"))
+    text = "\n".join([*(path.read_text("latin-1") for path in scripts), *sections])
+    patches = {patch.name for source in work.resolved.sources for patch in source.patches}
+    idle = {
+        name
+        for name, path in files.items()
+        if path.suffix in (".patch", ".md") and name not in patches and path.suffix not in text
     }
-    common = digest(
-        shared_inputs(work),
-        work.passed_variables,
-        {n: h for n, h in hashes.items() if n not in {"meta.yaml", *for_tests, *unused}},
-    )
+    return files.keys() - idle - {name for name in for_tests if name.partition("/")[0] not in text} - {"meta.yaml"}
+
+
+def _has_script(one: Finalized) -> bool:
+    return bool(one.definition["output"]["script"] or (one.definition["recipe"].get("build") or {}).get("script"))
+
+
+def _solve(
+    work: Work, solver: Solver, title: str, one: Finalized, specs: Mapping[str, list[str]]
+) -> dict[str, Records]:
+    solved = {}
+    for kind, wanted in specs.items():
+        platform = work.job.build_platform if kind == "build" else work.job.platform
+        what = f"the {'test' if kind == 'run' else kind} environment of {title}"
+        solved[kind] = solver.solve(wanted, platform, what, pip=one.pip and kind != "run")
+        if solved[kind]:
+            work.result.environments[f"{title}: {kind}"] = solver.pinned(solved[kind])
+    return solved
+
+
+def solve_outputs(work: Work, groups: Sequence[Group], solver: Solver, store: Path) -> dict[str, Output]:
+    """By file name."""
+    every = [output for _, outputs in groups for output in outputs]
+    files = recipe_files(work.recipe, [])
+    hashes = {name: file_digest(path) for name, path in files.items()}
+    hashes["meta.yaml"] = digest(work.portable(files["meta.yaml"].read_text("utf-8")))
+    building = _building_files(work, [*every, *(top for top, _ in groups)], files)
+    common = digest(shared_inputs(work), work.passed_variables, {name: hashes[name] for name in building})
+
+    def own_key(one: Finalized, solved: Mapping[str, Records]) -> str:
+        taken = sorted(_listed(one.test.get("source_files")))
+        return digest(common, one.definition, taken, [solver.pinned(solved[kind]) for kind in ("build", "host")])
+
+    def siblings(keys: Mapping[str, str], *environments: Records) -> list[str]:
+        names = {record.file_name for records in environments for record in records if solver.is_sibling(record)}
+        return [keys.get(name, name) for name in sorted(names)]
+
+    solved: dict[str, dict[str, Records]] = {}
+    built: dict[str, str] = {}
+    builds_on: dict[str, list[str]] = {}
+    for top, group in groups:
+        start = own_key(top, _solve(work, solver, top.index.name, top, {"build": top.build, "host": top.host}))
+        earlier: list[str] = []
+        for one in group:
+            # Only earlier outputs exist by now: a tool may well need the channel's copy of this very package.
+            found = solved[one.file] = _solve(work, solver, one.title, one, {"build": one.build, "host": one.host})
+            solver.expect(store / one.file, one.index)
+            builds_on[one.file] = list(earlier) if _has_script(one) else []
+            before = [start, *(built[file] for file in builds_on[one.file])]
+            built[one.file] = digest(before, own_key(one, found), siblings(built, *found.values()))
+            earlier += [one.file] * (_has_script(one) and not one.python and one != top)
     outputs: dict[str, Output] = {}
-    for group in groups:
-        earlier: dict[str, Any] = {}
+    for top, group in groups:
         for one in group:
-            python = python_label({"python": one.python}) if one.python else ""
-            title = f"{one.index.name} for Python {python}" if python else one.index.name
-            specs = {"build": one.build, "host": one.host, "run": [one.index.exact_spec]}
-            specs["test"] = [*specs["run"], *one.test["requires"], *["python"] * bool(one.test.get("imports"))]
-            solved = {
-                kind: solver.solve(
-                    wanted,
-                    work.job.build_platform if kind == "build" else work.job.platform,
-                    f"the {'test' if kind == 'run' else kind} environment of {title}",
-                    one.pip and kind != "run",
-                )
-                for kind, wanted in specs.items()
-            }
-            work.result.environments |= {
-                f"{title}: {kind}": solver.pinned(solved[kind]) for kind in solved if solved[kind]
-            }
-            # An output sees the work folder as the top level left it, and the siblings in its environments.
-            named = [sorted(_listed(one.test.get("source_files")))]
-            own = [one.definition, named, *(solver.pinned(solved[kind]) for kind in ("build", "host"))]
-            earlier[one.file] = own
-            outputs[one.file] = Output(one, title, python, solved, Keys("", "", ""))
-        top = next((one.file for one in group if one.index.name == work.resolved.outputs[0].name), group[0].file)
-
-        def siblings(file: str, *kinds: str) -> list[str]:
-            records = (record for kind in kinds for record in outputs[file].environments[kind])
-            return sorted({record.file_name for record in records if solver.is_sibling(record)})
-
-        known = {file: digest(common, own) for file, own in earlier.items()}
-        built = {
-            file: digest(known[file], known[top], [known.get(name, name) for name in siblings(file, "build", "host")])
-            for file in known
-        }
-        for one in group:
-            tested = digest(
+            scripts = [*_listed(one.test.get("script")), *(["run_test.py"] if one == top else [])]
+            in_python = one.test.get("imports") or any(name.endswith(".py") and name in files for name in scripts)
+            itself = [one.index.exact_spec]
+            specs = {"run": itself, "test": [*itself, *one.test["requires"], *["python"] * bool(in_python)]}
+            found = solved[one.file] | _solve(work, solver, one.title, one, specs)
+            tests = [
                 one.test,
-                sorted(work.run.options.accept),
                 {name: hashes[name] for name in _test_files(one, files)},
-                solver.pinned(outputs[one.file].environments["test"]),
-                [built.get(name, name) for name in siblings(one.file, "test")],
-            )
-            outputs[one.file] = replace(outputs[one.file], keys=Keys(built[one.file], tested, digest(hashes)))
+                sorted(work.run.options.accept),
+            ]
+            tested = digest(tests, solver.pinned(found["test"]), siblings(built, found["test"]))
+            keys = Keys(built[one.file], tested, digest(hashes))
+            outputs[one.file] = Output(one, one.title, one.python_label, found, keys, builds_on[one.file])
     return outputs

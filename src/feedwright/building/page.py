@@ -10,6 +10,7 @@ from feedwright.building import logs
 from feedwright.building.report import Job, Phase, Report
 from feedwright.findings import Finding
 from feedwright.world import units
+from feedwright.world.files import tail
 
 _KINDS = {
     "plan": "solving",
@@ -89,7 +90,7 @@ def log_excerpt(job: Job, folder: Path) -> tuple[str, list[str]]:
     if not job.log or not (log := folder / job.log).is_file():
         return "", []
     log = next((other for other in log.parent.iterdir() if job.error.endswith(other.name)), log)
-    return log.relative_to(folder).as_posix(), logs.tidy(logs.tail(log).splitlines())[-_EXCERPT_LINES:]
+    return log.relative_to(folder).as_posix(), logs.tidy(tail(log).splitlines())[-_EXCERPT_LINES:]
 
 
 def _slowest(report: Report) -> list[_Slow]:

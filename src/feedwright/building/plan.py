@@ -54,10 +54,6 @@ class Plan:
         return {node: list(graph.predecessors(node)) for node in ordered}
 
 
-def has_cuda(resolved: ResolvedJob) -> bool:
-    return resolved.job.variant.get("cuda_compiler_version", "None") != "None"
-
-
 def plan(project: Project, options: BuildOptions, report: Reporter = silent, *, here: bool = True) -> Plan:
     """With `here`, only jobs that this machine can build."""
     if options.engine not in ENGINES:
@@ -72,11 +68,11 @@ def plan(project: Project, options: BuildOptions, report: Reporter = silent, *, 
         if options.cuda_arch
         else ()
     )
-    if chosen and not any(map(has_cuda, jobs)):
+    if chosen and not any(one.job.has_cuda for one in jobs):
         raise InputError("--cuda-arch needs a CUDA job, and none is selected")
-    for resolved in filter(has_cuda, jobs):
+    for resolved in (one for one in jobs if one.job.has_cuda):
         described = project.recipe.toolkits if project.model_file else ()
-        toolkit = find_toolkit(resolved.job.variant["cuda_compiler_version"], described)
+        toolkit = find_toolkit(resolved.job.cuda_version, described)
         listed = chosen or archs.listed_archs(resolved.environment)
         if toolkit and (problems := list(archs.problems(listed, toolkit))):
             fact = None if chosen else resolved.environment.get(archs.TORCH_VARIABLE)

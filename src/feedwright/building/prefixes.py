@@ -137,7 +137,7 @@ class Prefixes:
                 (os.rmdir if path.endswith("/") else os.unlink)(prefix / path)
             elif before == _state(path, status, seal.copied):
                 changed.remove(path)
-            elif before[0] == status.st_ino and status.st_nlink > 1:
+            elif not seal.copied and before[0] == status.st_ino and status.st_nlink > 1:
                 in_place.add(path)
         changed = {path for path in changed if not path.endswith("/")}  # a folder comes back with its files
         packages = _installed(prefix) if changed and not any(path.startswith("conda-meta/") for path in changed) else []

@@ -16,7 +16,7 @@ from feedwright.building import stage, storage
 from feedwright.building.channel import OutputChannel
 from feedwright.building.engines import BaseEngine
 from feedwright.building.options import CHECKPOINT_NAME, ENGINES, BuildOptions
-from feedwright.building.plan import Plan, has_cuda, plan
+from feedwright.building.plan import Plan, plan
 from feedwright.building.report import REPORT_NAME, Report
 from feedwright.building.sources import as_folder
 from feedwright.building.work import Run, Work
@@ -198,10 +198,8 @@ def prepare(engine: BaseEngine, works: Sequence[Work]) -> None:
     submodules = project.recipe.submodules if project.model_file else None
     patches = verify([work.resolved for work in works], None, run.report, submodules=submodules)
     for work in works:
-        archs = run.plan.cuda_archs if has_cuda(work.resolved) else ()
-        stage.stage(
-            project, work.resolved, work.recipe.parent, run.texts, patches[work.job.id], archs, run.channel.folder
-        )
+        archs = run.plan.cuda_archs if work.job.has_cuda else ()
+        stage.stage(project, work.resolved, work.recipe.parent, run.texts, patches[work.job.id], archs, run.not_inputs)
         work.variant_file.write_text(stage.variant_text(work.resolved), encoding="utf-8")
     engine.start(works)
     for work in works:

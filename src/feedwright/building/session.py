@@ -14,7 +14,7 @@ from feedwright.building import compiler_cache, logs, prefixes
 from feedwright.building.delivery import Delivery
 from feedwright.building.journal import Complete, Journal, job_key
 from feedwright.building.locks import EnvironmentLock, LockedSolves, lock_file
-from feedwright.building.outputs import Finalized, Output, solve_outputs
+from feedwright.building.outputs import Group, Output, solve_outputs
 from feedwright.building.recompiles import RecompileCounter
 from feedwright.building.solver import Records, Solver
 from feedwright.building.turns import Turns
@@ -115,7 +115,7 @@ class Session:
             "cache_dir": str(work.scratch / "sources"),
             "variant_config_files": [str(work.variant_file)],
             "ignore_system_variants": True,
-            "channel_urls": list(work.channel_names),
+            "channel_urls": list(work.job.channels),
             "zstd_compression_level": work.run.compression,
             "extra_meta": work.marks,
             **dict.fromkeys(("set_build_id", "anaconda_upload", "locking"), False),
@@ -135,7 +135,7 @@ class Session:
 
     def _on_plan(self, groups: Any) -> dict[str, Any]:
         work = self._work
-        finalized = msgspec.convert(groups, list[list[Finalized]], strict=False)
+        finalized = msgspec.convert(groups, list[Group], strict=False)
         self.outputs = solve_outputs(work, finalized, self.solver, self._journal.store)
         self._step.close()
         if self._plan_only:
@@ -180,8 +180,9 @@ class Session:
         work = self._work
         assert self._delivery
         self._step.close()
+        if not (self._output and self._counts):  # the source has just been copied
+            self._delivery.trusted &= not any(map(work.run.source_moved_on, work.resolved.sources))
         if not self._counts:
-            self._delivery.trusted = not any(map(work.run.source_moved_on, work.resolved.sources))
             wanted = [self.outputs[file].environments for file in self._delivery.to_build]
             platforms = {"host": work.job.platform, "build": work.job.build_platform, "test": work.job.platform}
             self._downloads.submit(

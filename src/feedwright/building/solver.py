@@ -13,7 +13,7 @@ from feedwright.building.report import Pinned
 from feedwright.building.work import Work
 from feedwright.errors import SolveError
 from feedwright.world.cache import cache_dir
-from feedwright.world.channels import client, local_record
+from feedwright.world.channels import LOCAL_CHANNEL, client, local_record
 from feedwright.world.downloads import download
 from feedwright.world.environments import install, unpacked
 from feedwright.world.files import digest, write_files
@@ -26,7 +26,7 @@ _RUN_EXPORTS = "info/run_exports.json"
 
 class Solver:
     def __init__(self, work: Work, locked: LockedSolves | None) -> None:
-        self._work, self._channels, self._locked = work, work.run.channels(work.channel_names), locked
+        self._work, self._channels, self._locked = work, work.run.channels(work.job.channels), locked
         self._siblings: dict[str, RepoDataRecord] = {}
         self._by_url: dict[str, RepoDataRecord] = {}
         self._lock = threading.Lock()
@@ -39,7 +39,7 @@ class Solver:
         self._siblings[package.name] = local_record(package)
 
     def is_sibling(self, record: RepoDataRecord) -> bool:
-        return record.channel == "file:///local/"
+        return record.channel == LOCAL_CHANNEL
 
     def solve(self, specs: Sequence[str], platform: str, what: str, pip: bool = True) -> Records:
         key = digest(sorted(set(specs)), platform, pip)[:16]

@@ -52,6 +52,8 @@ def tree_digest(folder: Path, without: Collection[Path] = ()) -> str:
 def source_digest(source: ResolvedSource, without: Collection[Path], report: Reporter) -> str:
     """Random for a source whose content cannot be known beforehand, such as a branch, so that it is never skipped."""
     if source.path:
+        if Path(source.path).is_file():
+            return sha256_of(Path(source.path))
         if not Path(source.path).is_dir():
             raise InputError(f"there is no source folder {source.path}", source.place)
         return tree_digest(Path(source.path), without)

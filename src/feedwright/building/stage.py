@@ -11,6 +11,7 @@ from pathlib import Path
 from ruamel.yaml import YAML
 
 from feedwright import generation
+from feedwright.building.locks import lock_file
 from feedwright.emit.scalars import scalar
 from feedwright.errors import InputError, Place
 from feedwright.model import archs
@@ -22,9 +23,20 @@ SCRIPTS = (".sh", ".bat")
 _LOCATION = re.compile(
     r"(\s*(?:-\s+)?)(url|path|git_url|git|fn|file_name|md5|sha\d+|git_(?:rev|tag|depth)|rev|tag|branch):"
 )
+_OUTSIDE = re.compile(
+    r"RECIPE_DIR.{0,12}\.\.|dirname.{0,12}RECIPE_DIR|load_\w+\(.*\.\./|"
+    r"""^\s*(-|(- )?(license_file|readme|url|git_url):)\s+["']?\.\.(?!/patches)""",
+    re.MULTILINE,
+)
 _ARCH_LIST = re.compile(
     rf"""\b({"|".join([archs.TORCH_VARIABLE, *archs.CMAKE_VARIABLES])})=(?:(["'])\d[\w.;+ -]*\2|\d[\w.;+-]*)"""
 )
+
+
+def reaches_outside(project: Project, texts: Mapping[str, str]) -> bool:
+    """Whether the recipe reads files beside its own folder, other than its source and patches."""
+    own = (path for path in project.recipe_dir.iterdir() if path.suffix in (*SCRIPTS, ".yaml") and path.is_file())
+    return any(map(_OUTSIDE.search, texts.values() or (path.read_text("latin-1") for path in own)))
 
 
 def generated_texts(project: Project, format: str, source: Path | None) -> dict[str, str]:
@@ -44,7 +56,7 @@ def stage(
     texts: Mapping[str, str],
     patches: Mapping[str, bytes],
     cuda_archs: Sequence[archs.Arch],
-    output: Path,
+    not_inputs: Sequence[Path],
 ) -> None:
     """Makes `folder/recipe`. Beside it are links to its neighbours in the project, so that `../` still leads there."""
     remove(folder)
@@ -52,7 +64,8 @@ def stage(
     if project.model_file:
         generation.write_recipe(project, recipe, texts)
     else:
-        left_out = {*project.variant_files, project.recipe_dir / "variants.yaml", output, project.recipe_dir / ".git"}
+        left_out = {*project.variant_files, *not_inputs, lock_file(project)}
+        left_out |= {project.recipe_dir / name for name in ("variants.yaml", ".git")}
         shutil.copytree(
             project.recipe_dir, recipe, ignore=lambda at, names: [n for n in names if Path(at, n) in left_out]
         )
@@ -65,7 +78,8 @@ def stage(
         if staged.is_relative_to(folder):
             staged.parent.mkdir(parents=True, exist_ok=True)
             staged.write_bytes(patches[patch.file])
-    for neighbour in project.root.iterdir() if project.root != project.recipe_dir and os.name != "nt" else ():
+    linked = os.name != "nt" and (project.root != project.recipe_dir or reaches_outside(project, texts))
+    for neighbour in project.recipe_dir.parent.iterdir() if linked else ():
         # conda-build would copy the address of the repository, password and all, into each package.
         wanted = neighbour.name != ".git" or any(source.git_url for source in resolved.sources)
         if wanted and not (folder / neighbour.name).exists():

@@ -20,8 +20,12 @@ from feedwright.world.packages import extract_info, spec_name
 _PREFIX_LENGTH = 253
 
 
+def _scratch(work: Work) -> Path:
+    return work.root / "testing/package"
+
+
 def run_package_tests(work: Work, solver: Solver, output: Output, file: Path) -> Literal["passed", "none", "not run"]:
-    scratch = work.root / "testing/package"
+    scratch = _scratch(work)
     remove(scratch)
     extract_info(file, scratch)
     specs, downstreams = test_requirements(scratch / "info"), output.finalized.test.get("downstreams") or ()
@@ -34,15 +38,16 @@ def run_package_tests(work: Work, solver: Solver, output: Output, file: Path) ->
             records = solver.current(output.environments["test"])
             if not set(map(spec_name, specs)) <= {record.name.normalized for record in records}:
                 records = solver.solve(specs, work.job.platform, f"the test environment of {output.title}")
-            _run(work, solver, records, output.title, file, scratch)
+            listed = (output.finalized.definition["recipe"].get("build") or {}).get("script_env") or ()
+            _run(work, records, output.title, file, dict(entry.split("=", 1) for entry in listed if "=" in entry))
         for name in downstreams:
-            _run_downstream(work, solver, output, name, scratch)
+            _run_downstream(work, solver, output, name)
         return "passed"
     finally:
         remove(scratch)
 
 
-def _run_downstream(work: Work, solver: Solver, output: Output, spec: str, scratch: Path) -> None:
+def _run_downstream(work: Work, solver: Solver, output: Output, spec: str) -> None:
     specs, title = [output.finalized.index.exact_spec, spec], f"{spec}, downstream of {output.title}"
     try:
         records = solver.solve(specs, work.job.platform, title)
@@ -54,15 +59,16 @@ def _run_downstream(work: Work, solver: Solver, output: Output, spec: str, scrat
         work.run.report(Event("warning", f"{title}, cannot be installed with it and is not tested", work.job.id))
         return
     if records:
-        _run(work, solver, records, title, folder, scratch)
+        _run(work, records, title, folder, {})
 
 
-def _run(work: Work, solver: Solver, records: Records, title: str, package: Path, scratch: Path) -> None:
+def _run(work: Work, records: Records, title: str, package: Path, stated: dict[str, str]) -> None:
+    scratch = _scratch(work)
     # As long as conda-build's, to catch a program that cannot be installed under a long path.
     padded = str(work.root / "testing/_test_env") + "_placehold" * 30 * (sys.platform != "win32")
     prefix = Path(padded[:_PREFIX_LENGTH])
     log = work.log.with_name(f"{work.job.id}.{package.name.removesuffix('.conda')}.log")
-    variables = {**work.passed_variables, "CPU_COUNT": str(work.cpu_count)}
+    variables = {**work.passed_variables, **stated, "CPU_COUNT": str(work.cpu_count)}
     info = package / "info" if package.is_dir() else scratch / "info"
     kept = Prefixes(work.run.project.root)
     while True:

@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Any
 from feedwright.building import logs, secrets
 from feedwright.building.channel import OutputChannel
 from feedwright.building.options import BuildOptions
-from feedwright.building.plan import Plan, has_cuda
+from feedwright.building.plan import Plan
 from feedwright.building.report import Job, Package, Phase, Pinned
-from feedwright.building.sources import source_digest, tree_digest
+from feedwright.building.sources import source_digest
 from feedwright.errors import BuildError, FeedwrightError, MachineError, Place
 from feedwright.events import Event, Reporter
 from feedwright.model.archs import format_archs, listed_archs
@@ -23,10 +23,8 @@ from feedwright.project import Project
 from feedwright.resolved import ResolvedJob, ResolvedSource
 from feedwright.world import machine
 from feedwright.world.cache import job_dir, work_dir
-from feedwright.world.files import read_text
 from feedwright.world.processes import Cancelled, Children
 from feedwright.world.tools import Tool
-from feedwright.world.yaml_text import parse_yaml
 
 if TYPE_CHECKING:
     from feedwright.world.channels import Channels
@@ -55,6 +53,8 @@ class Run:
     began: float = field(default_factory=time.monotonic)
     tools: dict[str, Tool] = field(default_factory=dict)
     """The engine's own programs, by name."""
+    delivered: dict[str, Package] = field(default_factory=dict)
+    publishing: threading.Lock = field(default_factory=threading.Lock)
     crashes: list[BaseException] = field(default_factory=list)
     """Faults of our own, from other threads."""
     _digests: dict[ResolvedSource, str] = field(default_factory=dict)
@@ -67,7 +67,8 @@ class Run:
 
     @property
     def not_inputs(self) -> list[Path]:
-        return [self.channel.folder, self.project.root / "output", self.project.root / ".feedwright", work_dir().parent]
+        ours = (self.project.root / name for name in ("output", ".feedwright", ".venv"))
+        return [self.channel.folder, *ours, work_dir().parent]
 
     def source_digest(self, source: ResolvedSource) -> str:
         bare = ResolvedSource(
@@ -79,7 +80,7 @@ class Run:
 
     def source_moved_on(self, source: ResolvedSource) -> bool:
         """Whether a folder was edited since its digest was taken."""
-        return bool(source.path) and tree_digest(Path(source.path), self.not_inputs) != self.source_digest(source)
+        return bool(source.path) and source_digest(source, self.not_inputs, self.report) != self.source_digest(source)
 
     def channels(self, names: tuple[str, ...]) -> "Channels":
         from feedwright.world.channels import Channels
@@ -93,9 +94,7 @@ class Run:
     def compression(self) -> int:
         if not self.options.release:
             return _LIGHT_COMPRESSION
-        path = self.project.root / "conda-forge.yml"
-        settings: Any = parse_yaml(read_text(path), path) if path.exists() else None
-        level = str(((settings or {}).get("conda_build") or {}).get("zstd_compression_level", ""))
+        level = str((self.project.forge_settings.get("conda_build") or {}).get("zstd_compression_level", ""))
         return int(level) if level.isdigit() else _RELEASE_COMPRESSION
 
 
@@ -117,24 +116,19 @@ class Work:
         """What is being compiled, and where its part of the log starts."""
 
     @property
-    def channel_names(self) -> tuple[str, ...]:
-        return tuple(name.strip() for name in self.job.variant.get("channel_sources", "conda-forge").split(","))
-
-    @property
     def virtual_packages(self) -> dict[str, str]:
         """A CUDA package is built and tested without a driver."""
-        return {"__cuda": self.job.variant["cuda_compiler_version"]} if has_cuda(self.resolved) else {}
+        return {"__cuda": self.job.cuda_version} if self.job.has_cuda else {}
 
     @property
     def cuda_archs(self) -> str:
-        return format_archs(self.run.plan.cuda_archs or listed_archs(self.resolved.environment)) * has_cuda(
-            self.resolved
-        )
+        listed = self.run.plan.cuda_archs or listed_archs(self.resolved.environment)
+        return format_archs(listed) if self.job.has_cuda else ""
 
     @property
     def narrowed(self) -> list[str]:
         """The options that change what is inside this job's packages."""
-        changed = has_cuda(self.resolved) and self.run.plan.cuda_archs
+        changed = self.job.has_cuda and self.run.plan.cuda_archs
         return ["--source"] * bool(self.run.options.source) + [f"--cuda-arch {self.cuda_archs}"] * bool(changed)
 
     @property
@@ -145,7 +139,7 @@ class Work:
 
     @cached_property
     def memory_per_compiler(self) -> int:
-        return GB_PER_COMPILER["cuda" if has_cuda(self.resolved) else "cpu"] * 10**9
+        return GB_PER_COMPILER["cuda" if self.job.has_cuda else "cpu"] * 10**9
 
     @cached_property
     def cpu_count(self) -> int:

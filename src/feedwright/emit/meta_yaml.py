@@ -102,6 +102,8 @@ def _sections(output: FlatOutput, flat: FlatRecipe, build: list[str]) -> Iterato
         for name in names:
             entries = output.lists.get(f"{part}.{name}", [])
             lines += section(name, list(_lines(by_shell(entries, flat) if name == "commands" else entries, "- ")))
+        if part == "build" and not lines:  # with no section of its own, an output would get the core's whole
+            lines = ["number: {{ build }}"]
         if lines:
             yield section(part, lines)
 

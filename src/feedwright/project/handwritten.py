@@ -105,7 +105,9 @@ class _Reader:
         )
         line = next((source[key][0][1] for key in ("sha256", "path", "url", "git_url") if source.get(key)), 0)
         return ResolvedSource(
-            tuple(url for url, _ in source.get("url", [])),
+            tuple(
+                url if "://" in url else (self.recipe_dir / url).resolve().as_uri() for url, _ in source.get("url", [])
+            ),
             one("sha256"),
             one("path") and os.path.normpath(self.recipe_dir / one("path")),
             one("git_url"),

@@ -55,7 +55,15 @@ def write_files(contents: Mapping[Path, bytes]) -> None:
 def remove(path: Path) -> None:
     """Removes a file, link or folder, if it is there."""
     if path.is_dir() and not path.is_symlink():
-        shutil.rmtree(path)
+        try:
+            shutil.rmtree(path)
+        except PermissionError:  # build tools leave read-only folders behind
+            path.chmod(0o700)
+            for parent, folders, _ in os.walk(path):
+                for folder in (Path(parent, name) for name in folders):
+                    if not folder.is_symlink():
+                        folder.chmod(0o700)
+            shutil.rmtree(path)
     else:
         path.unlink(missing_ok=True)
 

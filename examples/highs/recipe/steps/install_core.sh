@@ -1,1 +1,1 @@
-cp "${CORE_TREE:?}/highspy/libhighs.so.1" "${PREFIX}/lib/"
+find build -name libhighs.a -exec cp {} "${PREFIX}/lib/" \;

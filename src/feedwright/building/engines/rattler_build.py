@@ -19,7 +19,7 @@ class Engine(CommandEngine):
 
     def command(self, work: Work, output: Path, test: bool) -> Command:
         # It refuses --channel beside channel_sources, so mirrors go into that key.
-        urls = ",".join(self.run.channels(work.channel_names).urls)
+        urls = ",".join(self.run.channels(work.job.channels).urls)
         variants = work.scratch / "variants.yaml"
         variants.write_text(variants_text(replace(work.job, variant={**work.job.variant, "channel_sources": urls})))
         # `output` is new each time, which matters: the key of its staging cache holds no script and no patch.

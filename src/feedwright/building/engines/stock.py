@@ -17,7 +17,7 @@ class Engine(CommandEngine):
             work.recipe,
             *("--variant-config-files", work.variant_file, "--croot", work.scratch, "--output-folder", output),
             *("--no-build-id", "--no-anaconda-upload", "--suppress-variables", "--override-channels"),
-            *(word for url in self.run.channels(work.channel_names).urls for word in ("--channel", url)),
+            *(word for url in self.run.channels(work.job.channels).urls for word in ("--channel", url)),
             *("--cache-dir", cache_dir("conda-sources"), "--zstd-compression-level", str(self.run.compression)),
             *(["--extra-meta", *(f"{key}={text}" for key, text in work.marks.items())] if work.marks else []),
             *([] if test else ["--no-test"]),

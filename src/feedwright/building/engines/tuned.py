@@ -39,11 +39,8 @@ class Engine(BaseEngine):
         absent = [file for file, package in packages.items() if not self.run.channel.holds(package)]
         if absent and not all(map(journal.intact, packages)):
             return False
-        for file, package in packages.items():
-            if absent:  # publishing one may withdraw another
-                acceptance.publish(work, journal.store / file, replace(package, reused=True), rebuilt=True)
-            else:
-                work.packages.append(replace(package, reused=True))
+        for file, package in packages.items():  # putting one back may withdraw another
+            acceptance.publish(work, journal.store / file, replace(package, reused=True), rebuilt=True, held=not absent)
         work.result.environments = done.environments
         return True
 

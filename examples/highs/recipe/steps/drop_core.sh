@@ -1,1 +1,0 @@
-rm "${SP_DIR}"/highspy/libhighs.so*
