@@ -143,6 +143,7 @@ class Session:
         self._delivery = delivery = Delivery(work, self._journal, self.solver, self.outputs)
         with work.phase("wait", "waiting for other jobs", quiet=True):
             self._turns.planned(work, compiles=bool(delivery.to_build))
+        work.run.channels(work.job.channels).release()  # every job is solved by now
         delivery.start()
         return {"build": delivery.to_build, "refresh": delivery.to_refresh}
 

@@ -120,6 +120,11 @@ class Channels:
             hint="connect to the network, or name a mirror as channel_alias in ~/.condarc",
         )
 
+    def release(self) -> None:
+        """Frees the index's memory. A later solve loads it again."""
+        with self._lock:
+            self._gateways.clear()
+
     def _gateway(self, source: _Source) -> rattler.Gateway:
         with self._lock:
             if source not in self._gateways:
