@@ -11,7 +11,7 @@ import conda_package_handling.api
 from conda_build import build, create_test, render, utils
 from conda_build.config import CondaPkgFormat, Config
 
-from . import hooks, listings, speedups
+from . import hooks, listings, many_files, speedups
 from .link import Link
 
 _PER_PYTHON = ("python", "numpy", "python_impl", "is_python_min", "is_freethreading", "zip_keys")
@@ -85,6 +85,7 @@ def _build(ask: Link) -> None:
     config = Config(**settings["config"], conda_pkg_format=CondaPkgFormat.V2)
     speedups.apply()
     listings.apply()
+    many_files.apply()
     hooks.install(ask, config)
     tops = render.render_recipe(settings["recipe"], config, permit_unsatisfiable_variants=False, bypass_env_check=True)
     groups = [
@@ -98,7 +99,8 @@ def _build(ask: Link) -> None:
 
     def bundle(output: dict[str, Any], m: Any, *arguments: Any) -> list[str]:
         ask("output_starts", file=file_of(m))
-        made: list[str] = build.bundle_conda(output, m, *arguments)
+        with many_files.choosing(output):
+            made: list[str] = build.bundle_conda(output, m, *arguments)
         ask("packaged", path=made[0])
         plan["build"].remove(file_of(m))
         return made

@@ -55,14 +55,7 @@ def install(ask: Link, config: Any) -> None:
         status = subprocess.call(list(map(str, command)), cwd=options["cwd"], env=variables)
         ask("script_ended", status=status)
 
-    def copy(original: str, target: str) -> None:
-        # conda-build lays the core's files over the installed core package, which is linked to the package cache.
-        if os.path.isfile(target) and os.lstat(target).st_nlink > 1:
-            os.unlink(target)
-        overwrite(original, target)
-
-    fetch, call, overwrite = source.download, utils.check_call_env, utils._copy_with_shell_fallback
-    utils._copy_with_shell_fallback = copy
+    fetch, call = source.download, utils.check_call_env
     environ.get_package_records, environ.create_env = solve, create
     utils.rm_rf, render.execute_download_actions, source.download = rm_rf, locate, download
     utils.check_call_env = windows.check_call_env = run
