@@ -82,6 +82,10 @@ def test_a_kept_environment_is_as_new_whatever_a_script_did(tmp_path, monkeypatc
     write(prefix, {"lib/python3.11/site-packages/stray.pyc": ""})
     assert renewed() == fresh
 
+    unpacked = next(cache_dir("packages").glob("zlib-*/info/index.json"))
+    os.utime(header, (0, int(unpacked.stat().st_ctime) + 1))  # as an archive may round it
+    prefixes.Prefixes(tmp_path / "third").create(records, tmp_path / "third/engine/_h_env", "linux-64")
+
     # A write through the link reaches the cache. Another job finds that out before it uses the package.
     time.sleep(0.02)
     header.write_text("edited")

@@ -77,6 +77,12 @@ def _state(path: str, status: os.stat_result, copied: bool) -> tuple[int, int, i
     return status.st_ino, status.st_size, status.st_mode, status.st_ctime_ns if exact else status.st_mtime_ns
 
 
+def _written_since(unpacked_at: int, status: os.stat_result) -> bool:
+    """An archive rounds times to the second, so a file that was packed a moment ago may seem to be from the future."""
+    rounding = 0 if status.st_mtime_ns % 10**9 else 10**9
+    return status.st_nlink > 1 and status.st_mtime_ns > unpacked_at + rounding
+
+
 def _installed(prefix: Path) -> list[_Installed]:
     return [msgspec.json.decode(path.read_bytes(), type=_Installed) for path in prefix.glob("conda-meta/*.json")]
 
@@ -114,11 +120,10 @@ class Prefixes:
         found = dict(_walk(str(prefix)))
         edited = []
         for package in () if copied else _installed(prefix):
-            # No file of a package is newer than its unpacking, unless some script has written into it.
             index = package.unpacked / "info/index.json"
             unpacked_at = index.stat().st_ctime_ns if index.exists() else _NEVER
             statuses = filter(None, map(found.get, package.files))
-            edited += [package] * any(one.st_nlink > 1 and one.st_mtime_ns > unpacked_at for one in statuses)
+            edited += [package] * any(_written_since(unpacked_at, status) for status in statuses)
         self._distrust(edited, prefix)
         return _Seal(copied, {path: _state(path, status, copied) for path, status in found.items()})
 
