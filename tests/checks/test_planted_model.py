@@ -106,3 +106,9 @@ def test_a_toolkit_that_is_too_old_or_unknown(tmp_path):
     assert list(said.values()) == ["warning"]
     plant(tmp_path / M, "anchor_python=", 'toolkits=[Toolkit("14.0", "9.0 10.0")], anchor_python=')
     assert any("CUDA 14.0 has no architecture 5.0" in one.message for one in checked(tmp_path))
+
+
+@pytest.mark.parametrize(("code", "lost"), [("$(echo $NOTE)", False), ("${NOTE//a/b}", False), ("$NOTE_2", True)])
+def test_bash_that_reads_a_variable_does_not_lose_its_first_value(tmp_path, code, lost):
+    plant(copy_model(tmp_path) / E, GENERATOR, f'{GENERATOR} Env("NOTE", "a"),\nEnv("NOTE", bash("{code}")),')
+    assert ("env-twice" in {one.rule for one in checked(tmp_path)}) == lost
