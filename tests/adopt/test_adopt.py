@@ -53,6 +53,14 @@ def test_the_model_holds_in_jobs_that_adopt_never_saw(tmp_path):
     assert (found.changes, ARM in found.unchanged) == ((), True)
 
 
+def test_a_line_that_can_never_hold_is_left_out(tmp_path):
+    lines = "{% if linux %}\n        - test -f lib.so  # [linux]\n        - test -f lib.dylib  # [osx]\n{% endif %}\n"
+    edit(feedstock(tmp_path) / "recipe/meta.yaml", "      commands:\n", f"      commands:\n{lines}")
+    assert adopt(Project.open(tmp_path)).left_over == ()
+    model = (tmp_path / "recipe/model.py").read_text()
+    assert ("lib.so" in model, "lib.dylib" in model) == (True, False)
+
+
 def test_an_unfamiliar_compile_call_is_kept_as_a_step(tmp_path):
     edit(feedstock(tmp_path) / "recipe/build.sh", "setup.py build", "setup.py build --cmake-only")
     done = adopt(Project.open(tmp_path))

@@ -3,6 +3,7 @@ import json
 import pytest
 from support import feedwright, write
 
+from feedwright import BuildOptions
 from feedwright.project import Project
 
 RECIPE = """context:
@@ -53,6 +54,12 @@ def test_it_resolves_with_places_and_reasons(folder):
     assert [fact.value for fact in lists["test.skips"]] == ["a", "B and c"]
     assert (resolved.environment["BLAS"].value, resolved.environment["BLAS"].place.line) == ("MKL", 12)
     assert resolved.sources[0].path == str(folder / "source")
+
+
+def test_it_is_built_by_rattler_build_unless_told_otherwise(folder):
+    assert BuildOptions().settled(Project.open(folder)).engine == "rattler-build"
+    assert "cannot read this recipe" in feedwright("-C", folder, "build", "--engine", "conda-build", expect=2).stderr
+    assert "takes no lock file" in feedwright("-C", folder, "lock", expect=2).stderr
 
 
 def test_the_verbs_read_it(folder, tmp_path_factory):

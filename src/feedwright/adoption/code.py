@@ -170,6 +170,7 @@ def nested(items: Iterable[Item]) -> list[Code]:
     """Neighbours that share a reason, or the start of a condition, share one call."""
     codes: list[Code] = []
     steps = [Item(item.code, c.ALWAYS, item.why, (*item.around, *_terms(item.condition))) for item in items]
+    steps = [item for item in steps if c.all_of(*item.around) != c.NEVER]  # a loop over platforms leaves such lines
     for head, neighbours in groupby(steps, key=lambda item: item.around[:1]):
         group = list(neighbours)
         if not head:

@@ -55,7 +55,7 @@ def recognise(setup: list[Part], core: list[Part], python: list[Part], scikit_bu
 
 def _calls(node: Node, arrays: dict[str, Node]) -> Iterator[tuple[str, ...]]:
     """The arguments that matter of each command, but for filters on its output."""
-    if node.kind == "command":
+    if node.kind == "command" and node.parts:  # a script that cannot be parsed has none
         words = []
         for word in node.parts[1:]:
             found = re.fullmatch(r'"\$\{(\w+)\[@\]\}"', word.text)

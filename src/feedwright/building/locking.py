@@ -3,10 +3,11 @@
 from pathlib import Path
 
 from feedwright.building import locks
-from feedwright.building.options import BuildOptions
+from feedwright.building.options import TUNED, BuildOptions
 from feedwright.building.run import opened, prepare
 from feedwright.building.session import Session
 from feedwright.building.turns import Turns
+from feedwright.errors import InputError, Place
 from feedwright.events import Event, Reporter, silent
 from feedwright.project import Project
 from feedwright.world.files import write_files
@@ -15,9 +16,11 @@ from feedwright.world.tools import COMPILER_CACHE, CONDA_BUILD
 
 def lock(project: Project, options: BuildOptions | None = None, report: Reporter = silent) -> Path:
     """Locks the jobs that this machine can build, and keeps what the file says of the others."""
-    path = locks.lock_file(project)
+    options, path = (options or BuildOptions()).settled(project), locks.lock_file(project)
+    if options.engine != TUNED:
+        raise InputError(f"{options.engine} builds this recipe, and takes no lock file", Place(str(project.meta_file)))
     content = locks.read_lock(project) if path.exists() else locks.EnvironmentLock()
-    with opened(project, options or BuildOptions(), report) as (engine, works):
+    with opened(project, options, report) as (engine, works):
         prepare(engine, works)
         for work in works:
             Session(work, Turns([work], engine.run.children.stopped), None).plan_only()

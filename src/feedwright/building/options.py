@@ -1,13 +1,16 @@
 """What a build is asked to do."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
 from feedwright.errors import InputError
+from feedwright.project import Project
 
+TUNED = "conda-build"
 ENGINES = {
-    "conda-build": "tuned",
+    TUNED: "tuned",
     "conda-build-stock": "stock",
     "boa": "boa",
     "rattler-build": "rattler_build",
@@ -29,7 +32,8 @@ class BuildOptions:
     """A folder or archive in place of the recipe's only source."""
     output: Path | None = None
     """By default `output` in the project."""
-    engine: str = "conda-build"
+    engine: str | None = None
+    """By default conda-build, and rattler-build for a hand-written recipe.yaml."""
     keep_going: bool = False
     release: bool = False
     """Compress as the feedstock does, which takes much longer."""
@@ -41,12 +45,16 @@ class BuildOptions:
     checkpoint: Path | None = None
     """Read if it is there, and written if the time runs out. Without it, none is read, and `output` gets one."""
 
-    def confirm(self) -> None:
-        """Refuses options that do not go together."""
+    def settled(self, project: Project) -> Self:
+        """With the engine named. Refuses options that do not go together."""
+        engine = self.engine or (TUNED if project.model_file or project.format == "v0" else "rattler-build")
+        if engine not in ENGINES:
+            raise InputError(f"there is no engine {engine!r}", hint=f"choose from {', '.join(ENGINES)}")
         if self.release and (self.source or self.cuda_arch or self.pythons):
             raise InputError("a release is built as the recipe states, without --python, --cuda-arch or --source")
-        if (self.checkpoint or self.time_limit is not None) and self.engine != BuildOptions.engine:
-            raise InputError(f"{self.engine} cannot carry on from a checkpoint", hint="leave out --engine")
+        if (self.checkpoint or self.time_limit is not None) and engine != TUNED:
+            raise InputError(f"{engine} cannot carry on from a checkpoint", hint=f"only the engine {TUNED} can")
+        return replace(self, engine=engine)
 
     def time_is_up(self, elapsed: float) -> bool:
         """A tenth of the limit, or at most ten minutes, is kept back for stopping and for the checkpoint."""

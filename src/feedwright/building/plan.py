@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from feedwright.building.options import ENGINES, BuildOptions
+from feedwright.building.options import BuildOptions
 from feedwright.errors import InputError, MachineError
 from feedwright.events import Reporter, silent
 from feedwright.model import archs
@@ -56,8 +56,6 @@ class Plan:
 
 def plan(project: Project, options: BuildOptions, report: Reporter = silent, *, here: bool = True) -> Plan:
     """With `here`, only jobs that this machine can build."""
-    if options.engine not in ENGINES:
-        raise InputError(f"there is no engine {options.engine!r}", hint=f"choose from {', '.join(ENGINES)}")
     jobs = project.resolve(options.globs, report)
     if here:
         jobs = _buildable(jobs)

@@ -45,7 +45,7 @@ class Built:
 
 def build(project: Project, options: BuildOptions | None = None, report: Reporter = silent) -> Built:
     """Raises for what is wrong before any job starts. A job's own failure is returned."""
-    options = options or BuildOptions()
+    options = (options or BuildOptions()).settled(project)
     summary = new_report(options)
     with opened(project, options, report) as (engine, works):
         run = engine.run
@@ -81,7 +81,7 @@ def build(project: Project, options: BuildOptions | None = None, report: Reporte
 
 
 def new_report(options: BuildOptions) -> Report:
-    return Report(engine=options.engine, started=datetime.now(UTC).isoformat(timespec="seconds"))
+    return Report(engine=str(options.engine), started=datetime.now(UTC).isoformat(timespec="seconds"))
 
 
 def write_report(folder: Path, summary: Report, *, page: bool = True) -> None:
@@ -127,8 +127,7 @@ def _suspend(run: Run, works: Sequence[Work], since: int) -> Path:
 @contextmanager
 def opened(project: Project, options: BuildOptions, report: Reporter) -> Iterator[tuple[BaseEngine, list[Work]]]:
     """The engine and the jobs of a run, each job locked against other runs."""
-    began = time.monotonic()
-    options.confirm()
+    began, options = time.monotonic(), options.settled(project)
     planned = plan(project, options, report)
     with ExitStack() as held:
         held.enter_context(storage.in_use())
@@ -136,15 +135,14 @@ def opened(project: Project, options: BuildOptions, report: Reporter) -> Iterato
         planned = _with_source(planned, source) if source else planned
         channel = OutputChannel((options.output or project.root / "output").resolve())
         run = Run(project, options, planned, channel, held.enter_context(Children()), report, began=began)
-        engine: BaseEngine = importlib.import_module(f"feedwright.building.engines.{ENGINES[options.engine]}").Engine(
-            run
-        )
+        module = importlib.import_module(f"feedwright.building.engines.{ENGINES[str(options.engine)]}")
+        engine: BaseEngine = module.Engine(run)
         if project.model_file:
             run.texts = stage.generated_texts(project, engine.format, source)
             project.fetch_inherited(report)
         elif engine.format != project.format:
-            hint = f"use --engine {'rattler-build' if project.format == 'v1' else 'conda-build'}"
-            raise InputError(f"{options.engine} cannot read this recipe", Place(str(project.meta_file)), hint=hint)
+            place = Place(str(project.meta_file))
+            raise InputError(f"{options.engine} cannot read this recipe", place, hint="leave out --engine")
         for patch in (patch for one in planned.jobs for source_ in one.sources for patch in source_.patches):
             if not Path(patch.file).is_file():
                 raise InputError(f"there is no {patch.name}", patch.place)

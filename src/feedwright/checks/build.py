@@ -15,7 +15,7 @@ from feedwright.model.script import Env, Flags
 from feedwright.model.text import in_shell
 from feedwright.resolve import fact
 from feedwright.resolved import Fact, Job, ResolvedJob, ResolvedOutput
-from feedwright.scripts import Trace, follow
+from feedwright.scripts import Trace, expansion_of, follow
 from feedwright.world.files import read_text
 
 if TYPE_CHECKING:
@@ -106,7 +106,7 @@ class Build:
         for entry in taken(self.subject.project.flat.setup, self.job) if self.subject.project.model_file else ():
             if isinstance(part := entry.value, Env) and part.name in last:
                 earlier = last[part.name]
-                if not re.search(rf"\$\{{?{part.name}\b", in_shell(str(part.value), windows=False)):
+                if not re.search(expansion_of(part.name), in_shell(str(part.value), windows=False)):
                     before = fact(str(getattr(earlier.value, "value", earlier.value)), earlier)
                     found.append((part.name, before, fact(str(part.value), entry)))
             if isinstance(part, Env | Flags):

@@ -8,6 +8,7 @@ from feedwright.checks.rules import Problem, recipe_rule
 from feedwright.checks.subject import Subject
 from feedwright.errors import Place
 from feedwright.project.variants import SETTINGS, read_variants
+from feedwright.scripts import expansion_of
 
 _ALWAYS_USED = ("target_platform", "channel_targets", "python", "numpy")
 
@@ -37,7 +38,7 @@ def seen_in_script(key: str, text: str, suffix: str) -> bool:
 def _mention(key: str, text: str, suffix: str) -> int | None:
     name = re.escape(key)
     pattern = {
-        ".sh": rf"^[^#\n]*\$\{{?{name}\b",
+        ".sh": rf"^[^#\n]*{expansion_of(key)}",
         ".bat": rf"[%!]{name}[%!:]",
         ".yaml": rf"^(?!\s*#).*(\{{[{{%]|#\s*\[)(.*[^\w\"'\n])?{name}\b",
     }[suffix]

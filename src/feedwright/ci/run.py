@@ -70,7 +70,7 @@ class _Run:
     """Each step returns its status."""
 
     def __init__(self, project: Project, options: BuildOptions, report: Reporter) -> None:
-        options.confirm()
+        options = options.settled(project)
         narrowed = options.pythons or options.cuda_arch or options.source
         self._project, self._report, self._began = project, report, time.monotonic()
         self._options = replace(options, release=options.release or not narrowed)

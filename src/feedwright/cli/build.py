@@ -24,7 +24,11 @@ def build_options(command: Callable[..., Any]) -> Callable[..., Any]:
         click.option("--cuda-arch", default="", metavar="LIST", help='Such as "8.6 9.0+PTX", or native.'),
         click.option("--source", type=click.Path(exists=True, path_type=Path), help="A source folder or archive."),
         click.option("--output", type=click.Path(file_okay=False, path_type=Path), help="[default: PROJECT/output]"),
-        click.option("--engine", type=click.Choice(list(ENGINES)), default="conda-build", show_default=True),
+        click.option(
+            "--engine",
+            type=click.Choice(list(ENGINES)),
+            help="[default: conda-build, or rattler-build for a hand-written recipe.yaml]",
+        ),
         click.option("--keep-going", is_flag=True, help="Carry on with the other jobs when one fails."),
         click.option("--release", is_flag=True, help="Compress as the feedstock does."),
         click.option("--locked", is_flag=True, help="Use exactly the packages that `feedwright lock` recorded."),
@@ -61,7 +65,7 @@ def _dry_run(project: Project, options: BuildOptions, as_json: bool, scheduler: 
     from feedwright.building.plan import plan
 
     with output.progress() as report:
-        order = plan(project, options, report, here=scheduler is None).order()
+        order = plan(project, options.settled(project), report, here=scheduler is None).order()
     after = {node: sorted({other.name for other in needed}) for node, needed in order.items()}
     if as_json:
         output.json([{**node._asdict(), "after": names} for node, names in after.items()])

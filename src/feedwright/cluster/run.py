@@ -32,8 +32,7 @@ from feedwright.world.files import digest
 
 def build(project: Project, address: str, options: BuildOptions | None = None, report: Reporter = silent) -> Built:
     """As `feedwright.building.run.build`, on the workers of the Dask scheduler at `address`."""
-    options, began = options or BuildOptions(), time.monotonic()
-    options.confirm()
+    options, began = (options or BuildOptions()).settled(project), time.monotonic()
     if options.checkpoint:
         raise InputError("a cluster takes no checkpoint", hint="its workers carry on from their own caches")
     channel = OutputChannel((options.output or project.root / "output").resolve())

@@ -1,5 +1,6 @@
 """Reads build scripts without running them: what they export, test and start in one job."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -8,7 +9,12 @@ from feedwright.scripts.bash import Bash
 from feedwright.scripts.cmd import Cmd
 from feedwright.scripts.shell import Trace
 
-__all__ = ["Trace", "exported", "follow"]
+__all__ = ["Trace", "expansion_of", "exported", "follow"]
+
+
+def expansion_of(name: str) -> str:
+    """A pattern for where bash reads this variable."""
+    return rf"\$\{{?{re.escape(name)}\b"
 
 
 def follow(script: Path, job: Job, known: Mapping[str, str]) -> Trace:
