@@ -70,6 +70,13 @@ def test_an_unfamiliar_compile_call_is_kept_as_a_step(tmp_path):
     assert "s/3.12/$PY_VER/g" in steps
 
 
+def test_a_script_that_bash_cannot_parse_is_kept_and_a_nameless_recipe_is_refused(tmp_path):
+    edit(feedstock(tmp_path / "a") / "recipe/build.sh", "echo x86", "echo 'x86")
+    assert not adopt(Project.open(tmp_path / "a")).handover
+    edit(feedstock(tmp_path / "b") / "recipe/meta.yaml", "  name: libtorch\n", "")
+    assert "package name" in feedwright("-C", tmp_path / "b", "adopt", expect=2).stderr
+
+
 def test_what_a_model_cannot_hold_is_listed(tmp_path):
     edit(
         feedstock(tmp_path) / "recipe/meta.yaml",

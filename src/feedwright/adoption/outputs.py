@@ -7,6 +7,7 @@ from typing import Any
 from feedwright.adoption import code
 from feedwright.adoption.template import Node, Template
 from feedwright.adoption.values import Piece, spread
+from feedwright.errors import InputError, Place
 from feedwright.model import conditions as c
 from feedwright.model.flat import LISTS
 
@@ -45,6 +46,8 @@ class Draft:
 def read_outputs(template: Template) -> list[Draft]:
     """The top level comes first."""
     drafts = [Draft(template.root.values("package", "name"), [template.root])]
+    if not drafts[0].names:
+        raise InputError("a model needs the top level to have a package name", Place(str(template.path)))
     waiting: list[Piece] = []
     for node in template.root.under("outputs"):
         names, keys = node.values("name"), {key for key, _ in node.entries()}
