@@ -174,3 +174,14 @@ def test_outputs_that_share_a_work_folder_and_jobs_that_share_an_output(tmp_path
     assert said() == b"one\nB\n"
     edit(project / "extra/0001.patch", "one", "two")
     assert said() == b"two\nB\n"
+
+
+def test_a_second_variant_compiles_nothing_that_the_first_did(tmp_path):
+    """One include path repeats the command line, as MKL's does. The other is needed, so the compiler must get it."""
+    project = tiny(tmp_path, {"source/more/three.h": "#define THREE 3\n"})
+    edit(project / "conda_build_config.yaml", "  - plain\n", "  - plain\n  - other\n")
+    edit(project / "source/three.c", "#ifndef", "#include <three.h>\n#ifndef")
+    paths = 'export C_INCLUDE_PATH=../more\n[ "$flavour" = plain ] || export CPATH="$PREFIX/include"\n'
+    edit(project / "recipe/build.sh", "cmake -GNinja", f"{paths}cmake -GNinja")
+    jobs = build(project)["jobs"]
+    assert [(job["cache_misses"], job["cache_hits"]) for job in jobs] == [(4, 0), (0, 4)]

@@ -1,6 +1,7 @@
 """The parts of a build that need no engine."""
 
 import os
+import threading
 import time
 
 import pytest
@@ -10,6 +11,7 @@ from support import ROOT, feedwright, write
 
 from feedwright.building import logs, prefixes, storage
 from feedwright.building.sources import tree_digest
+from feedwright.building.turns import Turns
 from feedwright.errors import MachineError
 from feedwright.world import machine
 from feedwright.world.cache import cache_dir
@@ -104,6 +106,20 @@ def test_a_kept_environment_is_as_new_whatever_a_script_did(tmp_path, monkeypatc
     header.write_bytes(header.read_bytes().upper())
     os.utime(header, ns=(before.st_atime_ns, before.st_mtime_ns))
     assert renewed() == fresh
+
+
+@given(st.lists(st.sampled_from(["", "3.11", "3.12", "3.13", "3.14t"]), max_size=12))
+def test_a_later_job_changes_only_the_order_of_its_pythons(labels):
+    pythons, turns = (
+        {f"file{n}": label for n, label in enumerate(labels)},
+        Turns(["first", "second"], threading.Event()),
+    )
+    assert turns.in_order("first", pythons) == list(pythons)
+    order = turns.in_order("second", pythons)
+    for label in set(labels):  # so each output still follows those that it can need
+        assert [file for file in order if pythons[file] in ("", label)] == [
+            file for file in pythons if pythons[file] in ("", label)
+        ]
 
 
 def test_cgroup_limits_bound_the_number_of_compilers(tmp_path, monkeypatch):

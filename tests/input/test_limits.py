@@ -39,7 +39,10 @@ def patch(size):
 
 
 def step(size):
-    return {"fields": 'steps=when(unix, Step("big"))', "files": {"recipe/steps/big.sh": f"# {'x' * 61}\n" * (size // 64)}}
+    return {
+        "fields": 'steps=when(unix, Step("big"))',
+        "files": {"recipe/steps/big.sh": f"# {'x' * 61}\n" * (size // 64)},
+    }
 
 
 CASES = {

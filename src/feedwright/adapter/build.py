@@ -8,7 +8,7 @@ import traceback
 from typing import Any
 
 import conda_package_handling.api
-from conda_build import build, create_test, render, utils
+from conda_build import build, create_test, metadata, render, utils
 from conda_build.config import CondaPkgFormat, Config
 
 from . import hooks, listings, many_files, speedups
@@ -84,6 +84,7 @@ def _build(ask: Link) -> None:
     settings = ask("settings")
     config = Config(**settings["config"], conda_pkg_format=CondaPkgFormat.V2)
     speedups.apply()
+    build.UnicodeDammit = metadata.UnicodeDammit
     listings.apply()
     many_files.apply()
     hooks.install(ask, config)
@@ -109,6 +110,7 @@ def _build(ask: Link) -> None:
     build.bundlers |= dict.fromkeys(("conda", "conda_v2", CondaPkgFormat.V1, CondaPkgFormat.V2), bundle)
     build.render_metadata_tuples = lambda *_: []  # used only to print the recipe, which it renders once more
     for (top, download, reparse), outputs in groups:
+        outputs.sort(key=lambda one: plan["order"].index(file_of(one[1])))
         for _, m in outputs:
             if kept := plan["refresh"].pop(file_of(m), None):
                 utils.rm_rf(config.host_prefix)

@@ -9,12 +9,15 @@ from typing import Any
 
 import jinja2
 import yaml
+from conda.plugins.manager import CondaPluginManager
 from conda_build import jinja_context, metadata, variants
 
 
 @cache
 def apply() -> None:
     """Call it before conda-build reads a recipe. It changes no result, in rendering, finalizing or building."""
+    # Reading one requirement would import every solver that is installed, and none of them is used.
+    CondaPluginManager.load_entrypoints = lambda *_, **__: 0
     _compile_templates_once()
     _parse_yaml_once()
     _decode_once()

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import sys
 from collections import Counter
 from collections.abc import Sequence
@@ -11,7 +12,7 @@ from typing import TYPE_CHECKING
 from feedwright.building.storage import cache_limit
 from feedwright.building.work import Work
 from feedwright.world.cache import cache_dir, work_dir
-from feedwright.world.files import digest
+from feedwright.world.files import digest, replacing
 from feedwright.world.tools import COMPILER_CACHE
 
 if TYPE_CHECKING:
@@ -19,10 +20,17 @@ if TYPE_CHECKING:
 
 REMOTE_VARIABLE = "FEEDWRIGHT_CCACHE_REMOTE"
 _COMPILERS = re.compile(r"(gcc|gxx|binutils)_impl_.*|(lib)?clang.*|libllvm.*|cuda-(nvcc|nvvm|crt).*|vs20\d\d.*")
+_LAUNCHER = """#!/bin/bash
+# MKL's activation names a folder that the command names too. That changes nothing, but makes ccache preprocess.
+for name in CPATH C_INCLUDE_PATH CPLUS_INCLUDE_PATH; do
+  [[ -z "${!name-}" || " $* " != *" -isystem ${!name} "* ]] || unset "${name}"
+done
 # nvcc reads flags from the environment, and ccache does not know that.
-_CUDA_LAUNCHER = """#!/bin/bash
-flags="${NVCC_PREPEND_FLAGS} ${NVCC_APPEND_FLAGS} ${NVCC_CCBIN}"
-CCACHE_NAMESPACE="${CCACHE_NAMESPACE} ${flags//"${CCACHE_BASEDIR}"/}" exec "${0%/*}/ccache" "$@"
+if [[ "$0" == *-nvcc ]]; then
+  flags="${NVCC_PREPEND_FLAGS-} ${NVCC_APPEND_FLAGS-} ${NVCC_CCBIN-}"
+  CCACHE_NAMESPACE="${CCACHE_NAMESPACE} ${flags//"${CCACHE_BASEDIR}"/}"
+fi
+exec %s "$@"
 """
 
 
@@ -35,11 +43,11 @@ def variables(work: Work, tools: Sequence["RepoDataRecord"]) -> dict[str, str]:
         stored = {"SCCACHE_DIR": str(cache_dir("objects")), "SCCACHE_CACHE_SIZE": size}
         return dict.fromkeys(launchers, str(program)) | stored
     launcher, cuda_launcher = work.root / "ccache", work.root / "ccache-nvcc"
-    if not launcher.exists() or launcher.resolve() != program.resolve():
-        launcher.unlink(missing_ok=True)
-        cuda_launcher.write_text(_CUDA_LAUNCHER)
-        cuda_launcher.chmod(0o755)
-        launcher.symlink_to(program)
+    script = _LAUNCHER % shlex.quote(str(program))
+    for path in (launcher, cuda_launcher):
+        with replacing(path) as draft:
+            draft.write_text(script, encoding="utf-8")
+            draft.chmod(0o755)
     return {
         **dict.fromkeys(launchers, str(launcher)),
         "CMAKE_CUDA_COMPILER_LAUNCHER": str(cuda_launcher),

@@ -145,7 +145,8 @@ class Session:
             self._turns.planned(work, compiles=bool(delivery.to_build))
         work.run.channels(work.job.channels).release()  # every job is solved by now
         delivery.start()
-        return {"build": delivery.to_build, "refresh": delivery.to_refresh}
+        order = self._turns.in_order(work, {file: output.python for file, output in self.outputs.items()})
+        return {"order": order, "build": delivery.to_build, "refresh": delivery.to_refresh}
 
     def _on_put_aside(self, prefix: str) -> None:
         prefixes.put_aside(Path(prefix))
@@ -189,9 +190,10 @@ class Session:
             self._downloads.submit(
                 self.solver.download, [(one[k], at) for one in wanted for k, at in platforms.items()]
             )
+        title = self._output.title if self._output else name
         with work.phase("wait", "waiting for another compile", quiet=True):
-            self._step.enter_context(self._turns.script(work))
-        work.compiling = (f"compiling {self._output.title if self._output else name}", work.log.stat().st_size)
+            self._step.enter_context(self._turns.script(work, title))
+        work.compiling = (f"compiling {title}", work.log.stat().st_size)
         self._step.enter_context(work.phase("compile", work.compiling[0]))
         return compiler_cache.variables(work, self._tools)
 

@@ -1,12 +1,14 @@
 """Solving against conda channels, whose index is loaded once."""
 
 import asyncio
+import ctypes
 import re
 import threading
 import time
 from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
+from platform import libc_ver
 from typing import Literal
 
 import rattler
@@ -59,6 +61,7 @@ class Channels:
         self._channels = [mirrors.locate(name) for name in names]
         self._gateways: dict[_Source, rattler.Gateway] = {}
         self._lock = threading.Lock()
+        self._fetched = False
 
     @property
     def urls(self) -> list[str]:
@@ -100,7 +103,8 @@ class Channels:
         fresh = stamp.exists() and time.time() - stamp.stat().st_mtime < INDEX_LIFETIME_SECONDS
         order: tuple[_Source, ...] = ("cache-or-fetch", "force-cache-only")
         failures: dict[_Source, Exception] = {}
-        for source in reversed(order) if fresh else order:
+        # Once this instance has fetched the index, the other gateway would only load it a second time.
+        for source in reversed(order) if fresh and not self._fetched else order:
             try:
                 records = attempt(source)
             except (GatewayError, SolverError) as error:
@@ -109,6 +113,7 @@ class Channels:
                     break
             else:
                 if source == "cache-or-fetch" and not fresh:
+                    self._fetched = True
                     stamp.touch()
                 return records
         failure = failures["cache-or-fetch"]
@@ -124,6 +129,9 @@ class Channels:
         """Frees the index's memory. A later solve loads it again."""
         with self._lock:
             self._gateways.clear()
+            self._fetched = False
+        if libc_ver()[0] == "glibc":  # it would keep what each of py-rattler's threads has freed
+            ctypes.CDLL(None).malloc_trim(0)
 
     def _gateway(self, source: _Source) -> rattler.Gateway:
         with self._lock:
