@@ -1,22 +1,17 @@
 """Times `audit` on conda-forge's libtorch and pytorch 2.13.0 against unpacking them and conda-build's linkage check.
 
-    python benchmarks/audit.py [--runs N] [--without-conda-build]
-
-Each contender is a new process, and they take turns. Memory is the peak resident size, so this needs Linux.
+python benchmarks/audit.py
 """
 
-import argparse
-import os
-import statistics
-import subprocess
+import shutil
 import sys
-import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
 from support import published
+from timing import feedwright, process, show, timed
 
 from feedwright.auditing import audit
 from feedwright.world.cache import cache_dir
@@ -46,15 +41,6 @@ for name in ("libtorch", "pytorch"):
 """
 
 
-def measure(command):
-    start = time.perf_counter()
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"failed: {command}")
-    return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
-
-
 def environments(packages, scratch):
     channels = Channels()
     install(channels.solve(["pytorch"], extra=list(map(local_record, packages))), scratch / "host")
@@ -66,44 +52,25 @@ def in_a_build():
     solved = Channels().solve(["libzlib", "libgcc"])
     record = next(record for record in solved if record.name.normalized == "libzlib")
     small = published_package(record.subdir, record.file_name, record.sha256.hex())
-    times = []
     with TemporaryDirectory() as scratch:
-        for number in range(21):
-            (copy := Path(scratch, f"{number}.conda")).write_bytes(small.read_bytes())
-            start = time.perf_counter()
-            audit([copy], dependencies=solved)
-            times.append(time.perf_counter() - start)
-    print(f"the library on {small.name}: {1000 * statistics.median(times[1:]):.0f} ms")
+        copies = [Path(shutil.copy(small, f"{scratch}/{number}.conda")) for number in range(21)]
+        took = timed(lambda: audit([copies.pop()], dependencies=solved), runs=len(copies))
+    print(f"the library on {small.name}: {1000 * took.wall:.0f} ms")
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=3)
-    parser.add_argument("--without-conda-build", action="store_true")
-    parser.add_argument("--prepare", type=Path, help=argparse.SUPPRESS)
-    options = parser.parse_args()
-    packages = [published("libtorch-2.13.0"), published("pytorch-2.13.0")]
-    if options.prepare:  # in a process of its own, since a child starts with the memory figure of its parent
-        return environments(packages, options.prepare)
-    conda_python = CONDA_BUILD.program("python")
+    packages, conda_python = [published("libtorch-2.13.0"), published("pytorch-2.13.0")], CONDA_BUILD.program("python")
     with TemporaryDirectory(dir=cache_dir("benchmarks")) as scratch:
         rattler, conda = (UNPACK.format(module=x) for x in ("rattler.package_streaming", "conda_package_handling.api"))
-        contenders = {
-            "feedwright audit": [sys.executable, "-m", "feedwright", "audit", *packages],
-            "unpacking, conda": [conda_python, "-c", conda, scratch, *packages],
-            "unpacking, rattler": [sys.executable, "-c", rattler, scratch, *packages],
-        }
-        measure(contenders["feedwright audit"])  # fills the cache of the index and of file lists
-        runs = [{name: measure(command) for name, command in contenders.items()} for _ in range(options.runs)]
-        rows = {name: [run[name] for run in runs] for name in contenders}
-        if not options.without_conda_build:
-            measure([sys.executable, __file__, "--prepare", scratch])
-            check = [conda_python, "-c", LINKAGE_CHECK, f"{scratch}/host", f"{scratch}/build"]
-            rows["conda-build's linkage check"] = [measure(check)]
-    for name, samples in rows.items():
-        wall, cpu, memory = map(statistics.median, zip(*samples, strict=True))
-        print(f"{name:28} {wall:6.2f} s  {cpu:6.2f} s of CPU  {memory:5.0f} MB")
-    return in_a_build()
+        audit(packages)  # fills the cache of the index and of file lists
+        show("feedwright audit", lambda: feedwright("audit", *packages))
+        show("audit()", lambda: audit(packages))
+        show("unpacking, conda", lambda: process(conda_python, "-c", conda, scratch, *packages))
+        show("unpacking, rattler", lambda: process(sys.executable, "-c", rattler, scratch, *packages))
+        environments(packages, Path(scratch))
+        prefixes = f"{scratch}/host", f"{scratch}/build"
+        show("conda-build's linkage check", lambda: process(conda_python, "-c", LINKAGE_CHECK, *prefixes))
+    in_a_build()
 
 
 if __name__ == "__main__":

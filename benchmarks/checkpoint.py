@@ -5,10 +5,11 @@ The compiler cache is filled with random entries, which is what compressed objec
 
 import os
 import sys
-import time
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+from timing import show
 
 from feedwright.building import checkpoint
 from feedwright.building.options import BuildOptions
@@ -30,13 +31,6 @@ def runner(project, cache, tools):
         yield works
 
 
-@contextmanager
-def timed(what):
-    wall, cpu = time.perf_counter(), time.process_time()
-    yield
-    print(f"{what}: {time.perf_counter() - wall:.1f} s ({time.process_time() - cpu:.1f} s of CPU)")
-
-
 def main(entries=10_000, megabytes=1000):
     tools = COMPILER_CACHE.ensure().parent
     with TemporaryDirectory() as scratch:
@@ -45,10 +39,9 @@ def main(entries=10_000, megabytes=1000):
             since = checkpoint.cache_clock()
             for key in (os.urandom(20).hex() for _ in range(entries)):
                 (cache_dir("objects", *key[:2]) / key[2:]).write_bytes(os.urandom(megabytes * 10**6 // entries))
-            with timed(f"write {entries} entries, {megabytes} MB"):
-                checkpoint.save(file, works, since)
-        with runner(project, Path(scratch, "second"), tools) as works, timed("verify and restore"):
-            checkpoint.restore(file, works)
+            show(f"write {entries} entries, {megabytes} MB", lambda: checkpoint.save(file, works, since), runs=1)
+        with runner(project, Path(scratch, "second"), tools) as works:
+            show("verify and restore", lambda: checkpoint.restore(file, works), runs=1)
 
 
 if __name__ == "__main__":

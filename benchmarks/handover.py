@@ -5,12 +5,11 @@ CMake and ninja are real. A script stands in for each compile: it writes a depfi
 
 import os
 import random
-import statistics
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
+
+from timing import feedwright, process, show
 
 from feedwright.rebuilds import why_rebuild
 from feedwright.runtime import handover
@@ -51,33 +50,19 @@ def lay_out(root: Path, objects: int, headers: int, each: int) -> list[Path]:
     return paths
 
 
-def run(*command: str) -> None:
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-
-
-def show(label: str, action, before=lambda: None) -> None:
-    seconds = []
-    for _ in range(3):
-        before()
-        start = time.perf_counter()
-        action()
-        seconds.append(time.perf_counter() - start)
-    print(f"  {label:<46}{statistics.median(seconds):6.2f} s", flush=True)
-
-
 def measure(root: Path, objects: int, headers: int, each: int) -> None:
     def stage(name: str) -> None:
-        run(sys.executable, handover.__file__, name, "--backend", "setup.py", "--", "setup.py", "build")
+        process(sys.executable, handover.__file__, name, "--backend", "setup.py", "--", "setup.py", "build")
 
     print(f"{objects} objects, {headers} headers, {each} for each object")
     paths = lay_out(root, objects, headers, each)
     os.chdir(root)
     stage("core")
-    show("no checks: cmake, then setup.py", lambda: (run("cmake", "build"), run(sys.executable, "setup.py")))
+    show("no checks: cmake, then setup.py", lambda: (process("cmake", "build"), process(sys.executable, "setup.py")))
     show("python stage", lambda: stage("python"))
     show("python stage, every header with a new mtime", lambda: stage("python"), lambda: list(map(Path.touch, paths)))
     show("why_rebuild()", lambda: why_rebuild("build"))
-    show("feedwright why-rebuild", lambda: run(sys.executable, "-m", "feedwright", "why-rebuild", "build"))
+    show("feedwright why-rebuild", lambda: feedwright("why-rebuild", "build"))
 
 
 if __name__ == "__main__":

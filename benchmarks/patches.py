@@ -5,20 +5,16 @@ Usage: python benchmarks/patches.py [--edit] [FOLDER]. A FOLDER keeps the tree a
 
 import argparse
 import gzip
-import os
 import random
 import shutil
-import statistics
-import subprocess
-import sys
 import sysconfig
 import tempfile
-import time
 from pathlib import Path
 
+from projects import patched_files
+from timing import Ended, feedwright, process, show
+
 from feedwright.patches.check import check
-from feedwright.patches.parse import parse
-from feedwright.patches.placing import as_written
 from feedwright.patches.recipe import Listed
 from feedwright.patches.series import merged
 from feedwright.project import Project
@@ -36,21 +32,7 @@ def make_tree(tree: Path, listed: Listed) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         start = chance.randrange(len(text) - 10**6)
         path.write_bytes(text[start : start + min(int(chance.lognormvariate(8.4, 1.2)), 10**6)])
-    for patch in merged(listed.series):
-        for change in as_written(parse(Path(patch.file).read_bytes()).changes):
-            (tree / change.old).parent.mkdir(parents=True, exist_ok=True)
-            with (tree / change.old).open("ab") as file:
-                for hunk in change.hunks:
-                    file.write(b"".join(b"# %d\n" % chance.getrandbits(64) for _ in range(300)))
-                    file.write(b"".join(hunk.side(b"-")))
-
-
-def run(*command: object) -> float:
-    """Returns the peak memory in MB."""
-    process = subprocess.Popen([*map(str, command)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, command
-    return usage.ru_maxrss / 1024
+    patched_files(tree, listed)
 
 
 def decompress(archive: Path) -> None:
@@ -59,20 +41,17 @@ def decompress(archive: Path) -> None:
             pass
 
 
-def show(label: str, action, times: int = 3) -> None:
-    seconds, cpu = [], sum(os.times()[:4])
-    for _ in range(times):
-        start = time.perf_counter()
-        memory = action()
-        seconds.append(time.perf_counter() - start)
-    cpu = (sum(os.times()[:4]) - cpu) / times
-    peak = f"{memory:6.0f} MB" if isinstance(memory, float) else ""
-    print(f"{label:<40}{statistics.median(seconds):6.2f} s{cpu:7.2f} s of CPU{peak}", flush=True)
+def by_hand(archive: Path, folder: Path) -> None:
+    folder.mkdir()
+    process("tar", "-C", folder, "-xf", archive)
+    author = "-c", "user.name=benchmark", "-c", "user.email=benchmark@example.invalid", "-c", "gc.auto=0"
+    for arguments in (["init"], ["add", "."], ["commit", "--quiet", "--message=Source"]):
+        process("git", *author, "-C", folder, *arguments)
 
 
 def main(folder: Path, with_edit: bool) -> None:
-    def verb(*args: object) -> float:
-        return run(sys.executable, "-m", "feedwright", "-C", project, "patches", *args)
+    def verb(*args: object) -> Ended:
+        return feedwright("-C", project, "patches", *args)
 
     project, tree, archive = folder / "project", folder / "pytorch", folder / "pytorch.tar.gz"
     shutil.rmtree(project, ignore_errors=True)
@@ -80,18 +59,19 @@ def main(folder: Path, with_edit: bool) -> None:
     listed = Listed.read(Project.open(project))
     if not archive.exists():
         make_tree(tree, listed)
-        run("tar", "-C", folder, "-czf", archive, tree.name)
+        process("tar", "-C", folder, "-czf", archive, tree.name)
     print(f"{len(merged(listed.series))} patches, {len(listed.series)} series, {archive.stat().st_size / 1e6:.0f} MB")
-    show("patches list", lambda: verb("list"), 5)
-    show("patches check, folder", lambda: verb("check", "--source", tree), 5)
-    show("check(), folder", lambda: check(listed.jobs, tree), 5)
+    show("patches list", lambda: verb("list"), runs=5)
+    show("patches check, folder", lambda: verb("check", "--source", tree), runs=5)
+    show("check(), folder", lambda: check(listed.jobs, tree), runs=5)
     show("patches check, archive", lambda: verb("check", "--source", archive))
     show("decompression alone, Python's gzip", lambda: decompress(archive))
     if with_edit:
-        show("patches edit, archive", lambda: verb("edit", "--source", archive), 1)
-        show("patches edit, again", lambda: verb("edit", "--source", archive), 1)
-        show("patches export", lambda: verb("export"), 1)
-        show("patches rebase, folder", lambda: verb("rebase", "--source", tree), 1)
+        show("tar, git add and git commit, by hand", lambda: by_hand(archive, project / "by-hand"), runs=1)
+        show("patches edit, archive", lambda: verb("edit", "--source", archive), runs=1)
+        show("patches edit, again", lambda: verb("edit", "--source", archive), runs=1)
+        show("patches export", lambda: verb("export"), runs=1)
+        show("patches rebase, folder", lambda: verb("rebase", "--source", tree), runs=1)
 
 
 if __name__ == "__main__":

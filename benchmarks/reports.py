@@ -3,12 +3,10 @@
 Usage: python benchmarks/reports.py
 """
 
-import statistics
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
+
+from timing import feedwright, show
 
 from feedwright.building.changes import differences, read_run
 from feedwright.building.page import render_page
@@ -30,29 +28,17 @@ def made_up(jobs: int, version: str) -> Report:
     return report
 
 
-def timed(action) -> str:
-    seconds = []
-    for _ in range(3):
-        start = time.perf_counter()
-        action()
-        seconds.append(time.perf_counter() - start)
-    return f"{statistics.median(seconds):.2f} s"
-
-
 def measure(jobs: int, folder: Path) -> None:
     files, report = [folder / "old.json", folder / "new.json"], made_up(jobs, "1.0")
     files[0].write_bytes(stored.encode(report))
     files[1].write_bytes(stored.encode(made_up(jobs, "2.0")))
-    command = [sys.executable, "-m", "feedwright", "compare", *files]
-    print(
-        f"{jobs} jobs, {files[0].stat().st_size / 1e6:.0f} MB:",
-        f"page {timed(lambda: render_page(report, folder))},",
-        f"compare by library {timed(lambda: differences(*map(read_run, files)))},",
-        f"by command {timed(lambda: subprocess.run(command, check=True, stdout=subprocess.DEVNULL))}",
-    )
+    print(f"{jobs} jobs, {files[0].stat().st_size / 1e6:.0f} MB")
+    show("the page", lambda: render_page(report, folder))
+    show("compare, by library", lambda: differences(*map(read_run, files)))
+    show("compare, by command", lambda: feedwright("compare", *files))
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        for count in (1, 16):
+        for count in (1, 16, 160):
             measure(count, Path(scratch))
