@@ -45,7 +45,7 @@ class Expressions:
                 listed = (Piece(self._plain(item), self.selector(item.lineno), item.lineno) for item in items)
                 return Value("list", tuple(listed))
             case nodes.Concat(nodes=parts):
-                return Value("text", tuple(piece for part in parts for piece in self.text(part)))
+                return Value("text", sum(map(self.text, parts), ()))
             case nodes.Add(left=left, right=right):
                 one, other = self.value(left), self.value(right)
                 if one.kind == other.kind == "text":
@@ -63,7 +63,7 @@ class Expressions:
                 nodes.Call(node=nodes.Getattr(node=nodes.Const(value=str(gap)), attr="join"), args=[items])
                 | nodes.Filter(node=nodes.Expr() as items, name="join", args=[nodes.Const(value=str(gap))])
             ) if (joined := self.value(items)).kind == "list" and joined.pieces:
-                first, *others = joined.pieces
+                first, *others = (one._replace(value=str(one.value)) for one in joined.pieces)
                 if first.condition == c.ALWAYS or gap == " ":
                     return Value("text", (first, *(one._replace(value=f"{gap}{one.value}") for one in others)))
         reference = self._reference(node)
@@ -73,8 +73,9 @@ class Expressions:
         if reference := self._reference(node):
             return (Piece(reference, c.ALWAYS, node.lineno),)
         value = self.value(node)
-        cases = value.pieces if value.kind == "text" else value.cases()
-        return tuple(case._replace(value=str(case.value)) for case in cases)
+        if value.kind == "text":  # not copied: a list of skips grows by one line at a time
+            return value.pieces
+        return tuple(case._replace(value=str(case.value)) for case in value.cases())
 
     def _plain(self, node: nodes.Node) -> Any:
         return node.value if isinstance(node, nodes.Const) else as_text(self.text(node))

@@ -18,6 +18,7 @@ _SETTINGS = {
     "core.quotePath": "false",
     "core.fsmonitor": "false",
     "core.longpaths": "true",
+    "checkout.workers": "0",  # one for each core
     "commit.gpgSign": "false",
     "maintenance.auto": "false",
     "gc.auto": "0",
