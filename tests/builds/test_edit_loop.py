@@ -176,12 +176,21 @@ def test_outputs_that_share_a_work_folder_and_jobs_that_share_an_output(tmp_path
     assert said() == b"two\nB\n"
 
 
-def test_a_second_variant_compiles_nothing_that_the_first_did(tmp_path):
-    """One include path repeats the command line, as MKL's does. The other is needed, so the compiler must get it."""
-    project = tiny(tmp_path, {"source/more/three.h": "#define THREE 3\n"})
+def test_a_header_that_appears_is_seen_by_the_compiler(tmp_path):
+    """ccache's direct mode knows only the files that a compile did read."""
+    probe = '#if __has_include(<bzlib.h>)\n#define THREE 5\n#elif __has_include("new.h")\n#define THREE 4\n#endif\n'
+    project = tiny(tmp_path / "project")
+    edit(project / "source/three.c", "#ifndef", f"{probe}#ifndef")
     edit(project / "conda_build_config.yaml", "  - plain\n", "  - plain\n  - other\n")
-    edit(project / "source/three.c", "#ifndef", "#include <three.h>\n#ifndef")
-    paths = 'export C_INCLUDE_PATH=../more\n[ "$flavour" = plain ] || export CPATH="$PREFIX/include"\n'
-    edit(project / "recipe/build.sh", "cmake -GNinja", f"{paths}cmake -GNinja")
-    jobs = build(project)["jobs"]
-    assert [(job["cache_misses"], job["cache_hits"]) for job in jobs] == [(4, 0), (0, 4)]
+    edit(project / "recipe/meta.yaml", "    - zlib\n", '    - zlib\n    - bzip2  # [flavour == "other"]\n')
+    edit(project / "recipe/meta.yaml", "tiny | diff - expected.txt", "tiny")
+
+    def said(flavour):
+        [log] = project.glob(f"output/logs/*.libtiny-1.0-{flavour}_0.log")
+        return [line for line in log.read_text().splitlines() if line[0].isdigit()]
+
+    first = build(project)
+    assert (said("plain"), said("other"), compiled(first)) == (["1 2 3"], ["1 2 5"], 5)
+    (project / "source/new.h").touch()
+    second = build(project, "*plain")
+    assert (said("plain"), compiled(second)) == (["1 2 4"], 1)

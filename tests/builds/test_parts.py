@@ -69,6 +69,17 @@ def test_a_digest_follows_content_names_modes_and_links_but_not_times(tmp_path):
         seen.append(tree_digest(tmp_path))
 
 
+def test_a_digest_sees_through_links_that_leave_the_tree(tmp_path):
+    source = write(tmp_path, {"source/a.c": "", "library/b.c": "1", "c.h": "1"}) / "source"
+    links = {"source/folder": "library", "source/file": "c.h", "source/up": ".", "source/broken": "nothing"}
+    for link, target in (links | {"library/back": "source", "library/loop": "library/loop"}).items():
+        (tmp_path / link).symlink_to(tmp_path / target)
+    seen = {tree_digest(source)}
+    for name in ("library/b.c", "c.h", "unrelated"):
+        seen.add(tree_digest(write(tmp_path, {name: "2"}) / "source"))
+    assert len(seen) == 3
+
+
 def test_a_kept_environment_is_as_new_whatever_a_script_did(tmp_path, monkeypatch):
     records, prefix = Channels().solve(["zlib"]), tmp_path / "job/engine/_h_env"
     monkeypatch.setenv("FEEDWRIGHT_CACHE_DIR", str(tmp_path / "cache"))

@@ -135,13 +135,14 @@ def _manifest(archive: ZipFile, place: Place) -> Manifest:
 
 
 def _confirm(manifest: Manifest, inputs: dict[str, dict[str, str]], place: Place) -> None:
+    """Another release's objects are as good as ours. Its packages have other keys, so they are made again."""
     differences = []
     if manifest.platform != native_platform():
         differences.append(f"it was made on {manifest.platform}, and this machine is {native_platform()}")
     for job, saved in manifest.jobs.items():
         if job not in inputs:
             differences.append(f"{job}: this run does not build that job")
-        elif names := sorted({name for name, _ in saved.inputs.items() ^ inputs[job].items()}):
+        elif names := sorted({name for name, _ in saved.inputs.items() ^ inputs[job].items()} - {"feedwright"}):
             differences.append(f"{job}: changed since then: {', '.join(names)}")
     if differences:
         hint = f"give the same project and options as then, or {_START_OVER}"

@@ -2,17 +2,18 @@
 
 import os
 import re
-import shlex
 import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from feedwright.building.sources import tree_digest
 from feedwright.building.storage import cache_limit
 from feedwright.building.work import Work
+from feedwright.runtime.handover import SOURCE_SUFFIXES
 from feedwright.world.cache import cache_dir, work_dir
-from feedwright.world.files import digest, replacing
+from feedwright.world.files import digest
 from feedwright.world.tools import COMPILER_CACHE
 
 if TYPE_CHECKING:
@@ -20,17 +21,11 @@ if TYPE_CHECKING:
 
 REMOTE_VARIABLE = "FEEDWRIGHT_CCACHE_REMOTE"
 _COMPILERS = re.compile(r"(gcc|gxx|binutils)_impl_.*|(lib)?clang.*|libllvm.*|cuda-(nvcc|nvvm|crt).*|vs20\d\d.*")
-_LAUNCHER = """#!/bin/bash
-# MKL's activation names a folder that the command names too. That changes nothing, but makes ccache preprocess.
-for name in CPATH C_INCLUDE_PATH CPLUS_INCLUDE_PATH; do
-  [[ -z "${!name-}" || " $* " != *" -isystem ${!name} "* ]] || unset "${name}"
-done
+_IN_LAYOUT = re.compile(r"source|patch .*|recipe .*\.patch")
 # nvcc reads flags from the environment, and ccache does not know that.
-if [[ "$0" == *-nvcc ]]; then
-  flags="${NVCC_PREPEND_FLAGS-} ${NVCC_APPEND_FLAGS-} ${NVCC_CCBIN-}"
-  CCACHE_NAMESPACE="${CCACHE_NAMESPACE} ${flags//"${CCACHE_BASEDIR}"/}"
-fi
-exec %s "$@"
+_CUDA_LAUNCHER = """#!/bin/bash
+flags="${NVCC_PREPEND_FLAGS} ${NVCC_APPEND_FLAGS} ${NVCC_CCBIN}"
+CCACHE_NAMESPACE="${CCACHE_NAMESPACE} ${flags//"${CCACHE_BASEDIR}"/}" exec "${0%/*}/ccache" "$@"
 """
 
 
@@ -43,11 +38,11 @@ def variables(work: Work, tools: Sequence["RepoDataRecord"]) -> dict[str, str]:
         stored = {"SCCACHE_DIR": str(cache_dir("objects")), "SCCACHE_CACHE_SIZE": size}
         return dict.fromkeys(launchers, str(program)) | stored
     launcher, cuda_launcher = work.root / "ccache", work.root / "ccache-nvcc"
-    script = _LAUNCHER % shlex.quote(str(program))
-    for path in (launcher, cuda_launcher):
-        with replacing(path) as draft:
-            draft.write_text(script, encoding="utf-8")
-            draft.chmod(0o755)
+    if not launcher.exists() or launcher.resolve() != program.resolve():
+        launcher.unlink(missing_ok=True)
+        cuda_launcher.write_text(_CUDA_LAUNCHER)
+        cuda_launcher.chmod(0o755)
+        launcher.symlink_to(program)
     return {
         **dict.fromkeys(launchers, str(launcher)),
         "CMAKE_CUDA_COMPILER_LAUNCHER": str(cuda_launcher),
@@ -63,6 +58,25 @@ def variables(work: Work, tools: Sequence["RepoDataRecord"]) -> dict[str, str]:
         "CCACHE_STATSLOG": str(statistics_file(work)),
         **({"CCACHE_REMOTE_STORAGE": remote} if (remote := os.environ.get(REMOTE_VARIABLE)) else {}),
     }
+
+
+def source_layout(folder: Path) -> str:
+    """A digest of all in a patched source that may decide which headers there are: all but the text of the code."""
+    engine_files = ("conda_build", "build_env_setup", "metadata_conda_debug")
+    without = [path for path in folder.iterdir() if path.stem in engine_files or path.name == ".git"]
+    return tree_digest(folder, without, names_only=SOURCE_SUFFIXES)
+
+
+def surroundings(work: Work, layout: str, installed: Iterable["RepoDataRecord"]) -> dict[str, str]:
+    """Lets ccache skip the preprocessor only where the same headers exist as before.
+
+    Its direct mode knows the files that a compile read, but not those that it looked for. So it would miss a new
+    header that hides another, or that `__has_include` finds. It hashes this variable in that mode alone, and a
+    compiler ignores a folder that is not there.
+    """
+    inputs = {name: value for name, value in work.result.inputs.items() if not _IN_LAYOUT.fullmatch(name)}
+    packages = sorted(record.file_name for record in installed)
+    return {"OBJC_INCLUDE_PATH": f"/no-such-folder/{digest(inputs, layout, packages)[:32]}"}
 
 
 def statistics_file(work: Work) -> Path:

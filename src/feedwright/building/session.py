@@ -39,7 +39,8 @@ class Session:
         self.outputs: dict[str, Output] = {}
         self._delivery: Delivery | None = None
         self._prefixes = prefixes.Prefixes(work.run.project.root)
-        self._in_use: set[Path] = set()
+        self._in_use: dict[Path, Records] = {}
+        self._layout = ""
         self._step = ExitStack()
         self._downloads = ThreadPoolExecutor(1)
         self._tools: Records = []
@@ -153,13 +154,13 @@ class Session:
 
     def _on_create(self, prefix: str, urls: list[str], platform: str) -> None:
         self._tools = self.solver.by_url(urls)  # the build environment is made last
-        self._in_use.add(Path(prefix))
+        self._in_use[Path(prefix)] = self._tools
         with self._work.phase("environment", "making environments"):
             self._prefixes.create(self._tools, Path(prefix), platform)
 
     def _settle(self) -> None:
         while self._in_use:
-            self._prefixes.settle(self._in_use.pop())
+            self._prefixes.settle(self._in_use.popitem()[0])
 
     def _on_activation(self, prefixes: list[str]) -> str:
         # After activation, so that the launchers also reach a script that conda-build starts through a wrapper.
@@ -185,6 +186,7 @@ class Session:
         if not (self._output and self._counts):  # the source has just been copied
             self._delivery.trusted &= not any(map(work.run.source_moved_on, work.resolved.sources))
         if not self._counts:
+            self._layout = compiler_cache.source_layout(work.scratch / "work")
             wanted = [self.outputs[file].environments for file in self._delivery.to_build]
             platforms = {"host": work.job.platform, "build": work.job.build_platform, "test": work.job.platform}
             self._downloads.submit(
@@ -195,7 +197,8 @@ class Session:
             self._step.enter_context(self._turns.script(work, title))
         work.compiling = (f"compiling {title}", work.log.stat().st_size)
         self._step.enter_context(work.phase("compile", work.compiling[0]))
-        return compiler_cache.variables(work, self._tools)
+        installed = (record for records in self._in_use.values() for record in records)
+        return compiler_cache.variables(work, self._tools) | compiler_cache.surroundings(work, self._layout, installed)
 
     def _on_script_ended(self, status: int) -> None:
         work = self._work

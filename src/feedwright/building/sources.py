@@ -22,31 +22,40 @@ _GIT_STATE = ("HEAD", "packed-refs", "refs")
 _BATCH = 512
 
 
-def _entries(folder: str, without: Collection[str]) -> Iterator[os.DirEntry[str]]:
+def _entries(folder: str, without: Collection[str], walked: list[Path]) -> Iterator[tuple[os.DirEntry[str], bool]]:
+    """Each with whether it is a link that leads out of the `walked` folders, and so stands for what is there."""
     with os.scandir(folder) as found:
         entries = sorted(found, key=lambda entry: entry.name)
     for entry in entries:
         # Of a repository, only what `git describe` reads can reach a package.
         if entry.path in without or (os.path.basename(folder) == ".git" and entry.name not in _GIT_STATE):
             continue
-        yield entry
-        if entry.is_dir(follow_symlinks=False):
-            yield from _entries(entry.path, without)
+        follow = entry.is_symlink() and _leads_out(entry, without, walked)
+        yield entry, follow
+        if entry.is_dir(follow_symlinks=follow):
+            walked += [Path(entry.path).resolve()] * follow
+            yield from _entries(entry.path, without, walked)
 
 
-def tree_digest(folder: Path, without: Collection[Path] = ()) -> str:
-    """Names, content, links and execute bits count. Times do not."""
+def _leads_out(link: os.DirEntry[str], without: Collection[str], walked: list[Path]) -> bool:
+    target = Path(os.path.realpath(link))
+    known = any(map(target.is_relative_to, [*walked, *map(Path, without)])) or walked[0].is_relative_to(target)
+    return not known and os.access(target, os.R_OK)
 
-    def describe(entry: os.DirEntry[str]) -> tuple[str, str, bool]:
-        name, mode = entry.path[len(str(folder)) :], entry.stat(follow_symlinks=False).st_mode
+
+def tree_digest(folder: Path, without: Collection[Path] = (), names_only: tuple[str, ...] = ()) -> str:
+    """Names, content, links and execute bits count. Times do not, nor the content of files that end in `names_only`."""
+
+    def describe(entry: os.DirEntry[str], follow: bool) -> tuple[str, str, bool]:
+        name, mode = entry.path[len(str(folder)) :], entry.stat(follow_symlinks=follow).st_mode
         if stat.S_ISREG(mode):
-            return name, sha256_of(Path(entry.path)), bool(mode & stat.S_IXUSR)
+            return name, "" if name.endswith(names_only) else sha256_of(Path(entry.path)), bool(mode & stat.S_IXUSR)
         return name, os.readlink(entry.path) if stat.S_ISLNK(mode) else "", False
 
-    entries = list(_entries(str(folder), set(map(str, without))))
+    entries = list(_entries(str(folder), set(map(str, without)), [folder.resolve()]))
     batches = (entries[start : start + _BATCH] for start in range(0, len(entries), _BATCH))
     with ThreadPoolExecutor(2) as pool:
-        return digest(list(pool.map(lambda batch: digest([describe(entry) for entry in batch]), batches)))
+        return digest(list(pool.map(lambda batch: digest([describe(*one) for one in batch]), batches)))
 
 
 def source_digest(source: ResolvedSource, without: Collection[Path], report: Reporter) -> str:
