@@ -14,6 +14,7 @@ SHARED = ROOT.parent / "shared"
 REFERENCE = SHARED / "reference/pytorch-2.13.0"
 needs_reference = pytest.mark.skipif(not REFERENCE.exists(), reason="the reference data is not beside this checkout")
 
+NVCC = Tool("test-nvcc-12.9", ("cuda-nvcc-impl 12.9.*", "gxx 14.*", "sysroot_linux-64 2.28"))
 CMAKE = Tool("test-cmake", ("cmake 4.*", "ninja"))
 
 PUBLISHED = {

@@ -194,3 +194,11 @@ def test_a_header_that_appears_is_seen_by_the_compiler(tmp_path):
     (project / "source/new.h").touch()
     second = build(project, "*plain")
     assert (said("plain"), compiled(second)) == (["1 2 4"], 1)
+
+
+def test_a_script_that_takes_every_recipe_file_sees_an_edit_to_any(tmp_path):
+    files = {"meta.yaml": "package:\n  name: notes\n  version: 1\n", "build.sh": 'cp -R "$RECIPE_DIR" "$PREFIX/kept"\n'}
+    project = write(tmp_path / "recipe", files).parent
+    for text in (b"one", b"two"):
+        package = project / "output" / build(write(project, {"recipe/NOTES.md": text}))["outputs"][0]["file"]
+        assert next(member.read_whole() for member in members(package) if member.path == "kept/NOTES.md") == text

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from machines import own_cache, resealed
 from support import feedwright
 
-from feedwright.building import run
+from feedwright.building import inputs, run
 from feedwright.building.options import BuildOptions, parse_duration
 from feedwright.errors import InputError
 from feedwright.project import Project
@@ -57,6 +57,14 @@ def test_what_was_restored_goes_into_the_next_checkpoint_and_other_objects_do_no
     assert other.exists()
     with ZipFile(file) as archive:
         assert archive.namelist() == [ENTRY, "checkpoint.json"]
+
+
+def test_another_release_takes_its_objects(stopped, tmp_path, monkeypatch):
+    monkeypatch.setenv("FEEDWRIGHT_CACHE_DIR", own_cache(tmp_path / "cache")["FEEDWRIGHT_CACHE_DIR"])
+    monkeypatch.setattr(inputs, "version", lambda _: "99.0")
+    file = shutil.copy(stopped.file, tmp_path / "earlier.zip")
+    run.build(Project.open(stopped.project), BuildOptions(checkpoint=file, time_limit=0))
+    assert (tmp_path / "cache" / ENTRY).read_bytes() == b"an object"
 
 
 @given(st.data())

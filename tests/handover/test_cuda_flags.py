@@ -1,12 +1,10 @@
 """PyTorch appends to CMAKE_CUDA_FLAGS before it enables CUDA, which hides CUDAFLAGS until the second configure."""
 
 import pytest
-from support import feedwright
+from support import NVCC, feedwright
 
 from feedwright.world.environments import on_path
-from feedwright.world.tools import Tool
 
-NVCC = Tool("test-nvcc-12.9", ("cuda-nvcc-impl 12.9.*", "gxx 14.*", "sysroot_linux-64 2.28"))
 FLAGS = "-w --ptxas-options=-w"
 ADVICE = "it comes from CUDAFLAGS, which CMake ignores until its second run"
 

@@ -13,7 +13,7 @@ from feedwright.building.storage import cache_limit
 from feedwright.building.work import Work
 from feedwright.runtime.handover import SOURCE_SUFFIXES
 from feedwright.world.cache import cache_dir, work_dir
-from feedwright.world.files import digest
+from feedwright.world.files import digest, replacing
 from feedwright.world.tools import COMPILER_CACHE
 
 if TYPE_CHECKING:
@@ -22,11 +22,23 @@ if TYPE_CHECKING:
 REMOTE_VARIABLE = "FEEDWRIGHT_CCACHE_REMOTE"
 _COMPILERS = re.compile(r"(gcc|gxx|binutils)_impl_.*|(lib)?clang.*|libllvm.*|cuda-(nvcc|nvvm|crt).*|vs20\d\d.*")
 _IN_LAYOUT = re.compile(r"source|patch .*|recipe .*\.patch")
-# nvcc reads flags from the environment, and ccache does not know that.
-_CUDA_LAUNCHER = """#!/bin/bash
-flags="${NVCC_PREPEND_FLAGS} ${NVCC_APPEND_FLAGS} ${NVCC_CCBIN}"
+_SCRIPTS = {
+    # nvcc reads flags from the environment, and ccache does not know that.
+    "ccache-nvcc": """#!/bin/bash
+flags="${NVCC_PREPEND_FLAGS-} ${NVCC_APPEND_FLAGS-} ${NVCC_CCBIN-}"
+[[ "${1##*/}" != *nvcc* ]] || export CCACHE_PREFIX_CPP="$0-passes"
 CCACHE_NAMESPACE="${CCACHE_NAMESPACE} ${flags//"${CCACHE_BASEDIR}"/}" exec "${0%/*}/ccache" "$@"
-"""
+""",
+    # `nvcc -E` shows the code of one architecture, so an edit for the host or for another would go unseen.
+    # `nvcc -M` preprocesses for all of them.
+    "ccache-nvcc-passes": """#!/bin/bash
+passes="$(mktemp -d)" || exit
+trap 'rm -rf "${passes}"' EXIT
+words=()
+for word; do [[ "${word}" == -E ]] && words+=(-M) || words+=("${word}"); done
+"${words[@]}" --keep --keep-dir "${passes}" -o /dev/null && LC_ALL=C && cat "${passes}"/*.ii
+""",
+}
 
 
 def variables(work: Work, tools: Sequence["RepoDataRecord"]) -> dict[str, str]:
@@ -37,15 +49,16 @@ def variables(work: Work, tools: Sequence["RepoDataRecord"]) -> dict[str, str]:
     if sys.platform == "win32":
         stored = {"SCCACHE_DIR": str(cache_dir("objects")), "SCCACHE_CACHE_SIZE": size}
         return dict.fromkeys(launchers, str(program)) | stored
-    launcher, cuda_launcher = work.root / "ccache", work.root / "ccache-nvcc"
-    if not launcher.exists() or launcher.resolve() != program.resolve():
-        launcher.unlink(missing_ok=True)
-        cuda_launcher.write_text(_CUDA_LAUNCHER)
-        cuda_launcher.chmod(0o755)
-        launcher.symlink_to(program)
+    launcher = work.root / "ccache"
+    with replacing(launcher) as draft:
+        draft.symlink_to(program)
+    for name, text in _SCRIPTS.items():
+        with replacing(work.root / name) as draft:
+            draft.write_text(text)
+            draft.chmod(0o755)
     return {
         **dict.fromkeys(launchers, str(launcher)),
-        "CMAKE_CUDA_COMPILER_LAUNCHER": str(cuda_launcher),
+        "CMAKE_CUDA_COMPILER_LAUNCHER": f"{launcher}-nvcc",
         "CCACHE_DIR": str(cache_dir("objects")),
         "CCACHE_CONFIGPATH": os.devnull,
         "CCACHE_MAXSIZE": size,

@@ -1,6 +1,8 @@
 """A job's outputs as conda-build has finalized them: solved, and keyed by all that decides them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import posixpath
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -16,6 +18,9 @@ from feedwright.building.work import Work
 from feedwright.resolve import python_label
 from feedwright.world.files import digest
 from feedwright.world.packages import Index
+
+_RECIPE_PATH = re.compile(r"""RECIPE_DIR[}%"']*([/\\][^\s;|&<>)]*)?""")
+_VARYING = re.compile(r"\$\{?\w+\}?|%\w+%|\{.*\}|\$\(.*")
 
 
 class Finalized(msgspec.Struct):
@@ -59,10 +64,21 @@ def _listed(value: Any) -> list[str]:
     return [value] if isinstance(value, str) else list(value or ())
 
 
-def _test_files(output: Finalized, files: Mapping[str, Path]) -> Iterator[str]:
-    patterns = [*_listed(output.test.get("files")), *_listed(output.test.get("script")), "run_test.*"]
-    patterns = [pattern.rstrip("/") for pattern in patterns]
-    return (name for name in files if any(fnmatchcase(name, p) or fnmatchcase(name, f"{p}/*") for p in patterns))
+def _matching(files: Iterable[str], patterns: Iterable[str]) -> set[str]:
+    """A pattern that names a folder takes all that is in it."""
+    patterns = {pattern.rstrip("/") for pattern in patterns}
+    return {name for name in files if any(fnmatchcase(name, p) or fnmatchcase(name, f"{p}/*") for p in patterns)}
+
+
+def _test_files(output: Finalized, files: Mapping[str, Path]) -> set[str]:
+    return _matching(files, [*_listed(output.test.get("files")), *_listed(output.test.get("script")), "run_test.*"])
+
+
+def _recipe_patterns(script: str) -> Iterator[str]:
+    """What it may read under RECIPE_DIR. A variable stands for any name."""
+    for written in _RECIPE_PATH.findall(script):
+        path = _VARYING.sub("*", re.sub("[\"']", "", written).replace("\\", "/"))
+        yield "*" if (pattern := posixpath.normpath(f".{path}")) == "." else pattern
 
 
 def _building_files(work: Work, every: Sequence[Finalized], files: Mapping[str, Path]) -> set[str]:
@@ -77,7 +93,8 @@ def _building_files(work: Work, every: Sequence[Finalized], files: Mapping[str, 
         for name, path in files.items()
         if path.suffix in (".patch", ".md") and name not in patches and path.suffix not in text
     }
-    return files.keys() - idle - {name for name in for_tests if name.partition("/")[0] not in text} - {"meta.yaml"}
+    idle |= {name for name in for_tests if name.partition("/")[0] not in text}
+    return (files.keys() - idle | _matching(idle, _recipe_patterns(text))) - {"meta.yaml"}
 
 
 def _has_script(one: Finalized) -> bool:
