@@ -1,0 +1,41 @@
+"""Files that a release wrote, in a folder for each format version. Never edit them: every later release reads them."""
+
+import json
+from pathlib import Path
+
+import pytest
+from support import feedwright
+
+from feedwright.building.journal import Content
+from feedwright.building.locks import EnvironmentLock
+from feedwright.building.report import Report
+from feedwright.patches.worktree import State
+from feedwright.project.lock import Lock
+from feedwright.world import stored
+
+HERE = Path(__file__).parent
+KINDS = {
+    "environments.lock": EnvironmentLock,
+    "feedwright.lock": Lock,
+    "journal.json": Content,
+    "report.json": Report,
+    "state.json": State,
+}
+
+
+def holds(whole, part):
+    if isinstance(part, dict):
+        return all(key in whole and holds(whole[key], value) for key, value in part.items())
+    if isinstance(part, list):
+        return len(whole) == len(part) and all(map(holds, whole, part))
+    return whole == part
+
+
+@pytest.mark.parametrize("name", KINDS)
+def test_each_opens_whole(name):
+    path = HERE / "1" / name
+    assert holds(json.loads(stored.encode(stored.load(path, KINDS[name]))), json.loads(path.read_text()))
+
+
+def test_a_report_agrees_with_the_lock_of_its_day():
+    feedwright("compare", HERE / "1/report.json", HERE / "1/environments.lock", "--exit-code")
