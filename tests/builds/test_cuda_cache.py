@@ -29,6 +29,7 @@ def test_an_edit_for_the_host_or_a_later_architecture_is_compiled(tmp_path):
     with opened(Project.open(tiny(tmp_path)), BuildOptions(), silent) as (engine, [work]):
         engine.start([work])
         env = on_path(NVCC.ensure()) | compiler_cache.variables(work, [])
+        env["NVCC_PREPEND_FLAGS"] = f"-I/{'placehold/' * 30}include"  # as long as in a conda build
         unique = f"int run_{uuid.uuid4().hex};\n"
         folder = write(work.scratch, {"kernel.cu": unique + KERNEL, "host.h": "int host() { return 2222; }\n"})
 
@@ -46,4 +47,7 @@ def test_an_edit_for_the_host_or_a_later_architecture_is_compiled(tmp_path):
         edit(folder / "kernel.cu", "1111", "3333")
         assert compiles()
         edit(folder / "host.h", "2222", "4444")
+        assert compiles()
+        assert not compiles()
+        env["NVCC_APPEND_FLAGS"] = "--use_fast_math"
         assert compiles()

@@ -147,6 +147,8 @@ def test_cuda_objects_compile_once(tmp_path, toolkit):
     assert b"8.6;9.0+PTX" in held["etc/conda/activate.d/libtoytorch_activate.sh"]
     assert b"--cuda-arch" in held["info/about.json"]
     assert (project / "recipe/build.sh").read_bytes() == before
+    other = build(project, f"*cuda{toolkit}-mkl", "--python", "3.13", "--cuda-arch", "8.6 9.0+PTX")
+    assert compiled(other) <= 2, "only the files that name the BLAS"
 
 
 def test_packages_that_name_a_sibling_by_a_pattern(tmp_path):

@@ -23,11 +23,13 @@ REMOTE_VARIABLE = "FEEDWRIGHT_CCACHE_REMOTE"
 _COMPILERS = re.compile(r"(gcc|gxx|binutils)_impl_.*|(lib)?clang.*|libllvm.*|cuda-(nvcc|nvvm|crt).*|vs20\d\d.*")
 _IN_LAYOUT = re.compile(r"source|patch .*|recipe .*\.patch")
 _SCRIPTS = {
-    # nvcc reads flags from the environment, and ccache does not know that.
+    # nvcc reads flags from the environment, and ccache does not know that. They go in as a digest, since ccache
+    # cannot read back an entry whose namespace has over 255 bytes.
     "ccache-nvcc": """#!/bin/bash
 flags="${NVCC_PREPEND_FLAGS-} ${NVCC_APPEND_FLAGS-} ${NVCC_CCBIN-}"
 [[ "${1##*/}" != *nvcc* ]] || export CCACHE_PREFIX_CPP="$0-passes"
-CCACHE_NAMESPACE="${CCACHE_NAMESPACE} ${flags//"${CCACHE_BASEDIR}"/}" exec "${0%/*}/ccache" "$@"
+flags="$(sha256sum <<< "${flags//"${CCACHE_BASEDIR}"/}")" || exit
+CCACHE_NAMESPACE="${CCACHE_NAMESPACE} ${flags}" exec "${0%/*}/ccache" "$@"
 """,
     # `nvcc -E` shows the code of one architecture, so an edit for the host or for another would go unseen.
     # `nvcc -M` preprocesses for all of them.
