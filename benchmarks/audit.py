@@ -64,7 +64,7 @@ def main():
         rattler, conda = (UNPACK.format(module=x) for x in ("rattler.package_streaming", "conda_package_handling.api"))
         audit(packages)  # fills the cache of the index and of file lists
         show("feedwright audit", lambda: feedwright("audit", *packages))
-        show("audit()", lambda: audit(packages))
+        show("audit(), again in one process", lambda: audit(packages))
         show("unpacking, conda", lambda: process(conda_python, "-c", conda, scratch, *packages))
         show("unpacking, rattler", lambda: process(sys.executable, "-c", rattler, scratch, *packages))
         environments(packages, Path(scratch))
