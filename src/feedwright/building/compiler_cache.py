@@ -43,24 +43,38 @@ for word; do [[ "${word}" == -E ]] && words+=(-M) || words+=("${word}"); done
 }
 
 
-def variables(work: Work, tools: Sequence["RepoDataRecord"]) -> dict[str, str]:
-    """For a script whose build environment holds `tools`. CMake reads the launchers from the environment."""
-    program = work.run.tools[COMPILER_CACHE.name].program(COMPILER_CACHE.name)
-    launchers = [f"CMAKE_{language}_COMPILER_LAUNCHER" for language in ("C", "CXX", "OBJC", "OBJCXX", "CUDA")]
-    size = f"{cache_limit() * 2 // 5 // 10**6}M"
+def _program(work: Work) -> Path:
+    return work.run.tools[COMPILER_CACHE.name].program(COMPILER_CACHE.name)
+
+
+def install_launchers(work: Work) -> None:
+    """Once a run. Windows needs none."""
     if sys.platform == "win32":
-        stored = {"SCCACHE_DIR": str(cache_dir("objects")), "SCCACHE_CACHE_SIZE": size}
-        return dict.fromkeys(launchers, str(program)) | stored
-    launcher = work.root / "ccache"
-    with replacing(launcher) as draft:
-        draft.symlink_to(program)
+        return
+    with replacing(work.root / "ccache") as draft:
+        draft.symlink_to(_program(work))
     for name, text in _SCRIPTS.items():
         with replacing(work.root / name) as draft:
             draft.write_text(text)
             draft.chmod(0o755)
+
+
+def launchers(work: Work) -> dict[str, str]:
+    """CMake reads these from the environment."""
+    names = [f"CMAKE_{language}_COMPILER_LAUNCHER" for language in ("C", "CXX", "OBJC", "OBJCXX", "CUDA")]
+    if sys.platform == "win32":
+        return dict.fromkeys(names, str(_program(work)))
+    launcher = str(work.root / "ccache")
+    return dict.fromkeys(names, launcher) | {"CMAKE_CUDA_COMPILER_LAUNCHER": f"{launcher}-nvcc"}
+
+
+def variables(work: Work, tools: Sequence["RepoDataRecord"]) -> dict[str, str]:
+    """For a script whose build environment holds `tools`."""
+    size = f"{cache_limit() * 2 // 5 // 10**6}M"
+    if sys.platform == "win32":
+        return launchers(work) | {"SCCACHE_DIR": str(cache_dir("objects")), "SCCACHE_CACHE_SIZE": size}
     return {
-        **dict.fromkeys(launchers, str(launcher)),
-        "CMAKE_CUDA_COMPILER_LAUNCHER": f"{launcher}-nvcc",
+        **launchers(work),
         "CCACHE_DIR": str(cache_dir("objects")),
         "CCACHE_CONFIGPATH": os.devnull,
         "CCACHE_MAXSIZE": size,

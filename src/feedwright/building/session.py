@@ -164,10 +164,8 @@ class Session:
 
     def _on_activation(self, prefixes: list[str]) -> str:
         # After activation, so that the launchers also reach a script that conda-build starts through a wrapper.
-        cached = compiler_cache.variables(self._work, self._tools)
-        exports = (
-            f"export {name}={shlex.quote(value)}\n" for name, value in cached.items() if name.startswith("CMAKE_")
-        )
+        launchers = compiler_cache.launchers(self._work)
+        exports = (f"export {name}={shlex.quote(value)}\n" for name, value in launchers.items())
         return activation(*map(Path, prefixes)) + "".join(exports)
 
     def _on_download(self, url: str) -> str:

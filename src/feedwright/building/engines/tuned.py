@@ -45,6 +45,8 @@ class Engine(BaseEngine):
         return True
 
     def start(self, works: Sequence[Work]) -> None:
+        from feedwright.building.compiler_cache import install_launchers
+
         run = self.run
         for tool in (CONDA_BUILD, COMPILER_CACHE):
             place = Place(str(locks.lock_file(run.project)))
@@ -53,6 +55,7 @@ class Engine(BaseEngine):
         used = {f"engine: {name}": locks.installed_pins(tool) for name, tool in run.tools.items()}
         for work in works:
             work.result.environments |= used
+            install_launchers(work)
         self.turns = Turns(works, self.run.children.stopped)
 
     def build(self, work: Work) -> None:
