@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+import time
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 REMOTE_VARIABLE = "FEEDWRIGHT_CCACHE_REMOTE"
 _COMPILERS = re.compile(r"(gcc|gxx|binutils)_impl_.*|(lib)?clang.*|libllvm.*|cuda-(nvcc|nvvm|crt).*|vs20\d\d.*")
 _IN_LAYOUT = re.compile(r"source|patch .*|recipe .*\.patch")
+_PROBE = re.compile(r"CMakeScratch|CMakeTmp|/Modules/|CMakeFiles/_?CMake")
 _SCRIPTS = {
     # nvcc reads flags from the environment, and ccache does not know that. They go in as a digest, since ccache
     # cannot read back an entry whose namespace has over 255 bytes.
@@ -84,9 +86,21 @@ def variables(work: Work, tools: Sequence["RepoDataRecord"]) -> dict[str, str]:
         "CCACHE_NAMESPACE": digest(sorted(r.sha256 or b"" for r in tools if _COMPILERS.fullmatch(r.name.normalized)))[
             :16
         ],
+        # A header's ctime changes whenever any environment links its package. ccache would take that for an edit
+        # during the compile, drop the object and compile it again. A real edit still shows in the mtime.
+        "CCACHE_SLOPPINESS": "include_file_ctime",
         "CCACHE_STATSLOG": str(statistics_file(work)),
         **({"CCACHE_REMOTE_STORAGE": remote} if (remote := os.environ.get(REMOTE_VARIABLE)) else {}),
     }
+
+
+def undate_future(folder: Path) -> None:
+    """ccache compiles twice, and keeps nothing, if a file is from a clock that runs ahead."""
+    now = time.time()
+    for parent, _, names in os.walk(folder):
+        for path in (os.path.join(parent, name) for name in names):
+            if os.lstat(path).st_mtime > now and not os.path.islink(path):
+                os.utime(path, (now, now))
 
 
 def source_layout(folder: Path) -> str:
@@ -113,17 +127,17 @@ def statistics_file(work: Work) -> Path:
 
 
 def count(work: Work) -> None:
-    """Puts this run's hits and misses into the job's report. CMake's own small probes are left out."""
+    """Puts this run's hits and misses into the job's report. CMake's own small probes are left out.
+
+    A compile that ccache would not keep counts as a miss.
+    """
     counted: Counter[str] = Counter()
     if statistics_file(work).exists():
         with statistics_file(work).open(errors="replace") as lines:
             probe = False
             for line in lines:
-                probe = (
-                    bool(re.search(r"CMakeScratch|CMakeTmp|/Modules/|CMakeFiles/_?CMake", line))
-                    if line[0] == "#"
-                    else probe
-                )
-                counted[line.strip()] += line[0] != "#" and not probe
+                if line[0] == "#":
+                    probe = bool(_PROBE.search(line))
+                counted["call" if line[0] == "#" else line.strip()] += not probe
     work.result.cache_hits = counted["direct_cache_hit"] + counted["preprocessed_cache_hit"]
-    work.result.cache_misses = counted["cache_miss"]
+    work.result.cache_misses = counted["call"] - work.result.cache_hits - counted["compile_failed"]

@@ -183,6 +183,7 @@ class Session:
         self._step.close()
         if not (self._output and self._counts):  # the source has just been copied
             self._delivery.trusted &= not any(map(work.run.source_moved_on, work.resolved.sources))
+            compiler_cache.undate_future(work.scratch / "work")
         if not self._counts:
             self._layout = compiler_cache.source_layout(work.scratch / "work")
             wanted = [self.outputs[file].environments for file in self._delivery.to_build]

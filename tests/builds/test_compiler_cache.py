@@ -1,0 +1,109 @@
+"""What the compiler cache must notice, what it must not mind, and what it counts."""
+
+import os
+import subprocess
+import time
+import uuid
+
+import pytest
+from building import build, compiled, edit, tiny
+from support import NVCC, write
+
+from feedwright import BuildOptions, Project
+from feedwright.building import compiler_cache
+from feedwright.building.run import opened
+from feedwright.events import silent
+from feedwright.world.environments import on_path
+
+KERNEL = """\
+#ifndef __CUDA_ARCH__
+#include "host.h"
+#endif
+__global__ void fill(int* x) {
+#if __CUDA_ARCH__ >= 900
+  *x = 1111;
+#endif
+}
+"""
+ARCHS = ["-gencode", "arch=compute_80,code=sm_80", "-gencode", "arch=compute_90,code=sm_90"]
+SLOW_COMPILER = """\
+#!/bin/bash
+if [[ " $* " != *" -E "* ]]; then
+  echo >> compiles
+  sleep 0.3
+  eval "${MEANWHILE-}"
+fi
+exec g++ "$@"
+"""
+
+
+class Cached:
+    """Compiles in a job's folder, with the variables that its scripts get."""
+
+    def __init__(self, work):
+        self.work, self.folder = work, work.scratch
+        self.env = on_path(NVCC.ensure()) | compiler_cache.variables(work, [])
+        self.unique = f"int run_{uuid.uuid4().hex};\n"
+
+    def compiles(self, language, *command, **variables):
+        compiler_cache.statistics_file(self.work).unlink(missing_ok=True)
+        launcher = self.env[f"CMAKE_{language}_COMPILER_LAUNCHER"]
+        subprocess.run([launcher, *command, "-o", "made.o"], cwd=self.folder, env=self.env | variables, check=True)
+        compiler_cache.count(self.work)
+        assert self.work.result.cache_hits + self.work.result.cache_misses == 1
+        return bool(self.work.result.cache_misses)
+
+
+@pytest.fixture
+def cached(tmp_path):
+    with opened(Project.open(tiny(tmp_path)), BuildOptions(), silent) as (engine, [work]):
+        engine.start([work])
+        yield Cached(work)
+
+
+@pytest.fixture
+def slowly(cached):
+    files = {"slow-g++": SLOW_COMPILER, "one.cc": f'{cached.unique}#include "one.h"\n', "one.h": "int one = 1;\n"}
+    (write(cached.folder, files) / "slow-g++").chmod(0o755)
+    return lambda meanwhile="": cached.compiles("CXX", "./slow-g++", "-c", "one.cc", MEANWHILE=meanwhile)
+
+
+def test_a_header_that_another_environment_links_meanwhile_costs_no_second_compile(cached, slowly):
+    assert slowly("ln one.h elsewhere.h && rm elsewhere.h")
+    assert not slowly()
+    assert (cached.folder / "compiles").read_text() == "\n"
+
+
+def test_an_object_whose_header_is_edited_meanwhile_is_counted_and_not_kept(cached, slowly):
+    assert slowly("echo 'int one = 2;' > one.h")
+    write(cached.folder, {"one.h": "int one = 1;\n"})
+    assert slowly()
+
+
+def test_a_source_from_a_clock_that_runs_ahead_is_compiled_once(tmp_path):
+    project, tomorrow = tiny(tmp_path), time.time() + 86400
+    for path in project.glob("source/*.c"):
+        os.utime(path, (tomorrow, tomorrow))
+    assert compiled(build(project)) == 4
+    edit(project / "source/one.c", "return 1;", "return 0 + 1;")
+    [job] = build(project)["jobs"]
+    assert (job["cache_misses"], job["cache_hits"]) == (1, 3)
+
+
+def test_a_cuda_edit_for_the_host_or_a_later_architecture_is_compiled(cached):
+    """nvcc compiles a file once for the host and once for each architecture."""
+    cached.env["NVCC_PREPEND_FLAGS"] = f"-I/{'placehold/' * 30}include"  # as long as in a conda build
+    folder = write(cached.folder, {"kernel.cu": cached.unique + KERNEL, "host.h": "int host() { return 2222; }\n"})
+
+    def compiles(**variables):
+        return cached.compiles("CUDA", NVCC.program("nvcc"), *ARCHS, "-x", "cu", "-c", "kernel.cu", **variables)
+
+    assert compiles()
+    edit(folder / "kernel.cu", "#endif\n}", "#endif  // only a comment\n}")
+    assert not compiles()
+    edit(folder / "kernel.cu", "1111", "3333")
+    assert compiles()
+    edit(folder / "host.h", "2222", "4444")
+    assert compiles()
+    assert not compiles()
+    assert compiles(NVCC_APPEND_FLAGS="--use_fast_math")
