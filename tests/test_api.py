@@ -2,7 +2,7 @@ import re
 import subprocess
 import sys
 
-from support import ROOT, write
+from support import ROOT
 
 import feedwright
 from feedwright.cli.main import VERBS
@@ -29,11 +29,3 @@ def test_the_docs_name_every_verb_and_link_to_what_exists():
             if anchor:
                 headings = re.findall(r"^#+ (.*)", linked.read_text().lower(), re.MULTILINE)
                 assert anchor in [heading.replace(" ", "-") for heading in headings], f"{page.name}: #{anchor}"
-
-
-def test_the_smallest_project_of_the_docs_generates_and_passes_check(tmp_path):
-    meta, model = re.findall(r"```(?:yaml|python)\n(.*?)```", (ROOT / "docs/model.md").read_text(), re.DOTALL)
-    files = {"recipe/meta.yaml": meta, "recipe/model.py": model, "recipe/steps/install.sh": "make install\n"}
-    write(tmp_path, files | {"source/LICENSE": ""})
-    assert "meta.yaml" in feedwright.generate(feedwright.Project.open(tmp_path)).changed[0]
-    assert [one.rule for one in feedwright.check(feedwright.Project.open(tmp_path)) if one.severity == "error"] == []

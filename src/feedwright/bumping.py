@@ -109,19 +109,25 @@ def _moved(project: Project, version: str, text: bytes, report: Reporter) -> tup
         url = project.release.url.replace(project.release.version, version)
         moved = project.at(replace(project.release, version=version, build=0, url=url))
         return moved.resolve(report=report), moved
+
+    def home(path: str) -> str:
+        return path and os.path.normpath(project.recipe_dir / os.path.relpath(path, draft))
+
     with TemporaryDirectory() as scratch:
         draft = Path(scratch, "recipe").resolve()
         shutil.copytree(project.recipe_dir, draft, ignore=shutil.ignore_patterns(".*", "output"))
         write_files({draft / project.meta_file.name: text})
-        jobs = Project(project.root, draft).resolve(report=report)
+        try:
+            jobs = Project(project.root, draft).resolve(report=report)
+        except InputError as error:
+            if error.place and Path(error.place.file).is_relative_to(draft):
+                error.place = error.place._replace(file=home(error.place.file))
+            raise
     if not any(job.sources for job in jobs):
         hint = "if the variant files have no job for a release candidate, add one first"
         raise InputError(
             f"no job of this recipe builds {version} from a source", Place(str(project.meta_file)), hint=hint
         )
-
-    def home(path: str) -> str:
-        return path and os.path.normpath(project.recipe_dir / os.path.relpath(path, draft))
 
     def at_home(one: ResolvedSource) -> ResolvedSource:
         place = one.place and one.place._replace(file=str(project.meta_file))

@@ -3,16 +3,14 @@
 import json
 import re
 import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 from building import build, compiled, edit, report_of, tiny
-from support import ROOT, feedwright
+from documented import python, shell, text_of
+from support import feedwright
 
 from feedwright.demo import write_demo
 from feedwright.world.cache import cache_dir
-from feedwright.world.environments import on_path
 from feedwright.world.machine import can_run
 from feedwright.world.packages import members
 from feedwright.world.tools import Tool
@@ -67,19 +65,10 @@ def test_tuned_and_stock_make_the_same_packages(tmp_path):
     assert tuned["libtiny-1.0-plain_0.conda", "lib/libcore.so"][2].startswith(b"\x7fELF")
 
 
-def run_documented(page, folder, commands):
-    """Runs some of a page's console commands, in one shell that stops at a failure."""
-    lines = re.findall(r"^\$ (.*)", (ROOT / "docs" / page).read_text(), re.MULTILINE)[commands]
-    author = {f"GIT_{who}_{what}": "t@example.invalid" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
-    env = on_path(Path(sys.prefix)) | author
-    done = subprocess.run(["bash", "-exc", "\n".join(lines)], cwd=folder, env=env, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done
-
-
 def test_the_demo_installs_under_each_python_and_the_tutorial_works(tmp_path):
     project = tmp_path / "toytorch"
-    run_documented("tutorial.md", tmp_path, slice(2))
+    tutorial = re.findall(r"^\$ (.*)", text_of("tutorial.md"), re.MULTILINE)
+    shell(tmp_path, *tutorial[:2])
     outputs = report_of(project)["outputs"]
     assert [(one["name"], one["python"], one["core_objects_recompiled"], one["tests"]) for one in outputs] == [
         ("libtoytorch", "", 0, "passed"),
@@ -87,19 +76,17 @@ def test_the_demo_installs_under_each_python_and_the_tutorial_works(tmp_path):
     ]
     assert {one["core_objects"] for one in outputs} == {20}
     patched = "import math, toytorch as t; print(t.package_type, t.relu([math.nan])[0], hex(t.checksum(b'a')))"
-    for python in ("3.11", "3.13"):
+    for version in ("3.11", "3.13"):
         channels = ["--override-channels", "-c", (project / "output").as_uri(), "-c", "conda-forge"]
-        create = ["create", "-qy", "-r", cache_dir("test-micromamba"), "-p", tmp_path / python, *channels]
-        subprocess.run([MICROMAMBA.program("micromamba"), *create, "toytorch", f"python={python}"], check=True)
-        said = subprocess.check_output([tmp_path / python / "bin/python", "-c", patched], text=True)
+        create = ["create", "-qy", "-r", cache_dir("test-micromamba"), "-p", tmp_path / version, *channels]
+        subprocess.run([MICROMAMBA.program("micromamba"), *create, "toytorch", f"python={version}"], check=True)
+        said = subprocess.check_output([tmp_path / version / "bin/python", "-c", patched], text=True)
         assert said.split() == ["conda", "nan", "0xaf63dc4c8601ec8c"]
 
-    rest = run_documented("tutorial.md", project, slice(2, None))
-    assert "packaging added" in rest.stdout
+    assert "packaging added" in shell(project, *tutorial[2:])
     assert (project / "patches/0003-Add-the-answer.patch").exists()
     assert compiled(report_of(project)) <= 1 < report_of(project)["jobs"][0]["cache_hits"]
-    example = re.search(r"```python\n(.*?)```", (ROOT / "docs/commands.md").read_text(), re.DOTALL)[1]
-    assert "linux-64/toytorch-1.0.0" in subprocess.check_output([sys.executable, "-c", example], cwd=project, text=True)
+    assert "linux-64/toytorch-1.0.0" in python(project, "commands.md")
 
 
 def toytorch(root, variants=(), model=()):

@@ -106,3 +106,9 @@ def test_a_failure_changes_nothing(tmp_path, version, sha256, error):
     with pytest.raises(error):
         bump(Project.open(tmp_path), version, sha256=sha256)
     assert snapshot(tmp_path) == before
+
+
+def test_a_version_that_the_recipe_cannot_take_is_blamed_on_its_own_file(tmp_path):
+    with pytest.raises(InputError, match="package/version") as refused:
+        bump(project(tmp_path, "v0"), "2.0-rc1")
+    assert refused.value.place.file == str(tmp_path / "recipe/meta.yaml")

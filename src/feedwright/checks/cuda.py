@@ -27,7 +27,7 @@ def toolkit_of(subject: Subject, job: Job) -> Toolkit | None:
     return find_toolkit(job.variant.get(KEY, ""), subject.project.recipe.toolkits if subject.project.model_file else ())
 
 
-def has_cuda(job: Job) -> bool:
+def names_toolkit(job: Job) -> bool:
     return bool(version_numbers(job.variant.get(KEY, "")))
 
 
@@ -38,7 +38,7 @@ def valid_range(subject: Subject, job: Job) -> str:
 
 def _compiles_cuda(build: Build) -> bool:
     needs = (fact.value for one in build.resolved.outputs for fact in one.lists.get("requirements.build", ()))
-    return has_cuda(build.job) and any(re.match(r"(cuda-)?nvcc", spec) for spec in needs)
+    return names_toolkit(build.job) and any(re.match(r"(cuda-)?nvcc", spec) for spec in needs)
 
 
 def place_of_key(build: Build, key: str = KEY) -> Place:
@@ -113,7 +113,7 @@ def cuda_component(build: Build) -> Iterator[Problem]:
 
 @job_rule("cuda-setting")
 def cuda_setting(build: Build) -> Iterator[Problem]:
-    wanted, switch = has_cuda(build.job), build.value("USE_CUDA")
+    wanted, switch = names_toolkit(build.job), build.value("USE_CUDA")
     if (
         build.torch_like
         and switch

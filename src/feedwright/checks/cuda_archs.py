@@ -6,7 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from feedwright.checks.build import Build
-from feedwright.checks.cuda import KEY, flavour_of, has_cuda, place_of_key, toolkit_of, valid_range
+from feedwright.checks.cuda import KEY, flavour_of, names_toolkit, place_of_key, toolkit_of, valid_range
 from feedwright.checks.environment import is_plain
 from feedwright.checks.rules import Problem, error_if, job_rule
 from feedwright.errors import InputError
@@ -21,7 +21,9 @@ ORIN = "8.7"
 
 def _list(build: Build) -> tuple[str, Fact] | None:
     names = (archs.TORCH_VARIABLE, *(() if build.torch_version else archs.CMAKE_VARIABLES))
-    return next(((name, build.environment[name]) for name in names if build.value(name) and has_cuda(build.job)), None)
+    return next(
+        ((name, build.environment[name]) for name in names if build.value(name) and names_toolkit(build.job)), None
+    )
 
 
 def _numeric(variable: str, fact: Fact) -> tuple[list[archs.Arch], list[str]]:
@@ -39,7 +41,7 @@ def _numeric(variable: str, fact: Fact) -> tuple[list[archs.Arch], list[str]]:
 @job_rule("cuda-no-list")
 def cuda_no_list(build: Build) -> Iterator[Problem]:
     stops = any(trace.failure for trace in build.all_traces)
-    if build.torch_version and has_cuda(build.job) and not _list(build) and not stops:
+    if build.torch_version and names_toolkit(build.job) and not _list(build) and not stops:
         yield Problem(
             f"no TORCH_CUDA_ARCH_LIST is exported for CUDA {build.job.variant[KEY]}",
             getattr(build.environment.get("USE_CUDA"), "place", None) or place_of_key(build),

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from feedwright.checks.build import Build
-from feedwright.checks.cuda import has_cuda, valid_range
+from feedwright.checks.cuda import names_toolkit, valid_range
 from feedwright.checks.rules import Problem, job_rule, recipe_rule
 from feedwright.checks.subject import Subject
 from feedwright.errors import Place
@@ -25,7 +25,7 @@ def job_refused(subject: Subject) -> Iterator[Problem]:
 
     def refused(job: Job, said: str, place: Place | None, hint: str = "") -> Problem:
         fix = hint or "handle this variant, or take it out of the matrix"
-        about_cuda = has_cuda(job) and re.search("cuda", said, re.IGNORECASE) and valid_range(subject, job)
+        about_cuda = names_toolkit(job) and re.search("cuda", said, re.IGNORECASE) and valid_range(subject, job)
         return Problem(said, place, f"{fix}; {about_cuda}" if about_cuda else fix, jobs=(job.id,))
 
     for build in subject.builds:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import rattler
 
 from feedwright.checks.build import Build
-from feedwright.checks.cuda import KEY, has_cuda
+from feedwright.checks.cuda import KEY, names_toolkit
 from feedwright.checks.specs import package_name
 from feedwright.checks.subject import Subject
 from feedwright.errors import InputError, SolveError
@@ -58,7 +58,7 @@ def _record(output: ResolvedOutput) -> _Record:
 
 def _environments(build: Build) -> Iterator[tuple[str, Sequence[Fact], _Environment]]:
     job, records = build.job, {id(output): _record(output) for output in build.resolved.outputs}
-    cuda = job.variant[KEY] if has_cuda(job) else ""
+    cuda = job.variant[KEY] if names_toolkit(job) else ""
     for output in build.resolved.outputs:
         lists, mine = output.lists, records[id(output)]
         near = [records[id(one)] for one in build.resolved.outputs if one.python in ("", output.python or one.python)]

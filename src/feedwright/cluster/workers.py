@@ -19,7 +19,7 @@ def connected(address: str) -> Iterator["Client"]:
     try:
         from distributed import Client
     except ImportError:
-        raise MachineError("--scheduler needs Dask", hint="pip install 'feedwright[cluster]'") from None
+        raise MachineError("--scheduler needs Dask", hint="in its clone: pip install '.[cluster]'") from None
     if not address.strip():  # Dask would start a cluster of its own
         raise InputError("the scheduler's address is empty")
     try:
