@@ -7,7 +7,7 @@ import uuid
 
 import pytest
 from building import build, compiled, edit, tiny
-from support import NVCC, write
+from support import NVCC, feedwright, write
 
 from feedwright import BuildOptions, Project
 from feedwright.building import compiler_cache
@@ -88,6 +88,33 @@ def test_a_source_from_a_clock_that_runs_ahead_is_compiled_once(tmp_path):
     edit(project / "source/one.c", "return 1;", "return 0 + 1;")
     [job] = build(project)["jobs"]
     assert (job["cache_misses"], job["cache_hits"]) == (1, 3)
+
+
+def test_cxx20_is_cached_but_for_the_files_with_modules(tmp_path):
+    cmake = (
+        "cmake_minimum_required(VERSION 3.28)\nproject(tiny CXX)\nset(CMAKE_CXX_STANDARD 20)\n"
+        "add_executable(tiny main.cpp one.cpp three.cpp)\ninstall(TARGETS tiny)\n"
+        "target_sources(tiny PRIVATE FILE_SET CXX_MODULES FILES two.cpp)\n"
+    )
+    main = 'import two;\nint one(), three();\nint main() { __builtin_printf("%d %d %d\\n", one(), two(), three()); }\n'
+    files = {
+        "CMakeLists.txt": cmake,
+        "main.cpp": main,
+        "one.cpp": '#include "one.h"\nint one() { return ONE; }\n',
+        "one.h": f"#define ONE 1\nint run_{uuid.uuid4().hex};\n",
+        "two.cpp": "export module two;\nexport inline int two() { return 2; }\n",
+        "three.cpp": "#include <vector>\nint three() { return std::vector<int>(3).size(); }\n",
+    }
+    project = tiny(tmp_path, {f"source/{name}": text for name, text in files.items()} | {"source/check.py": ""})
+    edit(project / "recipe/meta.yaml", "compiler('c')", "compiler('cxx')")
+    edit(project / "conda_build_config.yaml", "c_compiler: gcc\nc_compiler", "cxx_compiler: gxx\ncxx_compiler")
+    build(project)
+    edit(project / "source/one.h", "ONE 1", "ONE 7")
+    edit(project / "source/two.cpp", "return 2", "return 8")
+    write(project, {"recipe/expected.txt": "7 8 3\n"})
+    said = feedwright("-C", project, "build").stderr
+    assert "compiled 3 objects; 1 came from the cache" in said
+    assert "2 objects cannot be cached; ccache says: unsupported compiler option" in said
 
 
 def test_a_cuda_edit_for_the_host_or_a_later_architecture_is_compiled(cached):

@@ -5,17 +5,21 @@ import threading
 import time
 
 import pytest
+from audit.building import package
 from hypothesis import given
 from hypothesis import strategies as st
 from support import ROOT, feedwright, write
 
 from feedwright.building import logs, prefixes, storage
+from feedwright.building.channel import OutputChannel
+from feedwright.building.report import Package
 from feedwright.building.sources import tree_digest
 from feedwright.building.turns import Turns
 from feedwright.errors import MachineError
 from feedwright.world import machine
 from feedwright.world.cache import cache_dir
 from feedwright.world.channels import Channels
+from feedwright.world.files import replacing
 
 
 def test_the_plan_puts_each_output_after_what_it_needs():
@@ -131,6 +135,17 @@ def test_a_later_job_changes_only_the_order_of_its_pythons(labels):
         assert [file for file in order if pythons[file] in ("", label)] == [
             file for file in pythons if pythons[file] in ("", label)
         ]
+
+
+def test_publishing_leaves_alone_a_log_that_another_job_is_writing(tmp_path):
+    made = package(tmp_path, "a")
+    described = Package(
+        job="linux-64", name="a", version="1.0", build="0", file=f"linux-64/{made.name}", sha256="", size=0
+    )
+    with replacing(tmp_path / "output/logs/job.log") as draft:
+        draft.write_text("said")
+        OutputChannel(tmp_path / "output").publish(made, described, rebuilt=True)
+    assert (tmp_path / "output/logs/job.log").read_text() == "said"
 
 
 def test_cgroup_limits_bound_the_number_of_compilers(tmp_path, monkeypatch):

@@ -85,6 +85,23 @@ def test_an_error_names_its_line(tmp_path, old, new, said):
     assert raised.value.place == (str(meta), line_of(meta, new.split("\n")[0]))
 
 
+@pytest.mark.parametrize(
+    ("rest", "said", "line"),
+    [
+        ("test:\n  requires:\n    - six\n    -\n", "empty entry", 7),
+        ("outputs:\n  - name: b\n    test:\n      requires: six\n", "must be a list", 7),
+        ("outputs:\n  - name: b\n  -\n", "no name", 6),
+        ("outputs:\n  - name:\n", "no name", 5),
+        ("outputs:\n  - script: b.sh\n", "no name", 5),
+    ],
+)
+def test_a_slip_that_conda_build_cannot_explain(tmp_path, rest, said, line):
+    (tmp_path / "meta.yaml").write_text(f"package:\n  name: a\n  version: 1\n{rest}")
+    with pytest.raises(InputError, match=said) as raised:
+        Project.open(tmp_path).resolve()
+    assert raised.value.place.line == line
+
+
 def test_an_answer_is_remembered_until_an_input_changes(tmp_path):
     def rendered():
         events = []

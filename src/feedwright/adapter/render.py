@@ -97,6 +97,14 @@ def _placed(values: list[Any], node: Any, trace: tracing.Trace) -> list[tuple[st
     return placed
 
 
+def _refuse_odd_tests(needs: Any, trace: tracing.Trace) -> None:
+    """conda-build stumbles on these only once the package is built."""
+    if needs and needs.value and isinstance(needs.value, str):
+        raise _Refused("test/requires must be a list", trace.origins[needs.start_mark.line])
+    for empty in (one for one in tracing.children(needs) if one is not needs and one.value == ""):
+        raise _Refused("test/requires has an empty entry", trace.origins[empty.start_mark.line])
+
+
 def _output(meta: Any) -> dict[str, Any]:
     trace = tracing.trace(meta)
     declared: dict[str, Any] = next(
@@ -104,6 +112,7 @@ def _output(meta: Any) -> dict[str, Any]:
     )
     nodes = tracing.children(tracing.child(trace.root, "outputs"))
     own = next((one for one in nodes if getattr(tracing.child(one, "name"), "value", None) == meta.name()), None)
+    _refuse_odd_tests(tracing.child(own or trace.root, "test", "requires"), trace)
     rest = {key: declared[key] for key in ("script", "script_interpreter", "files", "type") if key in declared}
     lists = {}
     for path, values in _leaves({**meta.meta, **rest}):
@@ -176,6 +185,14 @@ def _render(recipe: str, job: dict[str, Any], scratch: str) -> dict[str, Any]:
     return {"outputs": outputs, "sources": list(_sources(top))}
 
 
+def _nameless_output() -> int | None:
+    """The line of one, in what conda-build was last reading."""
+    trace = tracing.latest()
+    outputs = tracing.children(tracing.child(trace.root, "outputs"))
+    nameless = (one for one in outputs if not getattr(tracing.child(one, "name"), "value", ""))
+    return next((trace.origins[one.start_mark.line] for one in nameless), None)
+
+
 def _explained(error: BaseException) -> tuple[str, int]:
     """A message, and the line of meta.yaml where that is known."""
     if isinstance(error, _Refused):
@@ -192,6 +209,8 @@ def _explained(error: BaseException) -> tuple[str, int]:
     selector = re.match(r"Invalid selector in meta.yaml line (\d+):", message := str(error) or type(error).__name__)
     if selector:
         return f"cannot read the selector: {message.strip().splitlines()[-1].strip()}", int(selector[1])
+    if re.search(r"^'name'$|package/name missing|no attribute 'get'", message) and (line := _nameless_output()):
+        return "this output has no name", line
     return " ".join(message.split()), 0
 
 

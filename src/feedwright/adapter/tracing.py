@@ -89,6 +89,11 @@ def trace(meta: Any) -> Trace:
     return _traced(meta.marked, *_selected(_unmarked(meta.marked), meta.config))
 
 
+def latest() -> Trace:
+    lines = tuple(range(1, len(Latest.marked.splitlines()) + 1))
+    return _traced(Latest.marked, _unmarked(Latest.marked), lines)
+
+
 @lru_cache(64)
 def _traced(marked: str, text: str, numbers: tuple[int, ...]) -> Trace:
     rendered = origins(marked)

@@ -76,7 +76,9 @@ def _modelled(project: Project, files: Mapping[str, str], report: Reporter) -> l
     with TemporaryDirectory() as scratch:
         root = Path(scratch).resolve()
         recipe_dir = root / project.recipe_dir.relative_to(project.root)
-        shutil.copytree(project.recipe_dir, recipe_dir, ignore=shutil.ignore_patterns(".git"), dirs_exist_ok=True)
+        shutil.copytree(
+            project.recipe_dir, recipe_dir, ignore=shutil.ignore_patterns(".git", ".#*"), dirs_exist_ok=True
+        )
         write_files({recipe_dir / name: text.encode() for name, text in files.items()})
         try:
             modelled = views_of(Project(root, recipe_dir), [*project.jobs((), report), *_skipped(project)], report)

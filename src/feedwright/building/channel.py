@@ -42,7 +42,7 @@ class OutputChannel:
         """If it is `rebuilt` under a name that is there, the packages pinned to the old one go. Returns those."""
         target = self.folder / package.file
         with self._locked():
-            for leftover in self.folder.glob("*/.*.partial"):
+            for leftover in target.parent.glob(".*.partial"):
                 remove(leftover)
             with replacing(target) as draft:
                 shutil.copyfile(file, draft)
@@ -55,13 +55,17 @@ class OutputChannel:
         return [path.name for path in stale]
 
     def _pinned_to(self, package: Package) -> list[Path]:
-        exact = [package.name, package.version, package.build]
-        return [
-            subdir / name
-            for subdir in {(self.folder / package.file).parent, self.folder / "noarch"}
-            for name, record in self._listed(subdir).items()
-            if any(spec.replace("==", "").split() == exact for spec in record.get("depends", ()))
-        ]
+        """Directly, or through others."""
+        subdirs = {(self.folder / package.file).parent, self.folder / "noarch"}
+        left = {subdir / name: record for subdir in subdirs for name, record in self._listed(subdir).items()}
+        left.pop(self.folder / package.file, None)
+        gone, found = [[package.name, package.version, package.build]], []
+        for exact in gone:
+            for path, record in list(left.items()):
+                if any(spec.replace("==", "").split() == exact for spec in record.get("depends", ())):
+                    found.append(path)
+                    gone.append([record["name"], record["version"], left.pop(path)["build"]])
+        return found
 
     def _index(self, subdir: Path, fresh: Path) -> None:
         from feedwright.world.channels import local_record

@@ -12,7 +12,9 @@ from typing import TYPE_CHECKING
 from feedwright.building.sources import tree_digest
 from feedwright.building.storage import cache_limit
 from feedwright.building.work import Work
+from feedwright.events import Event
 from feedwright.runtime.handover import SOURCE_SUFFIXES
+from feedwright.world import units
 from feedwright.world.cache import cache_dir, work_dir
 from feedwright.world.files import digest, replacing
 from feedwright.world.tools import COMPILER_CACHE
@@ -24,7 +26,22 @@ REMOTE_VARIABLE = "FEEDWRIGHT_CCACHE_REMOTE"
 _COMPILERS = re.compile(r"(gcc|gxx|binutils)_impl_.*|(lib)?clang.*|libllvm.*|cuda-(nvcc|nvvm|crt).*|vs20\d\d.*")
 _IN_LAYOUT = re.compile(r"source|patch .*|recipe .*\.patch")
 _PROBE = re.compile(r"CMakeScratch|CMakeTmp|/Modules/|CMakeFiles/_?CMake")
+_REFUSAL = re.compile(r"unsupported_.*|could_not_use_.*|modified_input_file")
 _SCRIPTS = {
+    # From 3.28, CMake gives each C++20 file options for modules, which ccache refuses. The map shows if it has any.
+    "ccache-c++": """#!/bin/bash
+plain=() map=
+for word; do
+  case "${word}" in
+    -fmodules-ts) plain+=(--ccache-skip) ;;
+    -fdeps-format=*) continue ;;
+    -fmodule-mapper=*.modmap) map="$(< "${word#*=}")" ;;
+  esac
+  plain+=("${word}")
+done
+[[ "${map}" != '$root .' ]] || set -- "${plain[@]}"
+exec "${0%/*}/ccache" "$@"
+""",
     # nvcc reads flags from the environment, and ccache does not know that. They go in as a digest, since ccache
     # cannot read back an entry whose namespace has over 255 bytes.
     "ccache-nvcc": """#!/bin/bash
@@ -67,7 +84,8 @@ def launchers(work: Work) -> dict[str, str]:
     if sys.platform == "win32":
         return dict.fromkeys(names, str(_program(work)))
     launcher = str(work.root / "ccache")
-    return dict.fromkeys(names, launcher) | {"CMAKE_CUDA_COMPILER_LAUNCHER": f"{launcher}-nvcc"}
+    own = {"CMAKE_CXX_COMPILER_LAUNCHER": f"{launcher}-c++", "CMAKE_CUDA_COMPILER_LAUNCHER": f"{launcher}-nvcc"}
+    return dict.fromkeys(names, launcher) | own
 
 
 def variables(work: Work, tools: Sequence["RepoDataRecord"]) -> dict[str, str]:
@@ -129,7 +147,7 @@ def statistics_file(work: Work) -> Path:
 def count(work: Work) -> None:
     """Puts this run's hits and misses into the job's report. CMake's own small probes are left out.
 
-    A compile that ccache would not keep counts as a miss.
+    A compile that ccache would not keep counts as a miss, and gives a warning.
     """
     counted: Counter[str] = Counter()
     if statistics_file(work).exists():
@@ -141,3 +159,6 @@ def count(work: Work) -> None:
                 counted["call" if line[0] == "#" else line.strip()] += not probe
     work.result.cache_hits = counted["direct_cache_hit"] + counted["preprocessed_cache_hit"]
     work.result.cache_misses = counted["call"] - work.result.cache_hits - counted["compile_failed"]
+    for reason in filter(_REFUSAL.fullmatch, +counted):
+        said = f"{units.count(counted[reason], 'object')} cannot be cached; ccache says: {reason.replace('_', ' ')}"
+        work.run.report(Event("warning", said, work.job.id))

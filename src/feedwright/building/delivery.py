@@ -21,14 +21,13 @@ class Delivery:
         self._testing: set[str] = set()
         self._published: set[str] = set()
         self._pool = ThreadPoolExecutor(1)
-        self.trusted = True
-        """False once the source has changed under the build: its packages are then never reused."""
         self.to_build: list[str] = []
         self.to_refresh: dict[str, str] = {}
         self._current: list[str] = []
         intact = {file: journal.intact(file) for file in outputs}
         stale = {file for file, made in intact.items() if not made or made.keys.build != outputs[file].keys.build}
-        stale |= {earlier for file in stale for earlier in outputs[file].builds_on}
+        for file in reversed(outputs):
+            stale.update(outputs[file].builds_on if file in stale else ())
         for file, output in outputs.items():
             made = intact[file]
             if not made or file in stale:
@@ -53,7 +52,8 @@ class Delivery:
                 path.name, replace(made, package=replace(made.package, sha256=package.sha256, size=package.size))
             )
         else:
-            self._record(path.name, Made(output.keys if self.trusted else replace(output.keys, build=""), package))
+            keys = output.keys if self._work.trusted else replace(output.keys, build="")
+            self._record(path.name, Made(keys, package))
 
     def _kept(self, file: str, made: Made) -> None:
         keys, package = self._outputs[file].keys, replace(made.package, reused=True)

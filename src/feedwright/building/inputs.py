@@ -7,9 +7,8 @@ from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
 from feedwright.building.locks import lock_file
+from feedwright.building.recipe_files import recipe_files
 from feedwright.building.secrets import secret_values
-from feedwright.building.sources import tree_digest
-from feedwright.building.stage import reaches_outside
 from feedwright.building.work import Work
 from feedwright.project import matrix
 from feedwright.project.lock import LOCK_NAME
@@ -23,30 +22,20 @@ def file_digest(path: Path) -> str:
     return digest(sha256_of(path), os.access(path, os.X_OK))
 
 
-def recipe_files(folder: Path, without: list[Path]) -> dict[str, Path]:
-    found: dict[str, Path] = {}
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        folders[:] = sorted(n for n in folders if n not in (".git", "__pycache__") and Path(parent, n) not in without)
-        found |= {Path(parent, name).relative_to(folder).as_posix(): Path(parent, name) for name in sorted(names)}
-    return {name: path for name, path in found.items() if path.is_file()}
-
-
 def shared_inputs(work: Work) -> dict[str, str]:
     """Those that are not files of the recipe. Each output's own key starts from these."""
-    run, project = work.run, work.run.project
-    sources = work.resolved.sources
+    run, sources = work.run, work.resolved.sources
     # These digests go into the report, so a secret counts only in the journal's own keys.
     secret = dict.fromkeys(secret_values(work.passed_variables), "")
     inputs = {
         "feedwright": digest(version("feedwright"), CONDA_BUILD.specs),
         "options": digest(run.compression, work.marks),
         "variables": digest(work.passed_variables | secret, [os.environ.get(name) for name in _REACH_SCRIPTS]),
-        "source": digest([run.source_digest(source) for source in sources]),
+        "source": digest([run.source_snapshot(source).digest for source in sources]),
         **{f"patch {patch.name}": sha256_of(Path(patch.file)) for source in sources for patch in source.patches},
     }
-    if reaches_outside(project, run.texts):
-        apart = [*run.not_inputs, project.recipe_dir, *project.variant_files, lock_file(project)]
-        inputs["project"] = tree_digest(project.recipe_dir.parent, [*apart, project.recipe_dir.parent / ".git"])
+    if run.neighbours:
+        inputs["project"] = run.neighbours_snapshot.digest
     return {name: value[:16] for name, value in inputs.items()}
 
 

@@ -10,16 +10,17 @@ from typing import Any
 
 import msgspec
 
-from feedwright.building.inputs import file_digest, recipe_files, shared_inputs
+from feedwright.building.inputs import file_digest, shared_inputs
 from feedwright.building.journal import Keys
+from feedwright.building.recipe_files import code_in, recipe_files
 from feedwright.building.solver import Records, Solver
-from feedwright.building.stage import SCRIPTS
 from feedwright.building.work import Work
 from feedwright.resolve import python_label
 from feedwright.world.files import digest
 from feedwright.world.packages import Index
 
 _RECIPE_PATH = re.compile(r"""RECIPE_DIR[}%"']*([/\\][^\s;|&<>)]*)?""")
+_RUN_UNASKED = re.compile(r"build\.sh|bld\.bat|.*(pre|post)-(un)?link\.\w+")
 _VARYING = re.compile(r"\$\{?\w+\}?|%\w+%|\{.*\}|\$\(.*")
 
 
@@ -40,6 +41,11 @@ class Finalized(msgspec.Struct):
         return python_label({"python": self.python}) if self.python else ""
 
     @property
+    def stated_variables(self) -> dict[str, str]:
+        entries = _listed((self.definition["recipe"].get("build") or {}).get("script_env"))
+        return dict(entry.split("=", 1) for entry in entries if "=" in entry)
+
+    @property
     def title(self) -> str:
         return f"{self.index.name} for Python {self.python_label}" if self.python else self.index.name
 
@@ -57,7 +63,7 @@ class Output:
     """build, host, run and test."""
     keys: Keys
     builds_on: Sequence[str]
-    """Earlier outputs whose scripts may have left something for this one in the work folder."""
+    """Earlier outputs, but for another Python's, whose scripts may have left this one something in the work folder."""
 
 
 def _listed(value: Any) -> list[str]:
@@ -83,18 +89,19 @@ def _recipe_patterns(script: str) -> Iterator[str]:
 
 def _building_files(work: Work, every: Sequence[Finalized], files: Mapping[str, Path]) -> set[str]:
     """Those that may decide what a package holds. One is left out only if nothing that builds so much as names it."""
-    for_tests = {name for output in every for name in _test_files(output, files)}
-    scripts = [path for name, path in files.items() if path.suffix in (*SCRIPTS, ".py") and name not in for_tests]
-    sections = (str(output.definition["recipe"].get(name)) for output in every for name in ("build", "about"))
-    text = "\n".join([*(path.read_text("latin-1") for path in scripts), *sections])
+    for_tests = {name for output in every for name in _test_files(output, files) if not _RUN_UNASKED.fullmatch(name)}
     patches = {patch.name for source in work.resolved.sources for patch in source.patches}
-    idle = {
-        name
-        for name, path in files.items()
-        if path.suffix in (".patch", ".md") and name not in patches and path.suffix not in text
-    }
-    idle |= {name for name in for_tests if name.partition("/")[0] not in text}
-    return (files.keys() - idle | _matching(idle, _recipe_patterns(text))) - {"meta.yaml"}
+    notes = {name for name, path in files.items() if path.suffix in (".patch", ".md")} - patches
+    sections = [str(one.definition["recipe"].get(name)) for one in every for name in ("build", "about")]
+    sections += [str(one.definition["output"]["script"]) for one in every]
+    idle = for_tests | notes
+    named = files.keys() - idle
+    while named:  # a script that builds may name a test's file, which may name another
+        text = "\n".join([*code_in(files[name] for name in named if not name.endswith(".yaml")), *sections])
+        named = {name for name in idle if (name.partition("/")[0] if name in for_tests else files[name].suffix) in text}
+        named |= _matching(idle, _recipe_patterns(text))
+        idle -= named
+    return files.keys() - idle - {"meta.yaml"}
 
 
 def _has_script(one: Finalized) -> bool:
@@ -136,15 +143,16 @@ def solve_outputs(work: Work, groups: Sequence[Group], solver: Solver, store: Pa
     builds_on: dict[str, list[str]] = {}
     for top, group in groups:
         start = own_key(top, _solve(work, solver, top.index.name, top, {"build": top.build, "host": top.host}))
-        earlier: list[str] = []
+        earlier: list[Finalized] = []
         for one in group:
             # Only earlier outputs exist by now: a tool may well need the channel's copy of this very package.
             found = solved[one.file] = _solve(work, solver, one.title, one, {"build": one.build, "host": one.host})
             solver.expect(store / one.file, one.index)
-            builds_on[one.file] = list(earlier) if _has_script(one) else []
+            alike = (other.file for other in earlier if not (one.python and other.python) or one.python == other.python)
+            builds_on[one.file] = list(alike) if _has_script(one) else []
             before = [start, *(built[file] for file in builds_on[one.file])]
             built[one.file] = digest(before, own_key(one, found), siblings(built, *found.values()))
-            earlier += [one.file] * (_has_script(one) and not one.python and one != top)
+            earlier += [one] * (_has_script(one) and one != top)
     outputs: dict[str, Output] = {}
     for top, group in groups:
         for one in group:

@@ -36,6 +36,10 @@ class _Installed(msgspec.Struct):
     def unpacked(self) -> Path:
         return cache_dir("packages") / f"{self.name}-{self.version}-{self.build}"
 
+    @property
+    def has_link_script(self) -> bool:
+        return not {f"bin/.{self.name}-post-link.sh", f"Scripts/.{self.name}-post-link.bat"}.isdisjoint(self.files)
+
 
 class _Seal(msgspec.Struct):
     copied: bool
@@ -105,7 +109,10 @@ class Prefixes:
             seal = None
             remove(_aside(prefix))
         wanted = {(record.sha256 or b"?").hex() for record in records}
-        if not seal or seal.damaged or wanted != {package.sha256 for package in _installed(prefix)}:
+        installed = _installed(prefix)
+        if not seal or seal.damaged or wanted != {package.sha256 for package in installed}:
+            if any(package.has_link_script for package in installed):  # what it made is in no list, and would stay
+                remove(prefix)
             install(records, prefix, platform, copy=copy, reinstall=seal.damaged if seal else None)
             bytecode.provide(records, prefix, platform)
             seal = self._seal(prefix, copy)

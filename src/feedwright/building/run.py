@@ -197,7 +197,8 @@ def prepare(engine: BaseEngine, works: Sequence[Work]) -> None:
     patches = verify([work.resolved for work in works], None, run.report, submodules=submodules)
     for work in works:
         archs = run.plan.cuda_archs if work.job.has_cuda else ()
-        stage.stage(project, work.resolved, work.recipe.parent, run.texts, patches[work.job.id], archs, run.not_inputs)
+        folder, repaired = work.recipe.parent, patches[work.job.id]
+        stage.stage(project, work.resolved, folder, run.texts, repaired, archs, run.not_inputs, run.neighbours)
         work.variant_file.write_text(stage.variant_text(work.resolved), encoding="utf-8")
     engine.start(works)
     for work in works:

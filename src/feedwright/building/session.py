@@ -71,7 +71,7 @@ class Session:
             compiler_cache.count(work)
         if not (self._delivery and self._delivery.complete):
             raise work.error or Cancelled
-        if self._delivery.trusted:
+        if work.trusted:
             journal.content.complete = Complete(job_key(work), list(self.outputs), work.result.environments)
             journal.save()
         self._clear()
@@ -182,7 +182,7 @@ class Session:
         assert self._delivery
         self._step.close()
         if not (self._output and self._counts):  # the source has just been copied
-            self._delivery.trusted &= not any(map(work.run.source_moved_on, work.resolved.sources))
+            work.trusted &= not any(work.run.source_snapshot(one).moved_on() for one in work.resolved.sources)
             compiler_cache.undate_future(work.scratch / "work")
         if not self._counts:
             self._layout = compiler_cache.source_layout(work.scratch / "work")
@@ -218,6 +218,8 @@ class Session:
         assert self._delivery
         self._settle()
         self._step.close()
+        run = self._work.run
+        self._work.trusted &= not (run.neighbours and run.neighbours_snapshot.moved_on())
         file, top = Path(path), self._counts.get("")
         is_top = self.outputs[file.name].finalized.index.name == self._work.resolved.outputs[0].name
         nothing = logs.Handover("python", core_objects=top.core_objects) if top else None

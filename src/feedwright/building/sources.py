@@ -5,8 +5,9 @@ import re
 import shutil
 import stat
 import tarfile
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock
@@ -18,23 +19,38 @@ from feedwright.world.cache import cache_dir
 from feedwright.world.downloads import download
 from feedwright.world.files import digest, replacing, sha256_of
 
-_GIT_STATE = ("HEAD", "packed-refs", "refs")
+_GIT_STATE = ("HEAD", "packed-refs", "refs", "reftable")
 _BATCH = 512
 
 
-def _entries(folder: str, without: Collection[str], walked: list[Path]) -> Iterator[tuple[os.DirEntry[str], bool]]:
+def _entries(
+    folder: str, without: Collection[str], walked: list[Path], is_repository: bool = False
+) -> Iterator[tuple[os.DirEntry[str], bool]]:
     """Each with whether it is a link that leads out of the `walked` folders, and so stands for what is there."""
     with os.scandir(folder) as found:
         entries = sorted(found, key=lambda entry: entry.name)
     for entry in entries:
         # Of a repository, only what `git describe` reads can reach a package.
-        if entry.path in without or (os.path.basename(folder) == ".git" and entry.name not in _GIT_STATE):
+        if entry.path in without or (is_repository and entry.name not in _GIT_STATE):
             continue
         follow = entry.is_symlink() and _leads_out(entry, without, walked)
         yield entry, follow
         if entry.is_dir(follow_symlinks=follow):
             walked += [Path(entry.path).resolve()] * follow
-            yield from _entries(entry.path, without, walked)
+            yield from _entries(entry.path, without, walked, entry.name == ".git")
+        elif entry.name == ".git":
+            for repository in _repositories(Path(entry.path)):
+                yield from _entries(str(repository), without, walked, is_repository=True)
+
+
+def _repositories(pointer: Path) -> Iterator[Path]:
+    """In a worktree or a submodule, .git is a file that names the folder. A worktree's names the shared one in turn."""
+    while pointer.is_file():
+        folder = pointer.parent / os.fsdecode(pointer.read_bytes()).removeprefix("gitdir:").strip()
+        if not folder.is_dir():
+            return
+        yield folder
+        pointer = folder / "commondir" if pointer.name == ".git" else folder
 
 
 def _leads_out(link: os.DirEntry[str], without: Collection[str], walked: list[Path]) -> bool:
@@ -58,17 +74,37 @@ def tree_digest(folder: Path, without: Collection[Path] = (), names_only: tuple[
         return digest(list(pool.map(lambda batch: digest([describe(*one) for one in batch]), batches)))
 
 
-def source_digest(source: ResolvedSource, without: Collection[Path], report: Reporter) -> str:
+def _times(path: Path, without: Collection[Path]) -> str:
+    if path.is_dir():
+        entries = _entries(str(path), set(map(str, without)), [path.resolve()])
+        found = [(entry.path, entry.stat(follow_symlinks=follow)) for entry, follow in entries]
+    else:
+        found = [("", path.stat())]
+    return digest([(name, one.st_mtime_ns, one.st_ctime_ns) for name, one in found if not stat.S_ISDIR(one.st_mode)])
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    digest: str
+    moved_on: Callable[[], bool] = lambda: False
+    """Whether it was written to since. Times show that even where the old content is back."""
+
+    @classmethod
+    def of(cls, path: Path, without: Collection[Path]) -> "Snapshot":
+        before = _times(path, without)
+        content = tree_digest(path, without) if path.is_dir() else sha256_of(path)
+        return cls(content, lambda: _times(path, without) != before)
+
+
+def source_snapshot(source: ResolvedSource, without: Collection[Path], report: Reporter) -> Snapshot:
     """Random for a source whose content cannot be known beforehand, such as a branch, so that it is never skipped."""
     if source.path:
-        if Path(source.path).is_file():
-            return sha256_of(Path(source.path))
-        if not Path(source.path).is_dir():
+        if not Path(source.path).exists():
             raise InputError(f"there is no source folder {source.path}", source.place)
-        return tree_digest(Path(source.path), without)
+        return Snapshot.of(Path(source.path), without)
     if source.urls:
-        return source.sha256.lower() or sha256_of(download(source.urls, "", source.place, report))
-    return source.git_rev if re.fullmatch(r"[0-9a-f]{40}", source.git_rev) else os.urandom(16).hex()
+        return Snapshot(source.sha256.lower() or sha256_of(download(source.urls, "", source.place, report)))
+    return Snapshot(source.git_rev if re.fullmatch(r"[0-9a-f]{40}", source.git_rev) else os.urandom(16).hex())
 
 
 def as_folder(source: Path) -> Path:

@@ -12,6 +12,7 @@ from ruamel.yaml import YAML
 
 from feedwright import generation
 from feedwright.building.locks import lock_file
+from feedwright.building.recipe_files import SCRIPTS
 from feedwright.emit.scalars import scalar
 from feedwright.errors import InputError, Place
 from feedwright.model import archs
@@ -19,24 +20,12 @@ from feedwright.project import Project, matrix
 from feedwright.resolved import ResolvedJob
 from feedwright.world.files import read_text, remove
 
-SCRIPTS = (".sh", ".bat")
 _LOCATION = re.compile(
     r"(\s*(?:-\s+)?)(url|path|git_url|git|fn|file_name|md5|sha\d+|git_(?:rev|tag|depth)|rev|tag|branch):"
-)
-_OUTSIDE = re.compile(
-    r"RECIPE_DIR.{0,12}\.\.|dirname.{0,12}RECIPE_DIR|load_\w+\(.*\.\./|"
-    r"""^\s*(-|(- )?(license_file|readme|url|git_url):)\s+["']?\.\.(?!/patches)""",
-    re.MULTILINE,
 )
 _ARCH_LIST = re.compile(
     rf"""\b({"|".join([archs.TORCH_VARIABLE, *archs.CMAKE_VARIABLES])})=(?:(["'])\d[\w.;+ -]*\2|\d[\w.;+-]*)"""
 )
-
-
-def reaches_outside(project: Project, texts: Mapping[str, str]) -> bool:
-    """Whether the recipe reads files beside its own folder, other than its source and patches."""
-    own = (path for path in project.recipe_dir.iterdir() if path.suffix in (*SCRIPTS, ".yaml") and path.is_file())
-    return any(map(_OUTSIDE.search, texts.values() or (path.read_text("latin-1") for path in own)))
 
 
 def generated_texts(project: Project, format: str, source: Path | None) -> dict[str, str]:
@@ -57,8 +46,12 @@ def stage(
     patches: Mapping[str, bytes],
     cuda_archs: Sequence[archs.Arch],
     not_inputs: Sequence[Path],
+    neighbours: Sequence[Path],
 ) -> None:
-    """Makes `folder/recipe`. Beside it are links to its neighbours in the project, so that `../` still leads there."""
+    """Makes `folder/recipe`, and beside it links to its `neighbours` and local sources, so that `../` leads there.
+
+    Nothing else is linked, since an edit to it would go unseen.
+    """
     remove(folder)
     recipe = folder / "recipe"
     if project.model_file:
@@ -66,9 +59,11 @@ def stage(
     else:
         left_out = {*project.variant_files, *not_inputs, lock_file(project)}
         left_out |= {project.recipe_dir / name for name in ("variants.yaml", ".git")}
-        shutil.copytree(
-            project.recipe_dir, recipe, ignore=lambda at, names: [n for n in names if Path(at, n) in left_out]
-        )
+
+        def ignored(at: str, names: list[str]) -> list[str]:  # an editor's lock is a link to nothing
+            return [name for name in names if Path(at, name) in left_out or not Path(at, name).exists()]
+
+        shutil.copytree(project.recipe_dir, recipe, ignore=ignored)
         meta = recipe / project.meta_file.name
         meta.write_text(_with_source_paths(read_text(project.meta_file), resolved, project), encoding="utf-8")
         for script in recipe.glob("*.sh"):  # bash takes a carriage return for part of a word
@@ -78,14 +73,19 @@ def stage(
         if staged.is_relative_to(folder):
             staged.parent.mkdir(parents=True, exist_ok=True)
             staged.write_bytes(patches[patch.file])
-    linked = os.name != "nt" and (project.root != project.recipe_dir or reaches_outside(project, texts))
-    for neighbour in project.recipe_dir.parent.iterdir() if linked else ():
-        # conda-build would copy the address of the repository, password and all, into each package.
-        wanted = neighbour.name != ".git" or any(source.git_url for source in resolved.sources)
-        if wanted and not (folder / neighbour.name).exists():
-            (folder / neighbour.name).symlink_to(neighbour)
+    for beside in project.recipe_dir.parent.iterdir() if os.name != "nt" else ():
+        if (beside in neighbours or _may_hold_a_source(beside, resolved)) and not (folder / beside.name).exists():
+            (folder / beside.name).symlink_to(beside)
     if cuda_archs:
         _replace_archs(recipe, cuda_archs, project)
+
+
+def _may_hold_a_source(path: Path, resolved: ResolvedJob) -> bool:
+    if any(source.git_url and "://" not in source.git_url for source in resolved.sources):
+        return True
+    local, real = [Path(source.path).resolve() for source in resolved.sources if source.path], path.resolve()
+    # From .git, conda-build would copy the address of the repository, password and all, into each package.
+    return path.name != ".git" and any(one.is_relative_to(real) or real.is_relative_to(one) for one in local)
 
 
 def _with_source_paths(text: str, resolved: ResolvedJob, project: Project) -> str:

@@ -38,8 +38,7 @@ def run_package_tests(work: Work, solver: Solver, output: Output, file: Path) ->
             records = solver.current(output.environments["test"])
             if not set(map(spec_name, specs)) <= {record.name.normalized for record in records}:
                 records = solver.solve(specs, work.job.platform, f"the test environment of {output.title}")
-            listed = (output.finalized.definition["recipe"].get("build") or {}).get("script_env") or ()
-            _run(work, records, output.title, file, dict(entry.split("=", 1) for entry in listed if "=" in entry))
+            _run(work, records, output.title, file, output.finalized.stated_variables)
         for name in downstreams:
             _run_downstream(work, solver, output, name)
         return "passed"

@@ -12,10 +12,12 @@ from typing import TYPE_CHECKING, Any
 
 from feedwright.building import logs, secrets
 from feedwright.building.channel import OutputChannel
+from feedwright.building.locks import lock_file
 from feedwright.building.options import BuildOptions
 from feedwright.building.plan import Plan
+from feedwright.building.recipe_files import neighbours
 from feedwright.building.report import Job, Package, Phase, Pinned
-from feedwright.building.sources import source_digest
+from feedwright.building.sources import Snapshot, source_snapshot
 from feedwright.errors import BuildError, FeedwrightError, MachineError, Place
 from feedwright.events import Event, Reporter
 from feedwright.model.archs import format_archs, listed_archs
@@ -57,7 +59,7 @@ class Run:
     publishing: threading.Lock = field(default_factory=threading.Lock)
     crashes: list[BaseException] = field(default_factory=list)
     """Faults of our own, from other threads."""
-    _digests: dict[ResolvedSource, str] = field(default_factory=dict)
+    _sources: dict[ResolvedSource, Snapshot] = field(default_factory=dict)
     _channels: dict[tuple[str, ...], "Channels"] = field(default_factory=dict)
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
@@ -70,17 +72,24 @@ class Run:
         ours = (self.project.root / name for name in ("output", ".feedwright", ".venv"))
         return [self.channel.folder, *ours, work_dir().parent]
 
-    def source_digest(self, source: ResolvedSource) -> str:
+    def source_snapshot(self, source: ResolvedSource) -> Snapshot:
         bare = ResolvedSource(
             source.urls, source.sha256, source.path, source.git_url, source.git_rev, place=source.place
         )
-        if bare not in self._digests:
-            self._digests[bare] = source_digest(bare, self.not_inputs, self.report)
-        return self._digests[bare]
+        if bare not in self._sources:
+            self._sources[bare] = source_snapshot(bare, self.not_inputs, self.report)
+        return self._sources[bare]
 
-    def source_moved_on(self, source: ResolvedSource) -> bool:
-        """Whether a folder was edited since its digest was taken."""
-        return bool(source.path) and source_digest(source, self.not_inputs, self.report) != self.source_digest(source)
+    @cached_property
+    def neighbours(self) -> list[Path]:
+        """What the recipe may read beside its folder."""
+        return neighbours(self.project, self.texts, self.not_inputs)
+
+    @cached_property
+    def neighbours_snapshot(self) -> Snapshot:
+        project, folder = self.project, self.project.recipe_dir.parent
+        unread = set(folder.iterdir()).difference(self.neighbours)
+        return Snapshot.of(folder, [*unread, *self.not_inputs, *project.variant_files, lock_file(project)])
 
     def channels(self, names: tuple[str, ...]) -> "Channels":
         from feedwright.world.channels import Channels
@@ -112,6 +121,8 @@ class Work:
         self.solves: dict[str, list[Pinned]] = {}
         """Every solve, by a digest of what was asked. One that is here beforehand is repeated exactly."""
         self.error: FeedwrightError | None = None
+        self.trusted = True
+        """False once an input has changed under the build: its packages are then never reused."""
         self.compiling: tuple[str, int] | None = None
         """What is being compiled, and where its part of the log starts."""
 

@@ -9,16 +9,15 @@ from pathlib import Path
 
 import zstandard
 
-from feedwright.building.inputs import recipe_files
 from feedwright.building.locks import lock_file
 from feedwright.building.plan import Plan
+from feedwright.building.recipe_files import code_in, named_outside, recipe_files
 from feedwright.errors import InputError
 from feedwright.project import Project
-from feedwright.project.project import PATCH_FOLDERS, SCRIPT_SUFFIXES
+from feedwright.project.project import PATCH_FOLDERS
 from feedwright.world.cache import cache_dir
 from feedwright.world.files import sha256_of
 
-_NEIGHBOUR = re.compile(r"""(?:\.\.|RECIPE_DIR[}%"']*\))["']?[/\\]([\w.+-]+)""")
 _GIVEN_SOURCE = ".feedwright-source"
 
 
@@ -58,12 +57,11 @@ def pack(project: Project, plan: Plan, source: Path | None, output: Path, file: 
 def _project_files(project: Project, without: list[Path]) -> Iterator[Path]:
     """The recipe's folder, what feedwright reads beside it, and what the recipe names there as `../NAME`."""
     own = recipe_files(project.recipe_dir, without)
-    readable = (path for path in own.values() if path.suffix in (*SCRIPT_SUFFIXES, ".py"))
-    text = "\n".join(path.read_text("latin-1") for path in readable)
+    text = "\n".join(code_in(own.values()))
     # A hidden file, such as .env, goes only if the recipe names it.
     words = set(re.findall(r"(?<![\w.])\.[\w.+-]+", text))
     yield from (path for name, path in own.items() if name[0] != "." or name.partition("/")[0] in words)
-    named = {*PATCH_FOLDERS, "conda-forge.yml", *_NEIGHBOUR.findall(text)} - {".", "..", ".git"}
+    named = {*PATCH_FOLDERS, "conda-forge.yml", *named_outside(text)}
     for path in (
         *project.variant_files,
         *project.ci_support_files,

@@ -18,7 +18,7 @@ class Literals:
     def __init__(self, recipe_dir: Path) -> None:
         self._trees: dict[str, ast.Module] = {}
         self._definitions: dict[str, list[_Located]] = {}
-        for path in recipe_dir.glob("*.py"):
+        for path in filter(Path.is_file, recipe_dir.glob("*.py")):
             try:
                 self._trees[str(path)] = ast.parse(read_text(path))
             except SyntaxError:  # not a part of the model, which has run

@@ -97,6 +97,7 @@ def _v1_views(project: Project, jobs: Sequence[Job] | None, report: Reporter) ->
 
     files, views = Files(project.recipe_dir, {}), []
     beside = [path for path in sorted(project.recipe_dir.iterdir()) if path.suffix in (".sh", ".bat")]
+    beside = list(filter(Path.is_file, beside))
     whole = [Fact(f"{path.name}\0{files.digest(path)}") for path in (project.meta_file, *beside)]
     for one in project.resolve((), report) if jobs is None else resolve_v1(project.recipe_dir, jobs, report):
         outputs = {output.name: _Output(None, {}) for output in one.outputs}

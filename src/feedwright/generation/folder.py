@@ -38,9 +38,8 @@ def write_recipe(project: Project, folder: Path, texts: Mapping[str, str]) -> No
 
     def ignored(parent: str, names: list[str]) -> list[str]:
         here = Path(parent) == project.recipe_dir
-        return [
-            n for n in names if (here and (n in private or n.startswith("."))) or folder.is_relative_to(Path(parent, n))
-        ]
+        left_out = [name for name in names if here and (name in private or name.startswith("."))]
+        return left_out + [n for n in names if folder.is_relative_to(Path(parent, n)) or not Path(parent, n).exists()]
 
     shutil.copytree(project.recipe_dir, folder, ignore=ignored)
     for source in project.inherits:

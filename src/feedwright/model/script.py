@@ -21,7 +21,8 @@ class Setting(Part):
     def __post_init__(self) -> None:
         checked_name(self.name, "a variable")
         if not isinstance(self.value, str | int | Condition):
-            raise ModelError(f"{self.name} cannot be set to {self.value!r}", hint="put the value in quotes")
+            hint = "put the value in quotes, or a key in an f-string"
+            raise ModelError(f"{self.name} cannot be set to {self.value!r}", hint=hint)
 
 
 class Env(Setting):

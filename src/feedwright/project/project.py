@@ -162,7 +162,7 @@ class Project:
             files = [
                 p for p in self.recipe_dir.iterdir() if p.suffix in SCRIPT_SUFFIXES and p not in self.variant_files
             ]
-        text = "\n".join([*texts, *map(read_text, files)])
+        text = "\n".join([*texts, *map(read_text, filter(Path.is_file, files))])
         words = {word.replace("-", "_") for word in re.findall(r"[\w-]+", text)} | set(re.findall(r"\w+", text))
         for kind, language in re.findall(r"""(compiler|stdlib)\(\s*["'](\w+)""", text):
             words |= {f"{language}_{kind}", f"{language}_{kind}_version"}

@@ -6,6 +6,7 @@ from typing import Any
 
 from rattler import Channel, ChannelConfig, Config
 
+from feedwright.errors import InputError, Place
 from feedwright.world.files import read_text
 from feedwright.world.yaml_text import parse_yaml
 
@@ -27,6 +28,8 @@ def _conda_settings() -> dict[str, Any]:
 def locate(name: str) -> Channel:
     """A channel by name, URL or absolute folder."""
     if Path(name).is_absolute():
+        if not Path(name).is_dir():
+            raise InputError("no such channel folder", Place(name))
         return Channel(Path(name).as_uri())
     settings = _conda_settings()
     if mirrors := (settings.get("mirrored_channels") or {}).get(name):

@@ -24,11 +24,13 @@ class Engine(BaseEngine):
     def lock(self) -> locks.EnvironmentLock | None:
         return locks.read_lock(self.run.project) if self.run.options.locked else None
 
+    def _inputs(self, work: Work) -> dict[str, str]:
+        locked = {"lock": digest(self.lock.tools, self.lock.jobs.get(work.job.id))[:16]} if self.lock else {}
+        return job_inputs(work) | locked
+
     def reuse(self, work: Work) -> bool:
         """Without conda-build, if every input is the same and the last solves are still current."""
-        work.result.inputs = job_inputs(work)
-        if self.lock:
-            work.result.inputs["lock"] = digest(self.lock.tools, self.lock.jobs.get(work.job.id))[:16]
+        work.result.inputs = self._inputs(work)
         journal = Journal(work.root)
         done = journal.content.complete
         if not done or done.key != job_key(work):
@@ -48,6 +50,8 @@ class Engine(BaseEngine):
         from feedwright.building.compiler_cache import install_launchers
 
         run = self.run
+        for work in works:  # the recipe has just been copied, perhaps after a long download
+            work.trusted &= self._inputs(work) == work.result.inputs
         for tool in (CONDA_BUILD, COMPILER_CACHE):
             place = Place(str(locks.lock_file(run.project)))
             run.tools[tool.name] = locks.locked_tool(tool, self.lock, place, run.report) if self.lock else tool
