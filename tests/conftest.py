@@ -1,5 +1,10 @@
+import re
+
 import pytest
 from hypothesis import HealthCheck, settings
+
+from feedwright.world.cache import job_dir
+from feedwright.world.files import remove
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=50, suppress_health_check=list(HealthCheck)
@@ -16,3 +21,12 @@ def plain_terminal():
         for name in ("CI", "GITHUB_ACTIONS", "TF_BUILD", "CONFIG", "FORCE_COLOR"):
             patch.delenv(name, raising=False)
         yield
+
+
+@pytest.fixture(autouse=True, scope="session")
+def tidy_cache(tmp_path_factory):
+    """Each test project is built once, so its jobs' folders would only fill the cache, by gigabytes a run."""
+    yield
+    for report in tmp_path_factory.getbasetemp().glob("**/output/report.json"):
+        for job in re.findall(r'"id": ?"([^"]+)"', report.read_text(errors="replace")):
+            remove(job_dir(f"{report.parent.parent} {job}"))

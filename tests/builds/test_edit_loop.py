@@ -202,3 +202,13 @@ def test_a_script_that_takes_every_recipe_file_sees_an_edit_to_any(tmp_path):
     for text in (b"one", b"two"):
         package = project / "output" / build(write(project, {"recipe/NOTES.md": text}))["outputs"][0]["file"]
         assert next(member.read_whole() for member in members(package) if member.path == "kept/NOTES.md") == text
+
+
+def test_jobs_that_are_far_behind_hold_no_worker_while_they_wait(tmp_path):
+    recipe = "package:\n  name: many\n  version: 1\nbuild:\n  string: {{ flavour }}_0\n  script: touch $PREFIX/x\n"
+    variants = "flavour:\n" + "".join(f"  - {flavour}\n" for flavour in "abcde")
+    project = write(tmp_path, {"recipe/meta.yaml": recipe, "conda_build_config.yaml": variants})
+    plans = [sum(phase["kind"] == "plan" for phase in job["phases"]) for job in build(project)["jobs"]]
+    assert (plans, len(indexed(project))) == ([1, 1, 1, 2, 2], 5)
+    tested = build(project, "--accept", "build-path")
+    assert (len(phases(tested, "plan")), set(states(tested).values())) == (5, {"kept"})

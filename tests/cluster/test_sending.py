@@ -95,5 +95,5 @@ def test_what_is_no_address(address):
 
 def test_without_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(MachineError, match=r"feedwright\[cluster\]"), connected(""):
+    with pytest.raises(MachineError, match=r"pip install .*\[cluster\]"), connected(""):
         pass

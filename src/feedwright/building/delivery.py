@@ -37,6 +37,10 @@ class Delivery:
             else:
                 self._current.append(file)
 
+    @property
+    def needs_engine(self) -> bool:
+        return bool(self.to_build or self.to_refresh)
+
     def start(self) -> None:
         for file in self._current:
             self._kept(file, self._journal.content.made[file])

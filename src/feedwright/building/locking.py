@@ -1,5 +1,6 @@
 """Writes the lock file, by solving each job as a build would."""
 
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from feedwright.building import locks
@@ -7,9 +8,11 @@ from feedwright.building.options import TUNED, BuildOptions
 from feedwright.building.run import opened, prepare
 from feedwright.building.session import Session
 from feedwright.building.turns import Turns
+from feedwright.building.work import Work
 from feedwright.errors import InputError, Place
 from feedwright.events import Event, Reporter, silent
 from feedwright.project import Project
+from feedwright.world import machine
 from feedwright.world.files import write_files
 from feedwright.world.tools import COMPILER_CACHE, CONDA_BUILD
 
@@ -22,18 +25,22 @@ def lock(project: Project, options: BuildOptions | None = None, report: Reporter
     content = locks.read_lock(project) if path.exists() else locks.EnvironmentLock()
     with opened(project, options, report) as (engine, works):
         prepare(engine, works)
-        for work in works:
-            Session(work, Turns([work], engine.run.children.stopped), None).plan_only()
-            solves = dict(sorted(work.solves.items()))
-            by_content = {tuple(pins): key for key, pins in solves.items()}
-            named = {
-                name: by_content[tuple(pins)]
-                for name, pins in work.result.environments.items()
-                if tuple(pins) in by_content
-            }
-            content.jobs[work.job.id] = locks.LockedJob(solves, named)
-            report(Event("done", "locked", work.job.id))
+        turns = Turns(works, engine.run.children.stopped)
+        with ThreadPoolExecutor(machine.cores()) as pool:
+            try:
+                content.jobs |= dict(pool.map(lambda work: (work.job.id, _locked_job(work, turns)), works))
+            finally:
+                engine.run.children.stop()
     content.tools |= {locks.tool_key(tool): locks.installed_pins(tool) for tool in (CONDA_BUILD, COMPILER_CACHE)}
     content.jobs = dict(sorted(content.jobs.items()))
     write_files({path: locks.encode(content)})
     return path
+
+
+def _locked_job(work: Work, turns: Turns) -> locks.LockedJob:
+    Session(work, turns, None).plan_only()
+    solves = dict(sorted(work.solves.items()))
+    by_content = {tuple(pins): key for key, pins in solves.items()}
+    named = {name: by_content.get(tuple(pins)) for name, pins in work.result.environments.items()}
+    work.run.report(Event("done", "locked", work.job.id))
+    return locks.LockedJob(solves, {name: key for name, key in named.items() if key})

@@ -59,7 +59,7 @@ class Session:
         journal.content.complete = None
         journal.save()
         try:
-            self._converse()
+            self._build()
         except prefixes.SharedFileEdited:
             raise
         except Exception as error:
@@ -76,12 +76,29 @@ class Session:
             journal.save()
         self._clear()
 
+    def _build(self) -> None:
+        if self._converse():
+            return
+        assert self._delivery
+        self._wait_for_turn(self._delivery)
+        if self._delivery.needs_engine:
+            self._converse()
+        else:
+            self._delivery.start()
+
+    def _wait_for_turn(self, delivery: Delivery) -> None:
+        work = self._work
+        with work.phase("wait", "waiting for other jobs", quiet=True):
+            self._turns.planned(work, compiles=bool(delivery.to_build))
+        work.run.channels(work.job.channels).release()  # every job is solved by now
+
     def _clear(self) -> None:
         for prefix in self._work.scratch.glob("_*_env*"):
             prefixes.put_aside(prefix)
         remove(self._work.scratch)
 
-    def _converse(self) -> None:
+    def _converse(self) -> bool:
+        """False if the worker was let go after its plan."""
         work = self._work
         self._clear()
         work.scratch.mkdir()
@@ -99,11 +116,11 @@ class Session:
                     if work.error:
                         raise work.error
                     if request == "finished":
-                        return
+                        return True
                     handler: Callable[..., Any] = getattr(self, f"_on_{request}")
                     answer = handler(**arguments)
-                    if self._plan_only and request == "plan":
-                        return
+                    if request == "plan" and not answer:
+                        return False
                     worker.stdin.write(msgspec.json.encode(answer) + b"\n")
                     worker.stdin.flush()
             raise work.failure("conda-build ended without a word; was it killed for want of memory?")
@@ -142,9 +159,9 @@ class Session:
         if self._plan_only:
             return {}
         self._delivery = delivery = Delivery(work, self._journal, self.solver, self.outputs)
-        with work.phase("wait", "waiting for other jobs", quiet=True):
-            self._turns.planned(work, compiles=bool(delivery.to_build))
-        work.run.channels(work.job.channels).release()  # every job is solved by now
+        if not delivery.needs_engine or self._turns.is_far_behind(work):  # a worker holds over 100 MB as it waits
+            return {}
+        self._wait_for_turn(delivery)
         delivery.start()
         order = self._turns.in_order(work, {file: output.python for file, output in self.outputs.items()})
         return {"order": order, "build": delivery.to_build, "refresh": delivery.to_refresh}

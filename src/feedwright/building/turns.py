@@ -28,12 +28,16 @@ class Turns:
             if self._stopped.is_set():
                 raise Cancelled
 
+    def is_far_behind(self, work: Work) -> bool:
+        with self._changed:
+            return self._unfinished.index(work) >= _JOBS_UNDER_WAY
+
     def planned(self, work: Work, compiles: bool) -> None:
         with self._changed:
             self._unplanned.discard(work)
             self._cores = [other for other in self._cores if compiles or other is not work]
             self._changed.notify_all()
-            self._wait(lambda: not self._unplanned and self._unfinished.index(work) < _JOBS_UNDER_WAY)
+            self._wait(lambda: not self._unplanned and not self.is_far_behind(work))
             # The first core has the machine to itself until it starts, and the others get ready beside it.
             self._wait(lambda: work not in self._cores[1:] or bool(self._scripts))
 
