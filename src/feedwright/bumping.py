@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -18,7 +17,7 @@ from feedwright.project import Project
 from feedwright.project.release import SHAPES, owned_lines
 from feedwright.resolved import ResolvedJob, ResolvedSource
 from feedwright.world.downloads import download
-from feedwright.world.files import read_text, sha256_of, write_files
+from feedwright.world.files import copy_folder, read_text, sha256_of, write_files
 
 
 @dataclass(frozen=True)
@@ -52,11 +51,17 @@ def bump(
     first = next(iter(sources.values()))
     if first.urls and first.urls in old_urls:
         raise InputError("the source URL does not change with the version", first.place, hint="use {{ version }} in it")
+    if first.git_url and _version_in(previous).search(first.git_rev):
+        raise InputError("git_rev does not change with the version", first.place, hint="use {{ version }} in it")
 
     findings: list[Finding] = []
     checksums = {}
     if first.urls:
         source, checksums[first.urls] = _obtain(first, source, sha256, findings, report)
+        if checksums[first.urls] == first.sha256.lower():
+            raise InputError(
+                f"the source of {version} has the checksum of {previous}", first.place, hint="is it the old one?"
+            )
     for urls in (urls for urls in sources if urls and urls not in (*old_urls, first.urls)):
         checksums[urls] = sha256_of(download(urls, "", sources[urls].place, report))
     jobs = [
@@ -79,10 +84,15 @@ def bump(
             if not sources[urls].sha256 or sources[urls].sha256.encode() not in text:
                 raise InputError("this source has no sha256 line to change", sources[urls].place, hint="add one")
             text = text.replace(sources[urls].sha256.encode(), checksum.encode())
+        findings += _lines_left(project.meta_file, text, jobs)
         write_files({project.meta_file: text})
         changed = (project.meta_file.name,)
     by_url = {urls[0]: checksum for urls, checksum in checksums.items()}
     return Bumped(previous, version, by_url, changed, len({result.patch for result in results}), tuple(findings))
+
+
+def _version_in(version: str) -> re.Pattern[str]:
+    return re.compile(rf"(?<![\d.]){re.escape(version)}(?!\.?\d)")
 
 
 def _with_version(file: Path, version: str) -> tuple[str, bytes]:
@@ -94,9 +104,11 @@ def _with_version(file: Path, version: str) -> tuple[str, bytes]:
     if previous == version:
         raise InputError(f"the version is {version} already", Place(str(file)), hint="its build number was left alone")
     lines = file.read_bytes().decode().split("\n")
+    # A later entry of the list of sources is another project's, whatever its version.
+    entries = [index for index, name, _ in owned if name == "url" and lines[index].lstrip().startswith("-")]
     for index, name, value in owned:
-        if name == "url":
-            lines[index] = re.sub(rf"(?<![\d.]){re.escape(previous)}(?!\.?\d)", version, lines[index])
+        if name == "url" and index < [*entries[1:], len(lines)][0]:
+            lines[index] = _version_in(previous).sub(version, lines[index])
         elif name == "build" or (name == "version" and previous in value):
             new = f'"{version}"' if name == "version" else "0"
             lines[index] = re.sub(r"""([=:]\s*)["']?[\w.+!-]*\w["']?""", rf"\g<1>{new}", lines[index], count=1)
@@ -115,7 +127,7 @@ def _moved(project: Project, version: str, text: bytes, report: Reporter) -> tup
 
     with TemporaryDirectory() as scratch:
         draft = Path(scratch, "recipe").resolve()
-        shutil.copytree(project.recipe_dir, draft, ignore=shutil.ignore_patterns(".*", "output"))
+        copy_folder(project.recipe_dir, draft, lambda path: path.name.startswith(".") or path.name == "output")
         write_files({draft / project.meta_file.name: text})
         try:
             jobs = Project(project.root, draft).resolve(report=report)
@@ -167,6 +179,21 @@ def _about_patches(results: Sequence[PatchResult]) -> Iterator[Finding]:
             yield Finding(
                 "bump-patch", "warning" if result.applies else "error", message, Place(result.patch.file), hint
             )
+
+
+def _lines_left(file: Path, text: bytes, jobs: Sequence[ResolvedJob]) -> Iterator[Finding]:
+    """Those of a hand-written recipe that may still be the old release's."""
+    known = {one.sha256.lower() for job in jobs for one in job.sources}
+    for number, line in enumerate(text.decode().split("\n"), 1):
+        found = re.match(r"""[\s-]*(md5|sha\d+|git_rev|git_tag):\s*["']?([^\s"'{$]+)["']?\s*(#|$)""", line)
+        if found and found[2].lower() not in known:
+            message, fix = f"this {found[1]} did not change", "check it against the new release"
+            yield Finding("bump-source", "warning", message, Place(str(file), number), fix)
+    # Hundreds are offsets, by which a recipe prefers one variant to another.
+    kept = {output.name for job in jobs for output in job.outputs if output.build_number % 100}
+    if kept:
+        message = f"the build number of {', '.join(sorted(kept))} is not back at 0"
+        yield Finding("bump-number", "warning", message, Place(str(file)), "reset it by hand")
 
 
 def _leftovers(

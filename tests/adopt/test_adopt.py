@@ -125,3 +125,34 @@ def test_stock_conda_build_and_bash_see_no_difference_in_16_jobs(tmp_path, name)
     adopt(Project.open(tmp_path))
     generate(Project.open(tmp_path), discard_edits=True)
     facts("compare", tmp_path / "recipe", "--patches")
+
+
+PLAIN = """\
+package:
+  name: plain
+  version: 1.0
+source:
+  - url: https://example.invalid/plain-1.0.tar.gz
+    sha256: %s
+    patches:
+      - one.patch
+build:
+  number: 3
+about:
+  home: https://example.invalid
+  license: MIT
+  license_file: LICENSE
+  summary: Plain
+""" % ("0a" * 32)
+
+
+def test_a_plain_recipe_leaves_nothing_over_but_what_a_model_lacks(tmp_path):
+    def adopted(name, meta):
+        return adopt(Project.open(write(tmp_path / name, {"recipe/meta.yaml": meta, "recipe/one.patch": ""})))
+
+    assert adopted("plain", PLAIN).left_over == ()
+    assert 'patches = [Patch("one.patch")]' in (tmp_path / "plain/recipe/model.py").read_text()
+    listed = PLAIN.replace("about:", "  entry_points:\n    - plain = plain:main\nabout:")
+    assert [one.aspect for one in adopted("listed", listed).left_over] == ["build.entry_points"]
+    with pytest.raises(InputError, match="one source"):
+        adopted("two", PLAIN.replace("build:", "  - path: .\nbuild:"))

@@ -115,3 +115,8 @@ def test_the_workflows_own_step_gives_the_matrix_of_a_pull_request(project, tmp_
     subprocess.run(["bash", "-eo", "pipefail", "-c", script], cwd=project, env=with_tools() | variables, check=True)
     assert (tmp_path / "out").read_text() == f'jobs=[{{"id":"{MKL}","build_platform":"linux-64"}}]\n'
     assert json.loads(feedwright("-C", project, "list", "--json", "--changed-since", "HEAD").stdout) == []
+
+
+def test_a_hand_edit_of_a_generated_file_affects_every_job(project):
+    edit(project / "recipe/meta.yaml", "- ninja", "- make")
+    assert affected(project) == [GENERIC, MKL]

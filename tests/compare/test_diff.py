@@ -2,7 +2,7 @@ import json
 
 import pytest
 from handwritten.feedstock import ARM, CUDA, WIN, X86, edit, feedstock
-from support import feedwright, published
+from support import feedwright, published, write
 
 from feedwright.comparison import changed_jobs, diff
 from feedwright.patches.programs import Git
@@ -89,3 +89,27 @@ def test_two_published_packages(tmp_path):
     found = said(diff(tmp_path, str(published("libtorch-2.13.0")), str(published("libtorch-2.14.1"))))
     assert any(line.endswith("version: 2.13.0 -> 2.14.1") for line in found)
     assert any(line.endswith("requirements.host: scikit-build-core added") for line in found)
+
+
+@pytest.mark.parametrize(
+    ("script", "line", "file", "jobs"),
+    [
+        ("bld.bat", r"bash %RECIPE_DIR%\both.sh", "both.sh", (WIN,)),
+        ("build.sh", "patch -p1 < $RECIPE_DIR/patches/late.patch", "patches/late.patch", (X86, CUDA, ARM)),
+        ("build.sh", 'cp "$RECIPE_DIR/my site.cfg" .', "my site.cfg", (X86, CUDA, ARM)),
+        ("build.sh", 'cp "${RECIPE_DIR}"/../shared/site.cfg .', "../shared/site.cfg", (X86, CUDA, ARM)),
+        ("build.sh", "bash $RECIPE_DIR/./helper.sh", "far.cfg", (X86, CUDA, ARM)),
+        ("build.sh", "bash $RECIPE_DIR/./helper.sh", "other.cfg", ()),
+    ],
+)
+def test_a_file_counts_however_a_script_reaches_it(tmp_path, script, line, file, jobs):
+    old, new = (feedstock(tmp_path / name) / "recipe" for name in ("old", "new"))
+    for recipe in (old, new):
+        files = {script: f"{line}\n{(recipe / script).read_text()}", "helper.sh": "cp $RECIPE_DIR/far.cfg .\n"}
+        write(recipe, files | {file: "one"})
+    assert changed_jobs(new.parent, str(old.parent)) == ()
+    (new / file).chmod(0o755)
+    assert changed_jobs(new.parent, str(old.parent)) == jobs
+    (old / file).chmod(0o755)
+    write(new, {file: "two"})
+    assert changed_jobs(new.parent, str(old.parent)) == jobs

@@ -92,3 +92,19 @@ def test_a_round_trip_through_ruamel_yaml_is_no_edit():
     assert theirs.getvalue().count("\n") > 2
     assert fingerprint("meta.yaml", theirs.getvalue()) == fingerprint("meta.yaml", ours)
     assert fingerprint("meta.yaml", ours.replace("  ", " ")) != fingerprint("meta.yaml", ours)
+
+
+def test_a_script_that_bash_cannot_read_is_written_again(recipe):
+    script = recipe / "build.sh"
+    clean = script.read_bytes()
+    script.write_bytes(clean.replace(b"\n", b"\r\n"))
+    assert regenerate(recipe, check=True).changed == regenerate(recipe).changed == ("build.sh",)
+    assert script.read_bytes() == clean
+
+
+def test_a_file_that_a_step_names_beside_itself_goes_into_a_complete_folder(recipe, tmp_path):
+    step = sorted(recipe.glob("steps/*.sh"))[0]
+    step.write_text(f'{step.read_text()}cmake -P "$RECIPE_DIR/steps/fix.cmake"\n')
+    step.with_name("fix.cmake").touch()
+    regenerate(recipe, out=tmp_path / "out")
+    assert (tmp_path / "out/steps/fix.cmake").exists()

@@ -263,3 +263,18 @@ def test_apply_edit_export_and_apply_again_gives_the_same_tree(tmp_path_factory,
         assert conda_build(folder / "stock", result.staged)
         assert not (result.patch.name in added and result.conda_build)
     assert snapshot(folder / "stock") == later[-1]
+
+
+def test_a_look_at_an_earlier_commit_loses_no_patch_and_no_commit(tmp_path):
+    project = model_project(tmp_path)
+    before, tree = snapshot(project), edit(Project.open(project)).folder
+    git(tree, "checkout", "base")
+    with pytest.raises(EditsError, match="git checkout patches"):
+        export(Project.open(project))
+    git(tree, "checkout", "patches")
+    commit(tree, "Mine", {"new.c": ""})
+    git(tree, "checkout", "HEAD~1")
+    with pytest.raises(EditsError, match="git checkout patches"):
+        edit(Project.open(project))
+    assert b"Mine" in git(tree, "log", "patches")
+    assert [path for path in changes_since(before, project) if not path.startswith(".feedwright")] == []

@@ -67,3 +67,32 @@ def test_commits_inside_a_submodule_get_its_path(tmp_path):
     assert name == "patches_submodules/nccl/0001-Fix.patch"
     assert f"+++ b/{path}/a.c\n".encode() in (project / name).read_bytes()
     assert outcomes(project) == {(True, "")}
+
+
+def test_only_the_very_same_change_is_passed_over(tmp_path):
+    project = model_project(tmp_path)
+    others = {
+        "elsewhere.patch": edit_of("a.c", 15, "two", "line 2"),
+        "undo.patch": edit_of("a.c", 2, "line 2", "two"),
+        "again.patch": SERIES["patches/0001-one.patch"],
+    }
+    for name, patch in others.items():
+        assert import_patches(Project.open(project), write(tmp_path, {name: patch}) / name).added, name
+    said = feedwright("-C", project, "patches", "import", project / "patches/0002-windows.patch").stderr
+    assert "makes the same change, though only when win" in said
+
+
+def test_a_merge_with_changes_of_its_own_is_refused(tmp_path):
+    project, clone = model_project(tmp_path, {}), plant(tmp_path / "clone", SOURCE)
+    git(clone, "init", "--initial-branch=main")
+    commit(clone, "Start")
+    git(clone, "branch", "side")
+    commit(clone, "Fix a", {"a.c": numbered(at9="nine")})
+    git(clone, "checkout", "side")
+    commit(clone, "Fix b", {"b.c": numbered(at9="nine")})
+    git(clone, "merge", "main", "--message=Merge")
+    assert len(import_patches(Project.open(project), clone, "HEAD~2..").added) == 2
+    write(clone, {"a.c": numbered(at9="nine", at12="both")})
+    git(clone, "commit", "--all", "--amend", "--no-edit")
+    with pytest.raises(InputError, match="changes of its own"):
+        import_patches(Project.open(project), clone, "HEAD~2..")

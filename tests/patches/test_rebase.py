@@ -130,3 +130,33 @@ def test_with_no_old_source_what_went_upstream_is_still_dropped(tmp_path):
     new = plant(tmp_path / "new", SOURCE | {"a.c": numbered(at2="two", at15="fifteen")})
     done = rebase(Project.open(project), new).update
     assert (done.removed, done.changed) == (("patches/0001-one.patch",), ("patches/0002-three.patch",))
+
+
+@pytest.mark.parametrize("case", ["look-alike", "renamed"])
+def test_a_patch_that_only_seems_to_be_upstream_is_not_dropped(tmp_path, case):
+    twin = numbered(at10="ten")
+    removal = b"--- a/b.c\n+++ /dev/null\n@@ -1,20 +0,0 @@\n-" + numbered().replace(b"\nline", b"\n-line")
+    patch, old, new = {
+        "look-alike": (edit_of("b.c", 10, "ten"), numbered() + twin, {"b.c": numbered(at10="theirs") + twin}),
+        "renamed": (removal, numbered(), {"z.c": numbered(at10="theirs")}),
+    }[case]
+    project = model_project(tmp_path, {"patches/0001-one.patch": patch}, source={"b.c": old})
+    with pytest.raises(PatchError, match="conflicts with the new source"):
+        rebase(Project.open(project), plant(tmp_path / "new", new))
+    assert (project / "patches/0001-one.patch").read_bytes() == patch
+
+
+def test_half_of_the_conflict_markers_is_still_a_conflict(tmp_path):
+    project = model_project(tmp_path)
+    with pytest.raises(PatchError):
+        rebase(Project.open(project), plant(tmp_path / "new", SOURCE | {"b.c": numbered(at10="theirs")}))
+    file = project / ".feedwright/source/b.c"
+    file.write_text("".join(line for line in file.read_text().splitlines(True) if line[0] not in "<>"))
+    with pytest.raises(PatchError, match="still has a conflict"):
+        resume(Project.open(project))
+
+
+def test_a_script_that_names_a_renumbered_patch_is_pointed_out(tmp_path):
+    project = write(model_project(tmp_path), {"recipe/undo.sh": "patch -R < patches/0003-three.patch\n"})
+    new = plant(tmp_path / "new", SOURCE | {"a.c": numbered(at2="two")})
+    assert "undo.sh still names" in feedwright("-C", project, "patches", "rebase", "--source", new).stderr

@@ -3,6 +3,7 @@ import json
 import shutil
 
 import pytest
+from building import edit
 from support import feedwright, write
 
 from feedwright.bumping import bump
@@ -112,3 +113,50 @@ def test_a_version_that_the_recipe_cannot_take_is_blamed_on_its_own_file(tmp_pat
     with pytest.raises(InputError, match="package/version") as refused:
         bump(project(tmp_path, "v0"), "2.0-rc1")
     assert refused.value.place.file == str(tmp_path / "recipe/meta.yaml")
+
+
+def edited(folder, *changes):
+    meta = project(folder, "v0").meta_file
+    for old, new in changes:
+        edit(meta, old, new)
+    release(folder, "1.1")
+    return Project.open(folder)
+
+
+def test_a_second_source_that_happens_to_have_the_version_stays(tmp_path):
+    other = f"  - url: {tmp_path.as_uri()}/b-1.0.tar.gz\n    sha256: {'1b' * 32}\n    folder: b\nbuild:"
+    as_list = [("  url", "  - url"), ("  sha256", "    sha256"), ("  patches:\n  ", "    patches:\n    ")]
+    bump(edited(tmp_path, *as_list, ("build:", other)), "1.1")
+    assert other in (tmp_path / "recipe/meta.yaml").read_text()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "said"),
+    [
+        ("  patches:", f"  md5: {'c' * 32}\n  patches:", "this md5 did not change"),
+        ("  patches:", f"  sha256: {'c' * 64}  # [osx]\n  patches:", "this sha256 did not change"),
+        (
+            "build:\n  number: 12",
+            "{% set n = 12 %}\nbuild:\n  number: {{ n }}",
+            "the build number of a is not back at 0",
+        ),
+    ],
+)
+def test_what_is_left_of_the_old_release_is_named(tmp_path, old, new, said):
+    assert [one.message for one in bump(edited(tmp_path, (old, new)), "1.1").findings] == [said]
+
+
+def test_the_old_code_under_a_new_version_is_refused(tmp_path):
+    with pytest.raises(InputError, match=r"has the checksum of 1\.0"):
+        bump(edited(tmp_path, (OLD, release(tmp_path, "1.0"))), "1.1", source=tmp_path / "a-1.0.tar.gz")
+    with pytest.raises(InputError, match="git_rev does not change"):
+        bump(edited(tmp_path, ("  url:", "  git_url:"), (f"sha256: {OLD}", "git_rev: v1.0")), "1.1")
+
+
+def test_a_recipe_that_is_a_link_stays_one(tmp_path):
+    meta = edited(tmp_path).meta_file
+    meta.symlink_to(meta.rename(tmp_path / "shared.yaml"))
+    meta.with_name("old").symlink_to("nowhere")
+    bump(Project.open(tmp_path), "1.1")
+    assert meta.is_symlink()
+    assert '"1.1"' in (tmp_path / "shared.yaml").read_text()

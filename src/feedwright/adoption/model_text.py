@@ -38,6 +38,10 @@ class ModelText:
         self.scripts = read_scripts(project.recipe_dir, named, backend if handover else None)
         self.text = self._written()
 
+    @property
+    def has_build_strings(self) -> bool:
+        return any(one.values("build", "string") for one in self._drafts)
+
     def _define(self, name: str, value: Code | None) -> str | None:
         name = re.sub(r"^(?=\d)|\W", "_", name)
         while name in self._variables or name in (*feedwright.model.__all__, "recipe") or keyword.iskeyword(name):
@@ -76,7 +80,7 @@ class ModelText:
             outputs=listed(nested(outputs)),
             anchor_python=anchor and code.quoted(anchor),
             backend=call("when", "unix", backend) if backend and self.scripts.windows else backend,
-            patches=self._define("patches", listed(nested(patches))),
+            patches=self._define("patches", code.Group("[", tuple(nested(patches)), "]") if patches else None),
             build_offsets=listed(nested(self._offsets())),
             env=setup,
             skip=code.condition(skip) if skip != c.NEVER else None,

@@ -38,7 +38,8 @@ class Draft:
     @property
     def options(self) -> dict[str, str]:
         """Those with one value for every job. The proof names any others."""
-        keys = (key for node in self.nodes for build in node.under("build") for key, _ in build.entries())
+        entries = (entry for node in self.nodes for build in node.under("build") for entry in build.entries())
+        keys = (key for key, node in entries if node.items() == [node])  # a list of one is not a value
         found = {key: self.values("build", key) for key in keys if key not in _NOT_OPTIONS}
         return {key: one[0].value for key, one in found.items() if len(one) == 1 and one[0].condition == c.ALWAYS}
 

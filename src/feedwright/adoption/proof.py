@@ -1,6 +1,5 @@
 """The model is drafted and compared in a copy of the project. Only then is it written."""
 
-import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,7 +14,7 @@ from feedwright.events import Reporter, silent
 from feedwright.model.toolkits import TOOLKITS
 from feedwright.project import Project
 from feedwright.resolved import Job
-from feedwright.world.files import read_text, write_files
+from feedwright.world.files import copy_folder, read_text, write_files
 
 
 @dataclass(frozen=True)
@@ -33,6 +32,11 @@ def adopt(project: Project, *, handover: bool = True, report: Reporter = silent)
     """Adds model.py and steps/ to the recipe folder, and changes no file that is there."""
     _refuse_unsuitable(project)
     original = views_of(project, None, report)
+    for sources in (job.sources for job in project.resolve()):
+        if len(sources) > 1 or any(len(source.urls) > 1 for source in sources):
+            raise InputError(
+                "a model has one source, with one URL", sources[-1].place, hint="keep this recipe as it is"
+            )
     if not original:
         raise InputError("the recipe skips every job, so a model could not be proved", Place(str(project.meta_file)))
     draft = ModelText(project, _values_seen(project.candidate_jobs), handover)
@@ -41,6 +45,8 @@ def adopt(project: Project, *, handover: bool = True, report: Reporter = silent)
         if path.exists() or path.is_symlink():
             raise EditsError("adopt would overwrite this file", Place(str(path)), hint="move it away first")
     changes = compare(original, _modelled(project, files, report)).changes
+    # Where neither states a build string, conda-build gives both the same one.
+    changes = tuple(one for one in changes if one.aspect != "build.string" or draft.has_build_strings)
     replaced = draft.scripts.replaced
     left_over = [_without_copy(one, project) for one in changes if not (replaced and _is_handover(one, replaced))]
     write_files({project.recipe_dir / name: text.encode() for name, text in files.items()})
@@ -76,9 +82,7 @@ def _modelled(project: Project, files: Mapping[str, str], report: Reporter) -> l
     with TemporaryDirectory() as scratch:
         root = Path(scratch).resolve()
         recipe_dir = root / project.recipe_dir.relative_to(project.root)
-        shutil.copytree(
-            project.recipe_dir, recipe_dir, ignore=shutil.ignore_patterns(".git", ".#*"), dirs_exist_ok=True
-        )
+        copy_folder(project.recipe_dir, recipe_dir, lambda path: path.name == ".git")
         write_files({recipe_dir / name: text.encode() for name, text in files.items()})
         try:
             modelled = views_of(Project(root, recipe_dir), [*project.jobs((), report), *_skipped(project)], report)

@@ -3,7 +3,6 @@
 import io
 import os
 import re
-import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -18,7 +17,7 @@ from feedwright.errors import InputError, Place
 from feedwright.model import archs
 from feedwright.project import Project, matrix
 from feedwright.resolved import ResolvedJob
-from feedwright.world.files import read_text, remove
+from feedwright.world.files import copy_folder, read_text, remove
 
 _LOCATION = re.compile(
     r"(\s*(?:-\s+)?)(url|path|git_url|git|fn|file_name|md5|sha\d+|git_(?:rev|tag|depth)|rev|tag|branch):"
@@ -59,11 +58,7 @@ def stage(
     else:
         left_out = {*project.variant_files, *not_inputs, lock_file(project)}
         left_out |= {project.recipe_dir / name for name in ("variants.yaml", ".git")}
-
-        def ignored(at: str, names: list[str]) -> list[str]:  # an editor's lock is a link to nothing
-            return [name for name in names if Path(at, name) in left_out or not Path(at, name).exists()]
-
-        shutil.copytree(project.recipe_dir, recipe, ignore=ignored)
+        copy_folder(project.recipe_dir, recipe, left_out.__contains__)
         meta = recipe / project.meta_file.name
         meta.write_text(_with_source_paths(read_text(project.meta_file), resolved, project), encoding="utf-8")
         for script in recipe.glob("*.sh"):  # bash takes a carriage return for part of a word

@@ -7,8 +7,9 @@ import msgspec
 
 from feedwright.building.locks import LOCK_NAME, EnvironmentLock, lock_file, read_lock
 from feedwright.comparison import changed_jobs
-from feedwright.errors import InputError
+from feedwright.errors import EditsError, InputError
 from feedwright.events import Event, Reporter, silent
+from feedwright.generation import refuse_edits, render
 from feedwright.patches.programs import Git
 from feedwright.project import Project
 from feedwright.resolved import Job
@@ -24,8 +25,10 @@ def affected_jobs(project: Project, since: str, globs: Sequence[str] = (), repor
         raise InputError(f"git finds no revision {since!r} in {project.root}", details=said, hint=hint)
     commit = found.stdout.decode().strip()
     try:
+        if project.model_file:  # a hand edit of a generated file is in no model
+            refuse_edits(project, render(project), report)
         changed = {*changed_jobs(project.root, commit, report), *_relocked(project, git, commit)}
-    except (InputError, msgspec.DecodeError) as error:  # as when the change adds the recipe, or repairs it
+    except (EditsError, InputError, msgspec.DecodeError) as error:  # as when the change adds the recipe, or repairs it
         report(Event("warning", f"every job counts as changed, since {since} cannot be compared: {error}"))
         return [one.job for one in resolved]
     outside = [one for one in resolved for s in one.sources if s.path and not Path(s.path).is_relative_to(project.root)]

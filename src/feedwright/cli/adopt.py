@@ -25,5 +25,6 @@ def command(folder: Path, handover: bool, as_json: bool) -> int:
     differences = output.count(len(done.left_over), "difference")
     output.line(f"compared with the recipe in {output.count(len(done.jobs), 'job')}: {differences} left over")
     show(done.left_over)
-    output.line("next: read the model, then run `feedwright generate --discard-edits`")
+    first = "settle these in the model" if done.left_over else "read the model"
+    output.line(f"next: {first}, then run `feedwright generate --discard-edits`")
     return int(bool(done.left_over))

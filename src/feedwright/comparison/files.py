@@ -1,7 +1,10 @@
 """The files beside a recipe that a job uses, and digests of what they mean."""
 
 import hashlib
+import os
+import posixpath
 import re
+import stat
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
@@ -15,6 +18,8 @@ from feedwright.world.files import digest, sha256_of
 
 _BY_CONVENTION = re.compile(r"run_test\.|(.+-)?(pre|post)-(un)?link\.|yum_requirements")
 _VARIABLE = re.compile(r"\$\{.*?\}|\$\w+|[%!]\w+[%!]|[*?]|\{.*|[;)].*")
+_IN_RECIPE = re.compile(r""""[$%!]\{?RECIPE_DIR[}%!]?([/\\][^"\n\0]*)"(?![^\s;)])|RECIPE_DIR[}%!]?([^\s';)\0]*)""")
+_NOT_WHOLE = ("..", "steps", "patches", "patches_submodules")
 _OWN = re.compile(
     r"meta\.yaml|model\.py|conda_build_config|(build\.sh|bld\.bat|steps|patches(_submodules)?|inherited)$|\."
 )
@@ -35,26 +40,44 @@ class Files:
             return digest([(one.name, str(one.readlink()) if one.is_symlink() else self._digest(one)) for one in inner])
         else:
             content = path.read_bytes() if path.is_file() else b""
-        return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()
+        program = path.name not in self._generated and path.is_file() and path.stat().st_mode & stat.S_IXUSR
+        return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest() + "x" * bool(program)
 
     def used(self, job: Job, aspects: Mapping[Any, Sequence[Fact]], scripts: Iterable[Path]) -> list[Fact]:
         """Those that the job names, or that conda-build picks up by their name. `scripts` were followed already."""
         values = [(aspect.name, fact.value) for aspect, facts in aspects.items() for fact in facts]
         listed = [value for name, value in values if name in ("test.files", "about.license_file", "build.script")]
-        paths = {value.split("/")[0] for value in listed}
-        for _, value in values:
-            if "RECIPE_DIR" in value:
-                paths |= set(re.findall(r"""RECIPE_DIR[}%!]?"?[/\\]?([^\s"'/\\\0]*)""", value))
+        paths = [*listed, *(path for _, value in values if "RECIPE_DIR" in value for path in _in_recipe(value))]
+        found = {name for name in self._names if _BY_CONVENTION.match(name) and not _is_foreign(name, job)}
+        followed = {path.name for path in scripts}
+        for path in paths:
+            for name in self._matching(path, job) - found:
+                found.add(name)
+                if name.endswith((".sh", ".bat", ".py")) and name not in followed and (self._dir / name).is_file():
+                    paths += _in_recipe((self._dir / name).read_text("latin-1"))
+        return [Fact(f"{name}\0{self.digest(self._dir / name)}") for name in sorted(found - followed)]
+
+    def _matching(self, path: str, job: Job) -> set[str]:
+        """Files and folders at the recipe's top, or at the top of a folder that does not count as a whole."""
+        first, *rest = posixpath.normpath(path.replace("\\", "/")).split("/")
+        folder, name = (f"{first}/", "".join(rest[:1])) if first in _NOT_WHOLE else ("", "" if first == "." else first)
+        there = self._dir / folder
+        names = self._names if not folder else os.listdir(there) if there.is_dir() else []
+        if name in names:
+            return {folder + name} - {"meta.yaml"}
         # A name that is empty, or holds a variable or a glob, may stand for any file.
-        named = [".*".join(map(re.escape, _VARIABLE.split(path))) or ".*" for path in paths]
-        foreign = ".sh" if job.platform.startswith("win-") else ".bat"
-        followed, pattern = {path.name for path in scripts}, re.compile("|".join(named) or "(?!)")
-        return [
-            Fact(f"{name}\0{self.digest(self._dir / name)}")
-            for name in self._names
-            if pattern.fullmatch(name) or _BY_CONVENTION.match(name)
-            if not (_OWN.match(name) or name.endswith(foreign) or name in followed)
-        ]
+        pattern = re.compile(".*".join(map(re.escape, _VARIABLE.split(name))) or ".*")
+        matching = (one for one in names if pattern.fullmatch(one) and one not in (self._dir.name, "output"))
+        return {folder + one for one in matching if not (_OWN.match(one) or _is_foreign(one, job))}
+
+
+def _in_recipe(text: str) -> list[str]:
+    """The paths that follow RECIPE_DIR."""
+    return [(quoted or bare).replace('"', "").lstrip("/\\") for quoted, bare in _IN_RECIPE.findall(text)]
+
+
+def _is_foreign(name: str, job: Job) -> bool:
+    return name.endswith(".sh" if job.platform.startswith("win-") else ".bat")
 
 
 def _patch_digest(file: str) -> str:

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from feedwright.comparison.changes import Comparison, compare
-from feedwright.comparison.views import View, views_of
+from feedwright.comparison.views import Aspect, View, views_of
 from feedwright.errors import InputError, Place
 from feedwright.events import Reporter, silent
 from feedwright.project import Project
@@ -34,7 +34,10 @@ def diff(folder: Path, old: str = "HEAD", new: str | None = None, report: Report
     """
     with ExitStack() as stack:
         sides = [stack.enter_context(_opened(name, folder, report)) for name in (old, new)]
-        found = compare(*(_views(side, other, report) for side, other in (sides, sides[::-1])))
+        before, after = (_views(side, other, report) for side, other in (sides, sides[::-1]))
+        found = compare(before, after)
+    if any(fact.value.endswith("\0") for view in after for fact in view.aspects[Aspect("source")]):
+        found = replace(found, warnings=(*found.warnings, "the source lies outside the project, and was not compared"))
 
     def shown(place: Place | None) -> Place | None:
         for side in sides if place else ():

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -16,7 +17,7 @@ from feedwright.project import Project
 from feedwright.project.generated import render
 from feedwright.project.lock import LOCK_NAME, Lock, read_lock
 from feedwright.world import stored
-from feedwright.world.files import read_text, remove, sha256_of, write_files
+from feedwright.world.files import copy_folder, read_text, remove, sha256_of, write_files
 
 
 @dataclass(frozen=True)
@@ -35,13 +36,14 @@ def write_recipe(project: Project, folder: Path, texts: Mapping[str, str]) -> No
     """Makes `folder`: these generated files, and all else in the recipe folder that a build may need."""
     private = {"model.py", "steps", "conda_build_config.yaml", LOCK_NAME, "inherited", "__pycache__"}
     private |= {*RECIPE_FILES.values(), *read_lock(project.recipe_dir).generated}
+    if any(re.search(r"RECIPE_DIR\W*steps\b", text) for text in texts.values()):
+        private.remove("steps")
 
-    def ignored(parent: str, names: list[str]) -> list[str]:
-        here = Path(parent) == project.recipe_dir
-        left_out = [name for name in names if here and (name in private or name.startswith("."))]
-        return left_out + [n for n in names if folder.is_relative_to(Path(parent, n)) or not Path(parent, n).exists()]
+    def left_out(path: Path) -> bool:
+        unwanted = path.parent == project.recipe_dir and (path.name in private or path.name.startswith("."))
+        return unwanted or folder.is_relative_to(path)
 
-    shutil.copytree(project.recipe_dir, folder, ignore=ignored)
+    copy_folder(project.recipe_dir, folder, left_out)
     for source in project.inherits:
         shutil.copytree(project.recipe_dir / source.folder, folder / source.folder, ignore=shutil.ignore_patterns(".*"))
     for name, text in texts.items():

@@ -1,5 +1,6 @@
 """The generated files in the project's own recipe folder."""
 
+import os
 from pathlib import Path
 
 from feedwright.events import Reporter, silent
@@ -10,7 +11,7 @@ from feedwright.project import Project
 from feedwright.project.generated import render
 from feedwright.project.lock import LOCK_NAME, Lock
 from feedwright.world import stored
-from feedwright.world.files import remove, write_files
+from feedwright.world.files import read_text, remove, write_files
 
 
 def generate(
@@ -36,11 +37,17 @@ def generate(
     texts[LOCK_NAME] = stored.encode(lock).decode()
     present = on_disk(project, texts)
     obsolete = [name for name in present if name not in texts]
+    sound = {name: text for name, text in present.items() if not _unfit_for_bash(project.recipe_dir / name)}
     if check:
-        same = {name for name, text in present.items() if same_but_for_spacing(name, text, texts.get(name, ""))}
+        same = {name for name, text in sound.items() if same_but_for_spacing(name, text, texts.get(name, ""))}
     else:
-        same = {name for name, text in present.items() if text == texts.get(name)}
+        same = {name for name, text in sound.items() if text == texts.get(name)}
         write_files({project.recipe_dir / name: encoded(name, texts[name]) for name in texts if name not in same})
         for name in obsolete:
             remove(project.recipe_dir / name)
     return Generated(project.recipe_dir, tuple(texts), (*(name for name in texts if name not in same), *obsolete))
+
+
+def _unfit_for_bash(path: Path) -> bool:
+    """It has CRLF or a byte order mark. On Windows, git checks files out that way, and bash does not run them."""
+    return path.suffix == ".sh" and os.name != "nt" and path.read_bytes() != read_text(path).encode()

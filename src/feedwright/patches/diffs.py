@@ -58,7 +58,7 @@ class Diff:
     changes: tuple[Change, ...]
 
     @property
-    def fingerprint(self) -> tuple[object, ...]:
+    def fingerprint(self) -> tuple[tuple[object, ...], ...]:
         """Equal for patches that differ only in message, ids, offsets, context or line ends."""
         return tuple(
             (

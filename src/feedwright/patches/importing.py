@@ -27,6 +27,8 @@ from feedwright.project import Project
 from feedwright.world.files import read_text
 from feedwright.world.tools import GIT_AND_PATCH
 
+_Meaning = tuple[object, object]
+
 
 def import_patches(
     project: Project,
@@ -63,15 +65,33 @@ def import_patches(
             "no patch was found" + (f" that matches {', '.join(only)}" if only else ""), Place(str(origin))
         )
     entries = [Entry(patch.name, None, patch.name) for patch in listed.own]
-    present = {parse(read_patch(Path(p.file)), p.file).fingerprint: p.name for p in merged(listed.series)}
+    present: dict[_Meaning, Entry] = {}
+
+    def note(entry: Entry) -> None:
+        present.pop(_meaning(entry, reverse=True), None)
+        present[_meaning(entry)] = entry
+
+    for patch in merged(listed.series):
+        note(Entry(patch.name, read_patch(Path(patch.file)), patch.file, patch.condition))
     for entry in found:
         where = str(origin if origin.is_file() and entry.name == origin.name else origin / entry.name)
         placed = _placed(entry, where, listed, submodule.strip("/"))
-        if twin := present.get(parse(placed.data or b"").fingerprint):
-            report(Event("note", f"passed over, since {twin} makes the same change", shown(entry.name)))
+        if twin := present.get(_meaning(placed)):
+            limit = f", though only when {twin.condition}" if twin.condition and not entry.condition else ""
+            said = f"passed over, since {twin.name} makes the same change{limit}"
+            report(Event("warning" if limit else "note", said, shown(entry.name)))
         else:
             entries.append(placed)
+            note(placed)
     return update(listed, named(listed, entries), edit_list, report)[0]
+
+
+def _meaning(entry: Entry, *, reverse: bool = False) -> _Meaning:
+    """Context counts, since one edit may be made in two places."""
+    diff, signs = parse(entry.data or b"", entry.was or entry.name), (b"+", b"-") if reverse else (b"-", b"+")
+    hunks = [hunk for change in diff.changes for hunk in change.hunks]
+    sides = tuple(tuple(line.rstrip(b"\r\n") for line in hunk.side(sign)) for hunk in hunks for sign in signs)
+    return tuple(change[:-1] for change in diff.fingerprint), sides
 
 
 def _placed(entry: Entry, where: str, listed: Listed, submodule: str) -> Entry:
@@ -111,11 +131,15 @@ def _from_recipe(other: Project, report: Reporter) -> Iterator[Entry]:
 def _from_commits(git: Git, revisions: str) -> Iterator[Entry]:
     """A single revision stands for that one commit."""
     span = revisions if ".." in revisions else f"{revisions}^!"
-    done = git.attempt("rev-list", "--reverse", "--topo-order", "--no-merges", "--end-of-options", span, "--")
+    done = git.attempt("rev-list", "--reverse", "--topo-order", "--parents", "--end-of-options", span, "--")
     if done.returncode:
         raise InputError(f"cannot read {revisions}", Place(str(git.folder)), details=shown(done.stderr).splitlines())
-    for commit in done.stdout.decode().split():
-        if diff := diff_of(git, commit):
+    for commit, *parents in map(str.split, done.stdout.decode().splitlines()):
+        if len(parents) > 1:
+            if git("diff-tree", "--cc", "--no-commit-id", commit).strip():
+                hint = "rebase the commits onto one line, or import `git diff` of the range as a file"
+                raise InputError(f"the merge {commit[:12]} makes changes of its own", Place(str(git.folder)), hint=hint)
+        elif diff := diff_of(git, commit):
             yield Entry(f"0000-{slug(mail_of(git, commit).subject)}.patch", header_of(git, commit) + diff)
 
 

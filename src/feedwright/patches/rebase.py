@@ -1,6 +1,7 @@
 """Carries the series to a new source, by git's three-way merge."""
 
 import re
+from collections import Counter
 from itertools import chain
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from msgspec.structs import replace
 from feedwright.errors import InputError, MachineError, PatchError, Place
 from feedwright.events import Event, Reporter, silent
 from feedwright.patches.commits import CommitTree, diff_of, mail_of
-from feedwright.patches.diffs import shown, to_text
+from feedwright.patches.diffs import Change, paths_of, shown, to_text
 from feedwright.patches.edit import Stack, fill, make_base, stack
 from feedwright.patches.export import Exported, export_state, refuse_changed_files
 from feedwright.patches.history import labels_of, refuse_changed_base
@@ -23,7 +24,7 @@ from feedwright.project import Project
 from feedwright.resolved import ResolvedSource
 from feedwright.world.tools import GIT_AND_PATCH
 
-_MARKER = re.compile(rb"^(<{7} HEAD|>{7} [0-9a-f]{7})", re.MULTILINE)
+_MARKER = re.compile(rb"^(<{7} HEAD|\|{7} parent of |>{7} [0-9a-f]{7})", re.MULTILINE)
 
 
 def rebase(
@@ -122,12 +123,33 @@ def _go_on(work: WorkTree, state: State, listed: Listed, edit_list: bool, report
         if not files:
             hint = "put that right and use --continue, or use --abort"
             raise PatchError("git stopped", Place(str(work.folder)), details=shown(done.stderr).splitlines(), hint=hint)
-        # git also stops where upstream took the change and went on to edit the lines beside it.
-        change = parse(diff_of(work.git, "REBASE_HEAD"))
-        if try_patch(change, CommitTree(work.git, "HEAD")).status != "already upstream":
+        if not _went_upstream(work, files):
             raise _conflict(work, "conflicts with the new source", files)
         args = ("--skip",)
     return _finish(work, state, listed, edit_list, report)
+
+
+def _went_upstream(work: WorkTree, conflicting: list[str]) -> bool:
+    """git also stops where upstream took the change and went on to edit the lines beside it."""
+    diff = parse(diff_of(work.git, "REBASE_HEAD"))
+    theirs, ours = CommitTree(work.git, "HEAD"), CommitTree(work.git, "REBASE_HEAD")
+    trial = try_patch(diff, theirs)
+
+    def taken(change: Change) -> bool:
+        """Lines that look like the change, but stood elsewhere in the file all along, are no proof."""
+        now, patched = (
+            Counter(blob.data.splitlines() if (blob := tree.read(change.new)) else ()) for tree in (theirs, ours)
+        )
+        added, removed = (
+            Counter(line.rstrip(b"\r\n") for hunk in change.hunks for line in hunk.signed(sign) if line.strip())
+            for sign in (b"+", b"-")
+        )
+        return all(now[line] >= patched[line] for line in added - removed) and all(
+            now[line] <= patched[line] for line in removed - added
+        )
+
+    in_patch = set(conflicting) <= set(map(shown, paths_of(trial.changes)))  # if not, upstream has renamed a file
+    return trial.status == "already upstream" and in_patch and all(map(taken, trial.changes))
 
 
 def _conflict(work: WorkTree, problem: str, files: list[str]) -> PatchError:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from feedwright.errors import InputError, Place
-from feedwright.events import Reporter
+from feedwright.events import Event, Reporter
 from feedwright.patches import meta_list, model_list
 from feedwright.patches.blocks import TooDynamic
 from feedwright.patches.numbering import Entry, numbered, submodules_last
@@ -58,6 +58,11 @@ def update(listed: Listed, entries: Sequence[Entry], edit_list: bool, report: Re
             details=["nothing was written; the list has to become", *(f"  {line}" for line in _lines(listed, entries))],
             hint="run this again with --no-list to write the patch files only, then edit the list",
         ) from None
+    gone = sorted({Path(name).name for name in before} - {Path(entry.name).name for entry in entries})
+    scripts = (path for pattern in ("*.sh", "*.bat") for path in project.recipe_dir.glob(pattern))
+    for script in filter(Path.is_file, scripts):
+        for name in filter(script.read_text("latin-1").__contains__, gone):
+            report(Event("warning", f"{Place(str(script))} still names this file, which is gone", name))
     return Update(
         added=tuple(entry.name for entry in entries if not entry.was),
         changed=tuple(entry.name for entry in entries if entry.was and entry.data is not None),

@@ -105,6 +105,9 @@ class WorkTree:
         if self.in_git_rebase:
             raise EditsError("a git rebase is under way", place, hint="finish it there, or abort it")
         self.refuse_uncommitted()
+        if not self.descends_from(f"refs/heads/{BRANCH}"):
+            hint = f"go back with `git checkout {BRANCH}`, or make this the series with `git checkout -B {BRANCH}`"
+            raise EditsError(f"is at a commit that lacks some of the branch `{BRANCH}`", place, hint=hint)
         return state
 
     def refuse_uncommitted(self) -> None:

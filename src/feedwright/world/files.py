@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -46,10 +46,19 @@ def write_files(contents: Mapping[Path, bytes]) -> None:
     """Writes every file before it replaces any, so that a full disk changes nothing."""
     with ExitStack() as drafts:
         for path, content in contents.items():
-            draft = drafts.enter_context(replacing(path))
+            draft = drafts.enter_context(replacing(path.resolve() if path.is_symlink() else path))
             draft.write_bytes(content)
             if path.exists():
                 shutil.copymode(path, draft)
+
+
+def copy_folder(source: Path, target: Path, left_out: Callable[[Path], bool]) -> None:
+    """Links are followed. One that leads nowhere, such as an editor's lock, is left out too."""
+
+    def ignored(parent: str, names: list[str]) -> list[str]:
+        return [name for name in names if left_out(Path(parent, name)) or not Path(parent, name).exists()]
+
+    shutil.copytree(source, target, ignore=ignored, dirs_exist_ok=True)
 
 
 def remove(path: Path) -> None:

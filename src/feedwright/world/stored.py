@@ -35,4 +35,5 @@ def load(path: Path, kind: type[T]) -> T:
             )
         return msgspec.json.decode(text, type=kind)
     except msgspec.DecodeError as error:
-        raise InputError(f"is damaged: {error}", Place(str(path))) from None
+        hint = "take either side of the merge conflict, then run this again" if "\n<<<<<<< " in f"\n{text}" else ""
+        raise InputError(f"is damaged: {error}", Place(str(path)), hint=hint) from None
