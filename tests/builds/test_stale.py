@@ -1,5 +1,7 @@
 """Each of these changes must reach the package, however far it lies from the build script."""
 
+import os
+
 import pytest
 from building import build, edit
 from documented import shell
@@ -8,6 +10,7 @@ from support import feedwright, write
 from feedwright import Project
 from feedwright.building import run
 from feedwright.building.recipe_files import neighbours
+from feedwright.world.cache import work_dir
 from feedwright.world.packages import members
 
 META = "package:\n  name: a\n  version: 1\n"
@@ -39,33 +42,51 @@ def test_scripts_that_the_tests_take_too(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("file", "text", "read"),
+    ("file", "text", "named", "any_other"),
     [
-        ("meta.yaml", f"{META}outputs:\n  - name: b\n    script: ../data\n", {"data"}),
-        ("meta.yaml", f"{META}source:\n  path: ../data\n  patches:\n    - ../patches/1.patch\n", set()),
-        ("build.sh", "mkdir build && cd build && cmake .. && cp ../LICENSE .\n", set()),
-        ("build.sh", 'here="$RECIPE_DIR"\nmake all check\ncp "$here/../data" .\n', {"data"}),
-        ("build.sh", 'cd "$RECIPE_DIR"\nmake all check\ncd ..\ncp data .\n', {"data", "other", "patches"}),
-        ("scripts/common.sh", "cp $RECIPE_DIR/../data .\n", {"data", "other", "patches"}),
-        ("install.py", 'os.path.dirname(os.environ["RECIPE_DIR"])\n', {"data", "other", "patches"}),
-        ("install.py", "Path(__file__).resolve().parent.parent\n", {"data", "other", "patches"}),
+        ("meta.yaml", f"{META}outputs:\n  - name: b\n    script: ../data\n", ["data", "other"], False),
+        ("meta.yaml", f"{META}about:\n  license_file: ../other\n", ["other"], False),
+        ("meta.yaml", f"{META}source:\n  path: ../data\n  patches:\n    - ../patches/1.patch\n", [], False),
+        ("meta.yaml", f"{META}source:\n  git_url: ..\n", [], True),
+        ("build.sh", "cp $RECIPE_DIR/x.h .. && cmake .. && cp ../LICENSE .\n", [], False),
+        ("build.sh", 'here="$RECIPE_DIR"\ncp "$here/../other" "$(dirname "$RECIPE_DIR")/other" .\n', ["other"], False),
+        ("build.sh", 'cd "$RECIPE_DIR"\nmake all check\ncd ..\n', [], True),
+        ("build.sh", "cat $RECIPE_DIR/../o*\n", [], True),
+        ("scripts/common", "cp $RECIPE_DIR/../other .\n", ["other"], False),
+        ("install.py", 'os.path.dirname(os.environ["RECIPE_DIR"])\n', [], True),
+        ("install.py", 'os.path.join(os.environ["RECIPE_DIR"], "..", "other")\n', [], True),
+        ("unused.sh", "cd $RECIPE_DIR/..\n", [], False),
     ],
 )
-def test_what_a_recipe_may_read_beside_its_folder(tmp_path, file, text, read):
-    write(tmp_path, {"recipe/meta.yaml": META, f"recipe/{file}": text, "data": "", "other": "", "patches/1.patch": ""})
-    assert {path.name for path in neighbours(Project.open(tmp_path), {}, [])} == read
+def test_what_a_recipe_reaches_for_beside_its_folder(tmp_path, file, text, named, any_other):
+    recipe = {
+        "meta.yaml": META,
+        "build.sh": "bash $RECIPE_DIR/scripts/common; python $RECIPE_DIR/install.py",
+        file: text,
+    }
+    write(tmp_path / "recipe", recipe)
+    write(tmp_path, {"data": "cp $RECIPE_DIR/../other .", "other": "", "patches/1.patch": ""})
+    assert neighbours(Project.open(tmp_path), {}, []) == ([tmp_path / name for name in named], any_other)
 
 
-def test_a_file_beside_the_recipe_counts_or_is_out_of_reach(tmp_path):
-    files = {"recipe/meta.yaml": f"{META}outputs:\n  - name: b\n    script: ../make.sh\n", "other": "three"}
-    project = write(tmp_path, files | {"make.sh": 'echo one > "$PREFIX/said.txt"\n'})
-    assert said(project, "b") == b"one"
-    edit(project / "other", "three", "four")
-    assert build(project)["jobs"][0]["status"] == "unchanged"
-    edit(project / "make.sh", "echo one", 'cat "$RECIPE_DIR/../other"')
-    assert said(project, "b") == b"four"
-    edit(project / "make.sh", '"$RECIPE_DIR/../other"', '"${RECIPE_DIR:0:-6}other"')
-    assert "No such file" in feedwright("-C", project, "build", expect=7).stderr
+def test_only_the_files_beside_the_recipe_that_it_names_count(tmp_path):
+    script = f'cp "$RECIPE_DIR/../data" "$PREFIX/said.txt"\ntouch "{tmp_path}/made meanwhile"\n'
+    project = write(tmp_path, {"recipe/meta.yaml": META, "recipe/build.sh": script, "data": "one", "README": ""})
+    assert said(project) == b"one"
+    assert build(write(project, {"README": "more"}))["jobs"][0]["status"] == "unchanged"
+    assert said(write(project, {"data": "two"})) == b"two"
+
+
+@pytest.mark.parametrize("file", ["../data", "NOTES.md"])
+def test_a_file_that_only_the_source_reads(tmp_path, file):
+    if os.statvfs(work_dir()).f_flag & os.ST_NOATIME:
+        pytest.skip("this disk keeps no access times")
+    files = {"meta.yaml": f"{META}source:\n  path: ../source\n", "build.sh": "bash install\n", file: "one"}
+    recipe = write(tmp_path / "recipe", files | {"../source/install": f'cp "$RECIPE_DIR/{file}" "$PREFIX/said.txt"\n'})
+    assert f"a script read {file}" in feedwright("-C", tmp_path, "build").stderr
+    assert said(write(recipe, {file: "two"}).parent) == b"two"
+    edit(recipe / "build.sh", "install", f"install  # reads $RECIPE_DIR/{file}")
+    assert [build(tmp_path)["jobs"][0]["status"] for _ in range(2)] == ["built", "unchanged"]
 
 
 def test_a_file_that_is_edited_during_the_build_and_put_back(tmp_path):

@@ -6,13 +6,15 @@ from zipfile import ZipFile
 
 import psutil
 import pytest
-from building import build, compiled, report_of
-from machines import gated, own_cache, resealed
+import zstandard
+from building import FILES, build, compiled, edit, report_of, tiny
+from machines import Gate, gated, own_cache, resealed
 from support import feedwright
 
 from feedwright.building import run
 from feedwright.building.options import BuildOptions
 from feedwright.project import Project
+from feedwright.world.cache import work_dir
 from feedwright.world.files import sha256_of
 
 LIBRARY = "linux-64/libtiny-1.0-plain_0.conda"
@@ -95,3 +97,23 @@ def test_the_next_runner_takes_the_packages_that_were_solved_before(runner, tmp_
         manifest = archive.read("checkpoint.json").replace(b'["zlib","', b'["zlib","0.0.')
     file = resealed(file, tmp_path / "older.zip", {"checkpoint.json": manifest})
     assert "zlib ==0.0." in feedwright("-C", project, "build", "--checkpoint", file, env=environment, expect=7).stderr
+
+
+def test_no_package_or_object_that_holds_a_secret_is_carried(runner, tmp_path, monkeypatch):
+    secret, gate = "made-up-0123456789", Gate(tmp_path / "testing")
+    monkeypatch.setenv("MY_TOKEN", secret)
+    first = 'echo "const char *token = \\"${MY_TOKEN}\\";" >> one.c\n'
+    tiny(runner.origin, {"recipe/build.sh": first + FILES["recipe/build.sh"], "recipe/run_test.sh": gate.script})
+    edit(runner.origin / "recipe/meta.yaml", "  number: 0\n", "  number: 0\n  script_env:\n    - MY_TOKEN\n")
+    edit(runner.origin / "recipe/meta.yaml", "  commands:\n    - tiny | diff - expected.txt\n", "")
+    project, environment = runner("a")
+    gate.close()
+    with ZipFile(build_until(gate.reached, project, environment)["checkpoint"]) as archive:
+        assert not [name for name in archive.namelist() if "libtiny" in name]
+        entries = [archive.read(name) for name in archive.namelist() if name.startswith("objects/")]
+    frames = [entry[entry.index(zstandard.FRAME_HEADER) :] for entry in entries]
+    held = b"".join(zstandard.ZstdDecompressor().decompressobj().decompress(frame) for frame in frames)
+    assert (b"three.c" in held, secret.encode() in held) == (True, False)
+    monkeypatch.setenv("FEEDWRIGHT_CACHE_DIR", environment["FEEDWRIGHT_CACHE_DIR"])
+    [left] = work_dir().glob("*/engine")
+    assert [*left.parent.glob("logs/*"), *left.glob("work*/build_env_setup.sh")] == []

@@ -114,3 +114,10 @@ def test_durations(text, seconds):
 def test_what_is_no_duration(text):
     with pytest.raises(InputError, match="5h30m"):
         parse_duration(text)
+
+
+def test_a_checkpoint_inside_the_source_is_no_change_of_it(tmp_path):
+    file = tiny(tmp_path) / "source/state/build.zip"
+    for _ in range(2):
+        done = feedwright("-C", tmp_path, "build", "--time-limit", "0.001s", "--checkpoint", file, expect=130)
+    assert "carrying on" in done.stderr

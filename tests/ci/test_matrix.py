@@ -120,3 +120,10 @@ def test_the_workflows_own_step_gives_the_matrix_of_a_pull_request(project, tmp_
 def test_a_hand_edit_of_a_generated_file_affects_every_job(project):
     edit(project / "recipe/meta.yaml", "- ninja", "- make")
     assert affected(project) == [GENERIC, MKL]
+
+
+def test_a_file_that_only_the_source_may_read_affects_every_job(project):
+    (project / "recipe/NOTES.md").touch()
+    assert affected(project) == []
+    (project / "recipe/site.cfg").touch()
+    assert affected(project) == [GENERIC, MKL]

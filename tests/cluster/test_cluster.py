@@ -79,7 +79,7 @@ def command(cluster, project):
 
 def test_two_jobs_go_to_two_workers_and_come_back_as_one_channel(cluster, tmp_path, monkeypatch):
     script = (
-        'cp data "${PREFIX}/"\necho "token ${UPLOAD_TOKEN} of ${#UPLOAD_TOKEN} letters"\nls -A "${RECIPE_DIR}/.."\n'
+        'cp data "${PREFIX}/"\necho "token ${UPLOAD_TOKEN} of ${#UPLOAD_TOKEN} letters"\nls -A "${RECIPE_DIR%recipe}"\n'
     )
     project = write(plain(tmp_path / "prôject one", script, "ab"), {".env": "PASSWORD=1"})
     source = write(tmp_path / "given", {"data": os.urandom(PIECE_BYTES + 1000)})

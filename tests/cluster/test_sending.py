@@ -97,3 +97,9 @@ def test_without_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     with pytest.raises(MachineError, match=r"pip install .*\[cluster\]"), connected(""):
         pass
+
+
+def test_a_recipe_that_could_read_anything_beside_it_is_refused(tmp_path, tmp_path_factory):
+    project = tiny(tmp_path, {"recipe/install_python.sh": 'cat "${RECIPE_DIR}"/../*.cfg\n'})
+    with pytest.raises(InputError, match="goes up from its folder"):
+        sent(Project.open(project), tmp_path_factory.mktemp("worker"))

@@ -9,16 +9,19 @@ import re
 import shutil
 import subprocess
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from zipfile import BadZipFile, ZipFile
 
 import msgspec
+import zstandard
 
+from feedwright.building import secrets
 from feedwright.building.journal import Content, Journal
 from feedwright.building.report import Pinned
 from feedwright.building.work import Work
-from feedwright.errors import InputError, Place
+from feedwright.errors import BuildError, InputError, Place
 from feedwright.events import Event
 from feedwright.world.cache import cache_dir
 from feedwright.world.files import replacing
@@ -62,12 +65,14 @@ def save(file: Path, works: Sequence[Work], since: int) -> None:
                 journal.content.made = {
                     name: made
                     for name, made in journal.content.made.items()
-                    if (made.package.name, made.package.version) in wanted and journal.intact(name)
+                    if (made.package.name, made.package.version) in wanted
+                    and journal.intact(name)
+                    and (made.accepted or _is_clean(journal.store / name, work))
                 }
                 for name in journal.content.made:
                     archive.write(journal.store / name, f"packages/{work.job.id}/{name}")
                 manifest.jobs[work.job.id] = SavedJob(work.result.inputs, journal.content, work.solves)
-            _save_objects(archive, since)
+            _save_objects(archive, since, secrets.sought({k: v for w in works for k, v in w.passed_variables.items()}))
             archive.writestr(_MANIFEST, msgspec.json.encode(manifest))
             archive.comment = bytes(_SEAL_BYTES)
         seal = _seals(draft)[0]
@@ -76,12 +81,32 @@ def save(file: Path, works: Sequence[Work], since: int) -> None:
             stream.write(seal)
 
 
-def _save_objects(archive: ZipFile, since: int) -> None:
+def _is_clean(package: Path, work: Work) -> bool:
+    with suppress(BuildError):
+        secrets.refuse_leaks(package, work.passed_variables)
+        return True
+    return False
+
+
+def _holds_a_secret(entry: str, values: Mapping[str, bytes]) -> bool:
+    """ccache's entry is a short header and a zstd frame."""
+    with open(entry, "rb") as file:
+        start = file.read(_BLOCK).find(zstandard.FRAME_HEADER)
+        file.seek(max(start, 0))
+        blocks = zstandard.ZstdDecompressor().read_to_iter(file) if start >= 0 else file
+        try:
+            return bool(secrets.leaked_in(blocks, values))
+        except zstandard.ZstdError:
+            return True
+
+
+def _save_objects(archive: ZipFile, since: int, hidden: Mapping[str, bytes]) -> None:
     objects = str(cache_dir("objects"))
     for path in (os.path.join(folder, name) for folder, _, names in os.walk(objects) for name in names):
         member = f"objects{path[len(objects) :]}".replace(os.sep, "/")
         try:
-            if _OBJECT.fullmatch(member) and os.stat(path).st_mtime_ns >= since:
+            wanted = _OBJECT.fullmatch(member) and os.stat(path).st_mtime_ns >= since
+            if wanted and not (hidden and _holds_a_secret(path, hidden)):
                 archive.write(path, member)
         except FileNotFoundError:  # another run's ccache is trimming the cache
             continue

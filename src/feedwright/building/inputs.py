@@ -34,8 +34,8 @@ def shared_inputs(work: Work) -> dict[str, str]:
         "source": digest([run.source_snapshot(source).digest for source in sources]),
         **{f"patch {patch.name}": sha256_of(Path(patch.file)) for source in sources for patch in source.patches},
     }
-    if run.neighbours:
-        inputs["project"] = run.neighbours_snapshot.digest
+    if run.neighbour_snapshots:
+        inputs["project"] = digest({name: snapshot.digest for name, snapshot in run.neighbour_snapshots.items()})
     return {name: value[:16] for name, value in inputs.items()}
 
 

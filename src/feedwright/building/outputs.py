@@ -87,8 +87,9 @@ def _recipe_patterns(script: str) -> Iterator[str]:
         yield "*" if (pattern := posixpath.normpath(f".{path}")) == "." else pattern
 
 
-def _building_files(work: Work, every: Sequence[Finalized], files: Mapping[str, Path]) -> set[str]:
-    """Those that may decide what a package holds. One is left out only if nothing that builds so much as names it."""
+def idle_files(work: Work, groups: Sequence[Group]) -> set[str]:
+    """The recipe's notes and test files that nothing which builds so much as names."""
+    every, files = [one for top, outputs in groups for one in (top, *outputs)], recipe_files(work.recipe, [])
     for_tests = {name for output in every for name in _test_files(output, files) if not _RUN_UNASKED.fullmatch(name)}
     patches = {patch.name for source in work.resolved.sources for patch in source.patches}
     notes = {name for name, path in files.items() if path.suffix in (".patch", ".md")} - patches
@@ -97,11 +98,11 @@ def _building_files(work: Work, every: Sequence[Finalized], files: Mapping[str, 
     idle = for_tests | notes
     named = files.keys() - idle
     while named:  # a script that builds may name a test's file, which may name another
-        text = "\n".join([*code_in(files[name] for name in named if not name.endswith(".yaml")), *sections])
+        text = "\n".join([*code_in(map(files.__getitem__, named)), *sections])
         named = {name for name in idle if (name.partition("/")[0] if name in for_tests else files[name].suffix) in text}
         named |= _matching(idle, _recipe_patterns(text))
         idle -= named
-    return files.keys() - idle - {"meta.yaml"}
+    return idle
 
 
 def _has_script(one: Finalized) -> bool:
@@ -121,13 +122,14 @@ def _solve(
     return solved
 
 
-def solve_outputs(work: Work, groups: Sequence[Group], solver: Solver, store: Path) -> dict[str, Output]:
+def solve_outputs(
+    work: Work, groups: Sequence[Group], idle: set[str], solver: Solver, store: Path
+) -> dict[str, Output]:
     """By file name."""
-    every = [output for _, outputs in groups for output in outputs]
     files = recipe_files(work.recipe, [])
     hashes = {name: file_digest(path) for name, path in files.items()}
     hashes["meta.yaml"] = digest(work.portable(files["meta.yaml"].read_text("utf-8")))
-    building = _building_files(work, [*every, *(top for top, _ in groups)], files)
+    building = files.keys() - idle - {"meta.yaml"}
     common = digest(shared_inputs(work), work.passed_variables, {name: hashes[name] for name in building})
 
     def own_key(one: Finalized, solved: Mapping[str, Records]) -> str:

@@ -216,8 +216,7 @@ def _run_jobs(engine: BaseEngine, works: Sequence[Work]) -> bool:
             work.result.status = "unchanged" if all(package.reused for package in work.packages) else "built"
         except Exception as error:
             work.fail(error)
-        for log in work.log.parent.glob(f"{work.job.id}.*log"):
-            work.shown(log)
+        work.hand_over_logs()
         work.result.seconds = run.elapsed
         run.report(Event("done", work.result.status, work.job.id))
 

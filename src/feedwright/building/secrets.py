@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Mapping
+from itertools import chain
 from pathlib import Path
 
 from feedwright.errors import BuildError
@@ -42,17 +43,26 @@ def masked(text: str, hidden: Iterable[str]) -> str:
     return text
 
 
+def sought(passed: Mapping[str, str]) -> dict[str, bytes]:
+    return {name: os.fsencode(v) for name, v in secret_values(passed).items() if len(v) >= _SHORTEST_TELLING}
+
+
+def leaked_in(blocks: Iterable[bytes], values: Mapping[str, bytes]) -> str | None:
+    """The name of one whose value is there."""
+    overlap, window = max(map(len, values.values())), b""
+    for block in blocks:
+        window = window[-overlap:] + block
+        if leaked := [name for name, value in values.items() if value in window]:
+            return leaked[0]
+    return None
+
+
 def refuse_leaks(package: Path, passed: Mapping[str, str]) -> None:
     """Raises if a script wrote a secret into the package. With no secret at hand, it reads nothing."""
-    sought = {name: os.fsencode(v) for name, v in secret_values(passed).items() if len(v) >= _SHORTEST_TELLING}
-    overlap = max(map(len, sought.values()), default=0)
-    for member in members(package) if sought else ():
-        window = os.fsencode(f"{member.path}\0{member.symlink or ''}\0")
-        while True:
-            if leaked := [name for name, value in sought.items() if value in window]:
-                where = masked(member.path, hidden_texts(passed))
-                hint = "keep the scripts from writing it, or take it out of build/script_env"
-                raise BuildError(f"{package.name} holds the value of {leaked[0]}, in {where}", hint=hint)
-            if not (block := member.read()):
-                break
-            window = window[-overlap:] + block
+    values = sought(passed)
+    for member in members(package) if values else ():
+        names = os.fsencode(f"{member.path}\0{member.symlink or ''}\0")
+        if leaked := leaked_in(chain([names], iter(member.read, b"")), values):
+            where = masked(member.path, hidden_texts(passed))
+            hint = "keep the scripts from writing it, or take it out of build/script_env"
+            raise BuildError(f"{package.name} holds the value of {leaked}, in {where}", hint=hint)

@@ -14,10 +14,11 @@ from feedwright.building import compiler_cache, logs, prefixes
 from feedwright.building.delivery import Delivery
 from feedwright.building.journal import Complete, Journal, job_key
 from feedwright.building.locks import EnvironmentLock, LockedSolves, lock_file
-from feedwright.building.outputs import Group, Output, solve_outputs
+from feedwright.building.outputs import Group, Output, idle_files, solve_outputs
 from feedwright.building.recompiles import RecompileCounter
 from feedwright.building.solver import Records, Solver
 from feedwright.building.turns import Turns
+from feedwright.building.uncounted import Uncounted
 from feedwright.building.watch import watching
 from feedwright.building.work import Work
 from feedwright.errors import Place
@@ -154,7 +155,9 @@ class Session:
     def _on_plan(self, groups: Any) -> dict[str, Any]:
         work = self._work
         finalized = msgspec.convert(groups, list[Group], strict=False)
-        self.outputs = solve_outputs(work, finalized, self.solver, self._journal.store)
+        idle = idle_files(work, finalized)
+        self.outputs = solve_outputs(work, finalized, idle, self.solver, self._journal.store)
+        self._uncounted = Uncounted(work, (work.recipe / name for name in idle))
         self._step.close()
         if self._plan_only:
             return {}
@@ -199,7 +202,8 @@ class Session:
         assert self._delivery
         self._step.close()
         if not (self._output and self._counts):  # the source has just been copied
-            work.trusted &= not any(work.run.source_snapshot(one).moved_on() for one in work.resolved.sources)
+            if any(work.run.source_snapshot(one).moved_on() for one in work.resolved.sources):
+                work.distrust("the source was written to as the run began")
             compiler_cache.undate_future(work.scratch / "work")
         if not self._counts:
             self._layout = compiler_cache.source_layout(work.scratch / "work")
@@ -213,6 +217,7 @@ class Session:
             self._step.enter_context(self._turns.script(work, title))
         work.compiling = (f"compiling {title}", work.log.stat().st_size)
         self._step.enter_context(work.phase("compile", work.compiling[0]))
+        self._uncounted.before_script()
         installed = (record for records in self._in_use.values() for record in records)
         return compiler_cache.variables(work, self._tools) | compiler_cache.surroundings(work, self._layout, installed)
 
@@ -224,6 +229,7 @@ class Session:
         if status:
             self._settle()
             raise work.failure(f"{what} failed", start=start)
+        self._uncounted.after_script()
         reported = logs.handover_reports(work.log, start)
         self._counts[self._output.finalized.file if self._output else ""] = (
             reported[-1] if reported else self._counter.after_script()
@@ -235,8 +241,9 @@ class Session:
         assert self._delivery
         self._settle()
         self._step.close()
-        run = self._work.run
-        self._work.trusted &= not (run.neighbours and run.neighbours_snapshot.moved_on())
+        for name, snapshot in self._work.run.neighbour_snapshots.items():
+            if snapshot.moved_on():
+                self._work.distrust(f"the recipe reads {name}, which was written to during the build")
         file, top = Path(path), self._counts.get("")
         is_top = self.outputs[file.name].finalized.index.name == self._work.resolved.outputs[0].name
         nothing = logs.Handover("python", core_objects=top.core_objects) if top else None

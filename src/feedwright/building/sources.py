@@ -68,7 +68,9 @@ def tree_digest(folder: Path, without: Collection[Path] = (), names_only: tuple[
             return name, "" if name.endswith(names_only) else sha256_of(Path(entry.path)), bool(mode & stat.S_IXUSR)
         return name, os.readlink(entry.path) if stat.S_ISLNK(mode) else "", False
 
-    entries = list(_entries(str(folder), set(map(str, without)), [folder.resolve()]))
+    made_for_them = {str(parent) for path in without for parent in path.parents}
+    found = _entries(str(folder), set(map(str, without)), [folder.resolve()])
+    entries = [(entry, follow) for entry, follow in found if entry.path not in made_for_them]
     batches = (entries[start : start + _BATCH] for start in range(0, len(entries), _BATCH))
     with ThreadPoolExecutor(2) as pool:
         return digest(list(pool.map(lambda batch: digest([describe(*one) for one in batch]), batches)))

@@ -11,7 +11,7 @@ from ruamel.yaml import YAML
 
 from feedwright import generation
 from feedwright.building.locks import lock_file
-from feedwright.building.recipe_files import SCRIPTS
+from feedwright.building.recipe_files import SCRIPTS, Neighbours
 from feedwright.emit.scalars import scalar
 from feedwright.errors import InputError, Place
 from feedwright.model import archs
@@ -45,12 +45,9 @@ def stage(
     patches: Mapping[str, bytes],
     cuda_archs: Sequence[archs.Arch],
     not_inputs: Sequence[Path],
-    neighbours: Sequence[Path],
+    neighbours: Neighbours,
 ) -> None:
-    """Makes `folder/recipe`, and beside it links to its `neighbours` and local sources, so that `../` leads there.
-
-    Nothing else is linked, since an edit to it would go unseen.
-    """
+    """Makes `folder/recipe`. Beside it are links to its neighbours in the project, so that `../` still leads there."""
     remove(folder)
     recipe = folder / "recipe"
     if project.model_file:
@@ -68,19 +65,14 @@ def stage(
         if staged.is_relative_to(folder):
             staged.parent.mkdir(parents=True, exist_ok=True)
             staged.write_bytes(patches[patch.file])
-    for beside in project.recipe_dir.parent.iterdir() if os.name != "nt" else ():
-        if (beside in neighbours or _may_hold_a_source(beside, resolved)) and not (folder / beside.name).exists():
-            (folder / beside.name).symlink_to(beside)
+    linked = os.name != "nt" and (project.root != project.recipe_dir or any(neighbours))
+    for neighbour in project.recipe_dir.parent.iterdir() if linked else ():
+        # conda-build would copy the address of the repository, password and all, into each package.
+        wanted = neighbour.name != ".git" or any(source.git_url for source in resolved.sources)
+        if wanted and not (folder / neighbour.name).exists():
+            (folder / neighbour.name).symlink_to(neighbour)
     if cuda_archs:
         _replace_archs(recipe, cuda_archs, project)
-
-
-def _may_hold_a_source(path: Path, resolved: ResolvedJob) -> bool:
-    if any(source.git_url and "://" not in source.git_url for source in resolved.sources):
-        return True
-    local, real = [Path(source.path).resolve() for source in resolved.sources if source.path], path.resolve()
-    # From .git, conda-build would copy the address of the repository, password and all, into each package.
-    return path.name != ".git" and any(one.is_relative_to(real) or real.is_relative_to(one) for one in local)
 
 
 def _with_source_paths(text: str, resolved: ResolvedJob, project: Project) -> str:

@@ -15,7 +15,7 @@ from feedwright.building.channel import OutputChannel
 from feedwright.building.locks import lock_file
 from feedwright.building.options import BuildOptions
 from feedwright.building.plan import Plan
-from feedwright.building.recipe_files import neighbours
+from feedwright.building.recipe_files import Neighbours, neighbours
 from feedwright.building.report import Job, Package, Phase, Pinned
 from feedwright.building.sources import Snapshot, source_snapshot
 from feedwright.errors import BuildError, FeedwrightError, MachineError, Place
@@ -25,6 +25,7 @@ from feedwright.project import Project
 from feedwright.resolved import ResolvedJob, ResolvedSource
 from feedwright.world import machine
 from feedwright.world.cache import job_dir, work_dir
+from feedwright.world.files import remove
 from feedwright.world.processes import Cancelled, Children
 from feedwright.world.tools import Tool
 
@@ -70,7 +71,8 @@ class Run:
     @property
     def not_inputs(self) -> list[Path]:
         ours = (self.project.root / name for name in ("output", ".feedwright", ".venv"))
-        return [self.channel.folder, *ours, work_dir().parent]
+        checkpoint = [self.options.checkpoint.resolve()] if self.options.checkpoint else []
+        return [self.channel.folder, *ours, *checkpoint, work_dir().parent]
 
     def source_snapshot(self, source: ResolvedSource) -> Snapshot:
         bare = ResolvedSource(
@@ -81,15 +83,15 @@ class Run:
         return self._sources[bare]
 
     @cached_property
-    def neighbours(self) -> list[Path]:
-        """What the recipe may read beside its folder."""
+    def neighbours(self) -> Neighbours:
         return neighbours(self.project, self.texts, self.not_inputs)
 
     @cached_property
-    def neighbours_snapshot(self) -> Snapshot:
+    def neighbour_snapshots(self) -> dict[str, Snapshot]:
         project, folder = self.project, self.project.recipe_dir.parent
-        unread = set(folder.iterdir()).difference(self.neighbours)
-        return Snapshot.of(folder, [*unread, *self.not_inputs, *project.variant_files, lock_file(project)])
+        apart = [*self.not_inputs, project.recipe_dir, folder / ".git", *project.variant_files, lock_file(project)]
+        paths = [folder] if self.neighbours.any_other else self.neighbours.named
+        return {os.path.relpath(path, project.recipe_dir): Snapshot.of(path, apart) for path in paths}
 
     def channels(self, names: tuple[str, ...]) -> "Channels":
         from feedwright.world.channels import Channels
@@ -122,7 +124,7 @@ class Work:
         """Every solve, by a digest of what was asked. One that is here beforehand is repeated exactly."""
         self.error: FeedwrightError | None = None
         self.trusted = True
-        """False once an input has changed under the build: its packages are then never reused."""
+        """Whether the digests of its inputs tell what went into its packages."""
         self.compiling: tuple[str, int] | None = None
         """What is being compiled, and where its part of the log starts."""
 
@@ -172,6 +174,11 @@ class Work:
             text = text.replace(source.path, "") if source.path else text
         return text
 
+    def distrust(self, why: str) -> None:
+        if self.trusted:
+            self.run.report(Event("warning", f"{why}, so the next run will build this job again", self.job.id))
+        self.trusted = False
+
     def say(self, message: str, completed: int = 0, total: int = 0) -> None:
         self.run.report(Event("progress", message, self.job.id, completed, total))
 
@@ -206,6 +213,14 @@ class Work:
         if log != target:
             logs.redact(log, self.secrets, target)
         return target
+
+    def hand_over_logs(self) -> None:
+        """At the job's end. What a failed job leaves in the cache may hold secrets in the clear."""
+        for log in list(self.log.parent.glob(f"{self.job.id}.*log")):
+            self.shown(log)
+        if self.secrets:
+            for path in (self.log.parent, *self.scratch.glob("work*/build_env_setup.*")):
+                remove(path)
 
     def failure(self, what: str, log: Path | None = None, start: int = 0, said: Sequence[str] = ()) -> FeedwrightError:
         """An error that shows the first real one in the log."""

@@ -11,12 +11,13 @@ import zstandard
 
 from feedwright.building.locks import lock_file
 from feedwright.building.plan import Plan
-from feedwright.building.recipe_files import code_in, named_outside, recipe_files
-from feedwright.errors import InputError
+from feedwright.building.recipe_files import code_in, neighbours, recipe_files
+from feedwright.errors import InputError, Place
 from feedwright.project import Project
+from feedwright.project.generated import render
 from feedwright.project.project import PATCH_FOLDERS
 from feedwright.world.cache import cache_dir
-from feedwright.world.files import sha256_of
+from feedwright.world.files import read_text, sha256_of
 
 _GIVEN_SOURCE = ".feedwright-source"
 
@@ -57,16 +58,20 @@ def pack(project: Project, plan: Plan, source: Path | None, output: Path, file: 
 def _project_files(project: Project, without: list[Path]) -> Iterator[Path]:
     """The recipe's folder, what feedwright reads beside it, and what the recipe names there as `../NAME`."""
     own = recipe_files(project.recipe_dir, without)
-    text = "\n".join(code_in(own.values()))
+    text = "\n".join([read_text(project.meta_file), *code_in(own.values())])
     # A hidden file, such as .env, goes only if the recipe names it.
     words = set(re.findall(r"(?<![\w.])\.[\w.+-]+", text))
     yield from (path for name, path in own.items() if name[0] != "." or name.partition("/")[0] in words)
-    named = {*PATCH_FOLDERS, "conda-forge.yml", *named_outside(text)}
+    beside = neighbours(project, render(project) if project.model_file else {}, without)
+    if beside.any_other:
+        message = "goes up from its folder, and a worker gets only what it names there"
+        raise InputError(message, Place(str(project.meta_file)), hint="write each path as $RECIPE_DIR/../NAME")
     for path in (
         *project.variant_files,
         *project.ci_support_files,
         lock_file(project),
-        *(project.root / n for n in named),
+        *(project.root / name for name in (*PATCH_FOLDERS, "conda-forge.yml")),
+        *beside.named,
     ):
         if path.is_file():
             yield path

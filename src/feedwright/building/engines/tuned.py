@@ -51,7 +51,8 @@ class Engine(BaseEngine):
 
         run = self.run
         for work in works:  # the recipe has just been copied, perhaps after a long download
-            work.trusted &= self._inputs(work) == work.result.inputs
+            if work.result.inputs not in ({}, self._inputs(work)):
+                work.distrust("the recipe was edited as the run began")
         for tool in (CONDA_BUILD, COMPILER_CACHE):
             place = Place(str(locks.lock_file(run.project)))
             run.tools[tool.name] = locks.locked_tool(tool, self.lock, place, run.report) if self.lock else tool
