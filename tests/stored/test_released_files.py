@@ -1,10 +1,12 @@
 """Files that a release wrote, in a folder for each format version. Never edit them: every later release reads them."""
 
 import json
+import shutil
 from pathlib import Path
+from zipfile import ZipFile
 
 import pytest
-from support import feedwright
+from support import feedwright, write
 
 from feedwright.building.journal import Content
 from feedwright.building.locks import EnvironmentLock
@@ -39,3 +41,16 @@ def test_each_opens_whole(name):
 
 def test_a_report_agrees_with_the_lock_of_its_day():
     feedwright("compare", HERE / "1/report.json", HERE / "1/environments.lock", "--exit-code")
+
+
+def test_a_checkpoint_gives_its_solves(tmp_path):
+    meta = (
+        "package:\n  name: slow\n  version: 1\nbuild:\n  script: sleep 600\n"
+        "requirements:\n  host:\n    - zlib\nabout:\n  license_file: ../LICENSE\n"
+    )
+    project = write(tmp_path / "project", {"recipe/meta.yaml": meta, "LICENSE": ""})
+    old, new = HERE / "1/checkpoint.zip", shutil.copy(HERE / "1/checkpoint.zip", tmp_path)
+    feedwright("-C", project, "build", "--time-limit", "0.001s", "--checkpoint", new, expect=130)
+    then, now = (json.loads(ZipFile(file).read("checkpoint.json"))["jobs"]["linux-64-cpu"] for file in (old, new))
+    assert then["solves"] == now["solves"] != {}
+    assert then["inputs"] != now["inputs"]

@@ -160,15 +160,15 @@ def _manifest(archive: ZipFile, place: Place) -> Manifest:
 
 
 def _confirm(manifest: Manifest, inputs: dict[str, dict[str, str]], place: Place) -> None:
-    """Another release's objects are as good as ours. Its packages have other keys, so they are made again."""
+    """Another release's objects are as good as ours. Its packages are made again, and its digests mean other things."""
     differences = []
     if manifest.platform != native_platform():
         differences.append(f"it was made on {manifest.platform}, and this machine is {native_platform()}")
     for job, saved in manifest.jobs.items():
         if job not in inputs:
             differences.append(f"{job}: this run does not build that job")
-        elif names := sorted({name for name, _ in saved.inputs.items() ^ inputs[job].items()} - {"feedwright"}):
-            differences.append(f"{job}: changed since then: {', '.join(names)}")
+        elif (names := {name for name, _ in saved.inputs.items() ^ inputs[job].items()}) and "feedwright" not in names:
+            differences.append(f"{job}: changed since then: {', '.join(sorted(names))}")
     if differences:
         hint = f"give the same project and options as then, or {_START_OVER}"
         raise InputError("is the checkpoint of another build", place, details=differences, hint=hint)

@@ -52,7 +52,7 @@ class PatchResult:
         if self.patch.inherited and not self.applies:
             yield "it is inherited and cannot be changed here: inherit from a package built from this source"
         elif self.status == "already upstream":
-            yield f"remove it from {self.patch.place or 'the recipe'}, or let `feedwright patches rebase` drop it"
+            yield "`feedwright patches rebase` confirms that against the old source, and drops it"
 
 
 class Trials:
