@@ -8,9 +8,7 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
-
-from support import published
+import projects
 from timing import feedwright, process, show, timed
 
 from feedwright.auditing import audit
@@ -59,7 +57,7 @@ def in_a_build():
 
 
 def main():
-    packages, conda_python = [published("libtorch-2.13.0"), published("pytorch-2.13.0")], CONDA_BUILD.program("python")
+    packages, conda_python = projects.packages(), CONDA_BUILD.program("python")
     with TemporaryDirectory(dir=cache_dir("benchmarks")) as scratch:
         rattler, conda = (UNPACK.format(module=x) for x in ("rattler.package_streaming", "conda_package_handling.api"))
         audit(packages)  # fills the cache of the index and of file lists

@@ -12,6 +12,7 @@ from feedwright.patches.series import merged
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 from checks.check_support import copy_feedstock, copy_model, plant
+from support import published
 
 SIZES = ("as it is", "10x jobs", "10x lists")
 """Its lists are those of requirements, test skips and patches."""
@@ -55,6 +56,10 @@ def feedstock(folder: Path, size: str) -> Path:
         text = re.sub(r"(?m)^( +)- patches/0001-.*$", rf"\g<0>{listed}", text)
     file.write_text(text)
     return folder
+
+
+def packages() -> list[Path]:
+    return [published("libtorch-2.13.0"), published("pytorch-2.13.0")]
 
 
 def patched_files(tree: Path, listed: Listed) -> Path:

@@ -96,7 +96,7 @@ def test_one_run_reports_every_failure_of_every_series(tmp_path):
     before = snapshot(tmp_path)
     text = feedwright("-C", project, "patches", "check", expect=6).stdout
     assert "-line 10" in text
-    assert "remove it from" in text
+    assert "patches rebase` confirms that" in text
     found = json.loads(feedwright("-C", project, "patches", "check", "--json", expect=6).stdout)["patches"]
     assert [(patch["status"], len(patch["jobs"])) for patch in found] == [
         ("already upstream", 2),
