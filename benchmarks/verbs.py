@@ -21,9 +21,7 @@ from timing import feedwright, process, show, timed
 
 import feedwright as library
 from feedwright.building import doctor, storage
-from feedwright.building.locking import lock
 from feedwright.building.plan import plan
-from feedwright.ci.run import ci
 from feedwright.comparison.explain import explain
 from feedwright.demo import write_demo
 from feedwright.patches import apply, check, listing
@@ -135,17 +133,7 @@ def hand_written(options: argparse.Namespace) -> None:
 def machine(_: argparse.Namespace) -> None:
     show("--help", lambda: feedwright("--help"), runs=9)
     with TemporaryDirectory() as scratch:
-        folder, one = write_demo(Path(scratch, "toytorch")).root, ("*generic",)
-        options = library.BuildOptions(globs=one, pythons=("3.12",))
-        packages = [folder / "output" / made.file for made in ci(library.Project.open(folder), options).report.outputs]
-        rows = {
-            "lock": Verb(lambda: ["lock"], lock),
-            "ci, nothing to build": Verb(lambda: ["ci", *one, "--python", "3.12"], lambda it: ci(it, options)),
-            "audit": Verb(lambda: ["audit", *packages], lambda _: library.audit(packages)),
-            "smoke": Verb(lambda: ["smoke", *packages], lambda _: library.smoke(packages)),
-        }
-        for name, verb in rows.items():
-            print(f"| `{name}`, toytorch | {both_ways(folder, verb)} |", flush=True)
+        folder = write_demo(Path(scratch, "toytorch")).root
         index, os.environ["FEEDWRIGHT_CACHE_DIR"] = cache_dir("index"), str(Path(scratch, "cache"))
         shutil.copytree(index, cache_dir("index"), dirs_exist_ok=True)
         for files in (20_000, 200_000):
