@@ -106,8 +106,9 @@ def _with_version(file: Path, version: str) -> tuple[str, bytes]:
     lines = file.read_bytes().decode().split("\n")
     # A later entry of the list of sources is another project's, whatever its version.
     entries = [index for index, name, _ in owned if name == "url" and lines[index].lstrip().startswith("-")]
+    second_entry = entries[1] if len(entries) > 1 else len(lines)
     for index, name, value in owned:
-        if name == "url" and index < [*entries[1:], len(lines)][0]:
+        if name == "url" and index < second_entry:
             lines[index] = _version_in(previous).sub(version, lines[index])
         elif name == "build" or (name == "version" and previous in value):
             new = f'"{version}"' if name == "version" else "0"

@@ -13,13 +13,14 @@ from typing import Any
 
 from feedwright.errors import FeedwrightError
 from feedwright.patches.parse import parse, read_patch
+from feedwright.project.project import PATCH_FOLDERS
 from feedwright.resolved import Fact, Job
 from feedwright.world.files import digest, sha256_of
 
 _BY_CONVENTION = re.compile(r"run_test\.|(.+-)?(pre|post)-(un)?link\.|yum_requirements")
 _VARIABLE = re.compile(r"\$\{.*?\}|\$\w+|[%!]\w+[%!]|[*?]|\{.*|[;)].*")
 _IN_RECIPE = re.compile(r""""[$%!]\{?RECIPE_DIR[}%!]?([/\\][^"\n\0]*)"(?![^\s;)])|RECIPE_DIR[}%!]?([^\s';)\0]*)""")
-_NOT_WHOLE = ("..", "steps", "patches", "patches_submodules")
+_NOT_WHOLE = ("..", "steps", *PATCH_FOLDERS)
 _OWN = re.compile(
     r"meta\.yaml|model\.py|conda_build_config|(build\.sh|bld\.bat|steps|patches(_submodules)?|inherited)$|\."
 )

@@ -57,9 +57,8 @@ def views_of(project: Project, jobs: Sequence[Job] | None = None, report: Report
     project.fetch_inherited(report)
     wanted = project.jobs() if jobs is None else [job for job in jobs if not is_skipped(project.flat, job)]
     with TemporaryDirectory() as scratch:
-        for path in project.recipe_dir.iterdir():
-            if path.suffix in (".sh", ".bat") and path.is_file():
-                shutil.copyfile(path, Path(scratch, path.name))
+        for path in project.script_files:
+            shutil.copyfile(path, Path(scratch, path.name))
         texts = render_files(project, "v0")
         for name, text in texts.items():
             Path(scratch, name).write_text(text, encoding="utf-8")
@@ -96,9 +95,7 @@ def _v1_views(project: Project, jobs: Sequence[Job] | None, report: Reporter) ->
     from feedwright.project.v1 import resolve_v1
 
     files, views = Files(project.recipe_dir, {}), []
-    beside = [path for path in sorted(project.recipe_dir.iterdir()) if path.suffix in (".sh", ".bat")]
-    beside = list(filter(Path.is_file, beside))
-    whole = [Fact(f"{path.name}\0{files.digest(path)}") for path in (project.meta_file, *beside)]
+    whole = [Fact(f"{path.name}\0{files.digest(path)}") for path in (project.meta_file, *project.script_files)]
     for one in project.resolve((), report) if jobs is None else resolve_v1(project.recipe_dir, jobs, report):
         outputs = {output.name: _Output(None, {}) for output in one.outputs}
         outputs[one.outputs[0].name] = _Output(project.recipe_dir / script_name(one.job), {})

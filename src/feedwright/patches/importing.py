@@ -12,7 +12,7 @@ from feedwright.events import Event, Reporter, silent
 from feedwright.patches import meta_list
 from feedwright.patches.commits import diff_of, header_of, mail_of
 from feedwright.patches.conda_build import for_conda_build
-from feedwright.patches.diffs import paths_of, render, shown
+from feedwright.patches.diffs import Diff, paths_of, render, shown
 from feedwright.patches.mail import slug, without_diffstat
 from feedwright.patches.numbering import Entry, split_number
 from feedwright.patches.parse import parse, read_patch
@@ -67,28 +67,29 @@ def import_patches(
     entries = [Entry(patch.name, None, patch.name) for patch in listed.own]
     present: dict[_Meaning, Entry] = {}
 
-    def note(entry: Entry) -> None:
-        present.pop(_meaning(entry, reverse=True), None)
-        present[_meaning(entry)] = entry
+    def note(entry: Entry, diff: Diff) -> None:
+        present.pop(_meaning(diff, reverse=True), None)
+        present[_meaning(diff)] = entry
 
     for patch in merged(listed.series):
-        note(Entry(patch.name, read_patch(Path(patch.file)), patch.file, patch.condition))
+        note(Entry(patch.name, condition=patch.condition), parse(read_patch(Path(patch.file)), patch.file))
     for entry in found:
         where = str(origin if origin.is_file() and entry.name == origin.name else origin / entry.name)
         placed = _placed(entry, where, listed, submodule.strip("/"))
-        if twin := present.get(_meaning(placed)):
+        diff = parse(placed.data or b"", placed.name)
+        if twin := present.get(_meaning(diff)):
             limit = f", though only when {twin.condition}" if twin.condition and not entry.condition else ""
             said = f"passed over, since {twin.name} makes the same change{limit}"
             report(Event("warning" if limit else "note", said, shown(entry.name)))
         else:
             entries.append(placed)
-            note(placed)
+            note(placed, diff)
     return update(listed, named(listed, entries), edit_list, report)[0]
 
 
-def _meaning(entry: Entry, *, reverse: bool = False) -> _Meaning:
+def _meaning(diff: Diff, *, reverse: bool = False) -> _Meaning:
     """Context counts, since one edit may be made in two places."""
-    diff, signs = parse(entry.data or b"", entry.was or entry.name), (b"+", b"-") if reverse else (b"-", b"+")
+    signs = (b"+", b"-") if reverse else (b"-", b"+")
     hunks = [hunk for change in diff.changes for hunk in change.hunks]
     sides = tuple(tuple(line.rstrip(b"\r\n") for line in hunk.side(sign)) for hunk in hunks for sign in signs)
     return tuple(change[:-1] for change in diff.fingerprint), sides

@@ -59,8 +59,7 @@ def update(listed: Listed, entries: Sequence[Entry], edit_list: bool, report: Re
             hint="run this again with --no-list to write the patch files only, then edit the list",
         ) from None
     gone = sorted({Path(name).name for name in before} - {Path(entry.name).name for entry in entries})
-    scripts = (path for pattern in ("*.sh", "*.bat") for path in project.recipe_dir.glob(pattern))
-    for script in filter(Path.is_file, scripts):
+    for script in project.script_files if gone else ():
         for name in filter(script.read_text("latin-1").__contains__, gone):
             report(Event("warning", f"{Place(str(script))} still names this file, which is gone", name))
     return Update(

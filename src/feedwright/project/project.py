@@ -69,6 +69,11 @@ class Project:
     def ci_support_files(self) -> list[Path]:
         return sorted(self.root.glob(".ci_support/*.yaml"))
 
+    @property
+    def script_files(self) -> list[Path]:
+        """Those at the top of the recipe's folder."""
+        return [path for path in sorted(self.recipe_dir.iterdir()) if path.suffix in (".sh", ".bat") and path.is_file()]
+
     @cached_property
     def recipe(self) -> Recipe:
         if self.model_file is None:
