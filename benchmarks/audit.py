@@ -12,11 +12,11 @@ import projects
 from timing import feedwright, process, show, timed
 
 from feedwright.auditing import audit
-from feedwright.world.cache import cache_dir
-from feedwright.world.channels import Channels, local_record
-from feedwright.world.downloads import published_package
-from feedwright.world.environments import install
-from feedwright.world.tools import CONDA_BUILD
+from feedwright.system.cache import cache_dir
+from feedwright.system.channels import Channels, local_record
+from feedwright.system.downloads import published_package
+from feedwright.system.environments import install
+from feedwright.system.tools import CONDA_BUILD
 
 UNPACK = """
 import sys, tempfile

@@ -19,9 +19,9 @@ from pathlib import Path
 
 from build_peers import Measured, Peers, bare
 
-from feedwright.building.sources import as_folder
+from feedwright.building.staging.sources import as_folder
 from feedwright.demo import write_demo
-from feedwright.world.cache import cache_dir
+from feedwright.system.cache import cache_dir
 
 ROOT = Path(__file__).resolve().parent.parent
 PYTHONS = ["3.12", "3.11", "3.13"]

@@ -15,12 +15,12 @@ import psutil
 from feedwright.generation import generate
 from feedwright.project import Project
 from feedwright.project.v1_render import RATTLER_BUILD
-from feedwright.world.cache import cache_dir
-from feedwright.world.conda_build import engine_environment
-from feedwright.world.environments import on_path
-from feedwright.world.files import remove
-from feedwright.world.machine import cores
-from feedwright.world.tools import COMPILER_CACHE, CONDA_BUILD
+from feedwright.system.cache import cache_dir
+from feedwright.system.conda_build import engine_environment
+from feedwright.system.environments import on_path
+from feedwright.system.files import remove
+from feedwright.system.machine import cores
+from feedwright.system.tools import COMPILER_CACHE, CONDA_BUILD
 
 COMPRESSION = "3"
 """feedwright's level for local builds. The peers get the same."""
@@ -138,8 +138,8 @@ def bare(
     source: Path, options: list[str], scratch: Path, pythons: list[str], tools: list[str], host: list[str]
 ) -> Measured:
     """CMake and ninja alone, in environments made beforehand: the core once, and the bindings for each Python."""
-    from feedwright.world.channels import Channels
-    from feedwright.world.environments import activation, install
+    from feedwright.system.channels import Channels
+    from feedwright.system.environments import activation, install
 
     folder = scratch / "bare"
     shutil.rmtree(folder, ignore_errors=True)

@@ -11,13 +11,13 @@ from tempfile import TemporaryDirectory
 
 from timing import show
 
-from feedwright.building import checkpoint
 from feedwright.building.options import BuildOptions
+from feedwright.building.reuse import checkpoint
 from feedwright.building.run import opened
 from feedwright.demo import write_demo
 from feedwright.events import silent
-from feedwright.world.cache import cache_dir
-from feedwright.world.tools import COMPILER_CACHE
+from feedwright.system.cache import cache_dir
+from feedwright.system.tools import COMPILER_CACHE
 
 
 @contextmanager

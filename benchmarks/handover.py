@@ -13,8 +13,8 @@ from timing import feedwright, process, show
 
 from feedwright.rebuilds import why_rebuild
 from feedwright.runtime import handover
-from feedwright.world.environments import on_path
-from feedwright.world.tools import Tool
+from feedwright.system.environments import on_path
+from feedwright.system.tools import Tool
 
 TOOLS = Tool("test-cmake", ("cmake 4.*", "ninja")), Tool("test-gcc", ("gxx 14.*",))
 STAND_IN = """#!/bin/sh

@@ -21,12 +21,12 @@ from rattler.package_streaming import extract
 from timing import feedwright, timed
 
 import feedwright as library
-from feedwright.building.locking import lock
+from feedwright.building.lock_environments import lock
 from feedwright.ci.run import ci
 from feedwright.demo import write_demo
 from feedwright.patches.importing import import_patches
-from feedwright.world.cache import cache_dir
-from feedwright.world.files import remove
+from feedwright.system.cache import cache_dir
+from feedwright.system.files import remove
 
 
 def row(name: str, arguments: list[object], call: Callable[[], object], before: Callable = lambda: None) -> None:

@@ -11,7 +11,7 @@ from timing import feedwright, show
 from feedwright.building.changes import differences, read_run
 from feedwright.building.page import render_page
 from feedwright.building.report import Job, Package, Phase, Pinned, Report
-from feedwright.world import stored
+from feedwright.system import stored
 
 KINDS = ("environment", "compile", "package", "test")
 

@@ -20,15 +20,16 @@ import projects
 from timing import feedwright, process, show, timed
 
 import feedwright as library
-from feedwright.building import doctor, storage
+from feedwright.building import doctor
 from feedwright.building.plan import plan
+from feedwright.building.reuse import storage
 from feedwright.comparison.explain import explain
 from feedwright.demo import write_demo
 from feedwright.patches import apply, check, listing
 from feedwright.patches.recipe import Listed
-from feedwright.world.cache import cache_dir
-from feedwright.world.conda_build import engine_environment
-from feedwright.world.tools import CONDA_BUILD
+from feedwright.system.cache import cache_dir
+from feedwright.system.conda_build import engine_environment
+from feedwright.system.tools import CONDA_BUILD
 
 RENDER = """
 import logging, pathlib

@@ -3,8 +3,8 @@ import re
 import pytest
 from hypothesis import HealthCheck, settings
 
-from feedwright.world.cache import job_dir
-from feedwright.world.files import remove
+from feedwright.system.cache import job_dir
+from feedwright.system.files import remove
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=50, suppress_health_check=list(HealthCheck)

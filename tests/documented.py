@@ -7,7 +7,7 @@ from pathlib import Path
 
 from support import ROOT
 
-from feedwright.world.environments import on_path
+from feedwright.system.environments import on_path
 
 _AUTHOR = {f"GIT_{who}_{what}": "t@example.invalid" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
 

@@ -8,7 +8,7 @@ from zipfile import ZipFile
 
 from building import FILES, edit, tiny
 
-from feedwright.world.cache import cache_dir
+from feedwright.system.cache import cache_dir
 
 DOWNLOADED = ("tools", "index", "packages", "run-exports", "bytecode", "audit")
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from feedwright.world.downloads import published_package
-from feedwright.world.tools import Tool
+from feedwright.system.downloads import published_package
+from feedwright.system.tools import Tool
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"

@@ -16,8 +16,8 @@ from feedwright.patches.check import PatchResult, check
 from feedwright.project import Project
 from feedwright.project.release import SHAPES, owned_lines
 from feedwright.resolved import ResolvedJob, ResolvedSource
-from feedwright.world.downloads import download
-from feedwright.world.files import copy_folder, read_text, sha256_of, write_files
+from feedwright.system.downloads import download
+from feedwright.system.files import copy_folder, read_text, sha256_of, write_files
 
 
 @dataclass(frozen=True)

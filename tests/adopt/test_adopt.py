@@ -11,8 +11,8 @@ from feedwright.errors import EditsError, InputError
 from feedwright.generation import generate
 from feedwright.project import Project
 from feedwright.project.published import recipe_of
-from feedwright.world.downloads import published_package
-from feedwright.world.tools import CONDA_BUILD
+from feedwright.system.downloads import published_package
+from feedwright.system.tools import CONDA_BUILD
 
 OLDER = {
     "libtorch-2.12.1-cpu_mkl_h4f7e408_100.conda": "7e3c58fffa49da11b2dd388b0031d7d28632b36591d658881bedf57c69ac93d8",

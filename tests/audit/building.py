@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import zstandard
 
-from feedwright.world.tools import Tool
+from feedwright.system.tools import Tool
 
 GCC = Tool("test-binaries", ("gcc 14.*", "sysroot_linux-64 2.28", "patchelf"))
 

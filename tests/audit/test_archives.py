@@ -11,8 +11,8 @@ from support import feedwright
 from feedwright.auditing import audit
 from feedwright.auditing.formats import UnreadableBinary, read_binary
 from feedwright.errors import InputError
-from feedwright.world import packages
-from feedwright.world.packages import extract_info, members
+from feedwright.system import packages
+from feedwright.system.packages import extract_info, members
 
 INFO = {"info/index.json": '{"name": "a", "version": "1", "build": "0", "subdir": "linux-64"}'}
 both_formats = pytest.mark.parametrize("suffix", [".conda", ".tar.bz2"])

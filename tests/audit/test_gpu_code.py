@@ -4,8 +4,8 @@ import pytest
 from audit.building import compiled, kinds
 
 from feedwright.auditing import Expected
-from feedwright.world.environments import on_path
-from feedwright.world.tools import Tool
+from feedwright.system.environments import on_path
+from feedwright.system.tools import Tool
 
 KERNEL = "__global__ void one(float *x) { *x = 1; } void run(float *x) { one<<<1, 1>>>(x); }"
 TARGETS = ["80,code=sm_80", "90,code=sm_90", "90a,code=sm_90a", "100f,code=sm_100f", "120,code=[sm_120,compute_120]"]

@@ -8,7 +8,7 @@ from rattler.index import index_fs
 
 from feedwright.auditing import Expected, audit
 from feedwright.auditing.formats import read_binary
-from feedwright.world.channels import Channels, local_record
+from feedwright.system.channels import Channels, local_record
 
 MAIN = "int main(void) { return 0; }"
 

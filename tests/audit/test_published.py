@@ -10,8 +10,8 @@ from support import feedwright, published
 
 from feedwright.auditing import audit
 from feedwright.auditing.formats import read_binary
-from feedwright.world.downloads import published_package
-from feedwright.world.packages import members
+from feedwright.system.downloads import published_package
+from feedwright.system.packages import members
 
 MAC = (
     "osx-arm64",

@@ -10,10 +10,10 @@ from building import build, compiled, edit, tiny
 from support import NVCC, feedwright, write
 
 from feedwright import BuildOptions, Project
-from feedwright.building import compiler_cache
+from feedwright.building.reuse import compiler_cache
 from feedwright.building.run import opened
 from feedwright.events import silent
-from feedwright.world.environments import on_path
+from feedwright.system.environments import on_path
 
 KERNEL = """\
 #ifndef __CUDA_ARCH__

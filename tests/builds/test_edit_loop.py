@@ -9,10 +9,10 @@ import pytest
 from building import build, compiled, edit, tiny
 from support import feedwright, write
 
-from feedwright.world.channels import Channels
-from feedwright.world.environments import install
-from feedwright.world.files import sha256_of
-from feedwright.world.packages import members
+from feedwright.system.channels import Channels
+from feedwright.system.environments import install
+from feedwright.system.files import sha256_of
+from feedwright.system.packages import members
 
 LIBRARY, PY312, PY313 = "libtiny-1.0-plain_0.conda", "tiny-1.0-plain_py312_0.conda", "tiny-1.0-plain_py313_0.conda"
 

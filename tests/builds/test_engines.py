@@ -10,10 +10,10 @@ from documented import python, shell, text_of
 from support import feedwright
 
 from feedwright.demo import write_demo
-from feedwright.world.cache import cache_dir
-from feedwright.world.machine import can_run
-from feedwright.world.packages import members
-from feedwright.world.tools import Tool
+from feedwright.system.cache import cache_dir
+from feedwright.system.machine import can_run
+from feedwright.system.packages import members
+from feedwright.system.tools import Tool
 
 MICROMAMBA = Tool("test-micromamba", ("micromamba 2.*",))
 NOT_COMPARED = ("info/about.json", "info/recipe/meta.yaml", "info/recipe/conda_build_config.yaml")

@@ -10,16 +10,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import ROOT, feedwright, write
 
-from feedwright.building import logs, prefixes, storage
-from feedwright.building.channel import OutputChannel
+from feedwright.building.delivery.channel import OutputChannel
+from feedwright.building.engines.tuned.scheduler import Scheduler
+from feedwright.building.environments import prefixes
+from feedwright.building.monitoring import logs
 from feedwright.building.report import Package
-from feedwright.building.sources import tree_digest
-from feedwright.building.turns import Turns
+from feedwright.building.reuse import storage
+from feedwright.building.staging.sources import tree_digest
 from feedwright.errors import MachineError
-from feedwright.world import machine
-from feedwright.world.cache import cache_dir
-from feedwright.world.channels import Channels
-from feedwright.world.files import replacing
+from feedwright.system import machine
+from feedwright.system.cache import cache_dir
+from feedwright.system.channels import Channels
+from feedwright.system.files import replacing
 
 
 def test_the_plan_puts_each_output_after_what_it_needs():
@@ -125,12 +127,12 @@ def test_a_kept_environment_is_as_new_whatever_a_script_did(tmp_path, monkeypatc
 
 @given(st.lists(st.sampled_from(["", "3.11", "3.12", "3.13", "3.14t"]), max_size=12))
 def test_a_later_job_changes_only_the_order_of_its_pythons(labels):
-    pythons, turns = (
+    pythons, scheduler = (
         {f"file{n}": label for n, label in enumerate(labels)},
-        Turns(["first", "second"], threading.Event()),
+        Scheduler(["first", "second"], threading.Event()),
     )
-    assert turns.in_order("first", pythons) == list(pythons)
-    order = turns.in_order("second", pythons)
+    assert scheduler.in_order("first", pythons) == list(pythons)
+    order = scheduler.in_order("second", pythons)
     for label in set(labels):  # so each output still follows those that it can need
         assert [file for file in order if pythons[file] in ("", label)] == [
             file for file in pythons if pythons[file] in ("", label)

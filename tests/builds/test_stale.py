@@ -10,8 +10,8 @@ from support import feedwright, write
 from feedwright import Project
 from feedwright.building import run
 from feedwright.building.recipe_files import neighbours
-from feedwright.world.cache import work_dir
-from feedwright.world.packages import members
+from feedwright.system.cache import work_dir
+from feedwright.system.packages import members
 
 META = "package:\n  name: a\n  version: 1\n"
 PYTHONS = "python:\n  - 3.12.* *_cpython\n"

@@ -14,8 +14,8 @@ from support import feedwright
 from feedwright.building import run
 from feedwright.building.options import BuildOptions
 from feedwright.project import Project
-from feedwright.world.cache import work_dir
-from feedwright.world.files import sha256_of
+from feedwright.system.cache import work_dir
+from feedwright.system.files import sha256_of
 
 LIBRARY = "linux-64/libtiny-1.0-plain_0.conda"
 

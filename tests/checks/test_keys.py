@@ -7,7 +7,7 @@ from checks.check_support import checked, small_model, summary
 from support import write
 
 from feedwright.checks.variant_keys import seen_in_recipe, seen_in_script
-from feedwright.world.tools import CONDA_BUILD
+from feedwright.system.tools import CONDA_BUILD
 
 IN_RECIPE = [
     *("a: {{ my_k }}", "a: {{my_k}}", "a: {{ f(my_k) }}", 'a: {{ "x" ~ my_k }}', "a: {{ my_k | upper }}"),

@@ -4,7 +4,7 @@ import pytest
 from checks.check_support import checked
 
 from feedwright.project.published import recipe_of
-from feedwright.world.downloads import published_package
+from feedwright.system.downloads import published_package
 
 PACKAGES = {
     "libblas-3.11.0-11_h4a7cf45_openblas": "d942e0c820d60a613a6f786d074f0820fb6343e3f1ccfb110b1d98b44fb75968",

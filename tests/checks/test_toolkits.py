@@ -10,8 +10,8 @@ from feedwright.checks.cuda_archs import patched_parser
 from feedwright.model.archs import Arch, problems
 from feedwright.model.toolkits import TOOLKITS
 from feedwright.project.published import recipe_of
-from feedwright.world.environments import on_path
-from feedwright.world.tools import Tool
+from feedwright.system.environments import on_path
+from feedwright.system.tools import Tool
 
 BY_DEFAULT = ("12.9", "13.0")
 ROWS = [

@@ -7,12 +7,12 @@ from building import FILES, VARIANTS, edit, report_of, tiny
 from ci_support import HOSTILE, commands, package, report
 from support import feedwright, write
 
+from feedwright.building.delivery.secrets import hidden_texts, masked, refuse_leaks, secret_values
 from feedwright.building.report import Job
-from feedwright.building.secrets import hidden_texts, masked, refuse_leaks, secret_values
 from feedwright.ci.packages import audit_set
 from feedwright.demo import write_demo
 from feedwright.errors import BuildError
-from feedwright.world.packages import members
+from feedwright.system.packages import members
 
 PASSED = {
     "UPLOAD_TOKEN": "first-S3CR3T",

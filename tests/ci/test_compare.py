@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import feedwright, write
 
-from feedwright.building import locks
 from feedwright.building.changes import differences, read_run
+from feedwright.building.environments import lock_file
 from feedwright.building.report import Job, Pinned
-from feedwright.world import stored
+from feedwright.system import stored
 
 MKL, NEWER, ZLIB = (
     Pinned("mkl", "2025.1", "h_0", "a"),
@@ -26,8 +26,8 @@ def run(pins, ids=("a", "b"), outputs=(), **changed):
 
 
 def lock(pins):
-    job = locks.LockedJob({"key": pins}, {"core: host": "key", "core: test": "key"})
-    return locks.EnvironmentLock(tools={"conda-build on linux-64": ENGINE}, jobs={"a": job, "b": job})
+    job = lock_file.LockedJob({"key": pins}, {"core: host": "key", "core: test": "key"})
+    return lock_file.EnvironmentLock(tools={"conda-build on linux-64": ENGINE}, jobs={"a": job, "b": job})
 
 
 def test_what_changed_between_the_good_run_and_the_bad_one(tmp_path):
@@ -56,7 +56,10 @@ def test_what_changed_between_the_good_run_and_the_bad_one(tmp_path):
 def test_locks_as_they_are_checked_out_on_windows(tmp_path):
     write(
         tmp_path,
-        {"a": locks.encode(lock([MKL])), "b": b"\xef\xbb\xbf" + locks.encode(lock([NEWER])).replace(b"\n", b"\r\n")},
+        {
+            "a": lock_file.encode(lock([MKL])),
+            "b": b"\xef\xbb\xbf" + lock_file.encode(lock([NEWER])).replace(b"\n", b"\r\n"),
+        },
     )
     [found] = json.loads(feedwright("compare", "a", "b", "--json", cwd=tmp_path).stdout)["differences"]
     assert (found["subject"], found["jobs"], found["environments"]) == ("mkl", ["a", "b"], ["core: host", "core: test"])

@@ -10,15 +10,15 @@ from building import edit
 from ruamel.yaml import YAML
 from support import ROOT, feedwright
 
-from feedwright.building import locks
+from feedwright.building.environments import lock_file
 from feedwright.building.report import Pinned
 from feedwright.ci.matrix import affected_jobs
 from feedwright.demo import write_demo
 from feedwright.errors import InputError
 from feedwright.patches.programs import Git
 from feedwright.project import Project
-from feedwright.world.machine import native_platform
-from feedwright.world.tools import Tool
+from feedwright.system.machine import native_platform
+from feedwright.system.tools import Tool
 
 pytestmark = pytest.mark.skipif(native_platform() != "linux-64", reason="toytorch has two jobs on linux-64 only")
 WORKFLOW = ROOT / "examples/workflows/feedwright.yml"
@@ -55,9 +55,9 @@ def test_only_jobs_that_differ_are_listed(project):
 def test_a_changed_lock_affects_its_job(project):
     def write_lock(version):
         jobs = {
-            id: locks.LockedJob({"k": [Pinned("z", v, "0", "a")]}, {}) for id, v in ((GENERIC, "1"), (MKL, version))
+            id: lock_file.LockedJob({"k": [Pinned("z", v, "0", "a")]}, {}) for id, v in ((GENERIC, "1"), (MKL, version))
         }
-        (project / locks.LOCK_NAME).write_bytes(locks.encode(locks.EnvironmentLock(jobs=jobs)))
+        (project / lock_file.LOCK_NAME).write_bytes(lock_file.encode(lock_file.EnvironmentLock(jobs=jobs)))
 
     write_lock("1")
     commit(project)

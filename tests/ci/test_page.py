@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 from support import write
 
 from feedwright.building.page import _lanes, all_findings, render_page
-from feedwright.building.report import Job, Phase, Step
+from feedwright.building.report import Job, Outcome, Phase
 from feedwright.ci.summary import as_markdown
 from feedwright.errors import Place
 from feedwright.findings import Finding
-from feedwright.world.units import duration, size
+from feedwright.system.units import duration, size
 
 
 class Page(HTMLParser):
@@ -35,9 +35,14 @@ def worded(text):
     made = package(
         text, text, version=text, build=text, file=f"javascript:{text}", slowest=[(text, 1)], findings=[finding]
     )
-    steps = [Step(text, "failed", 1, text, text)]
+    steps = [Outcome(text, "failed", 1, text, text)]
     return report(
-        [job], status="failed", narrowed=[text], outputs=[made], steps=[Step("build", "failed", 1, text)], smoke=steps
+        [job],
+        status="failed",
+        narrowed=[text],
+        outputs=[made],
+        steps=[Outcome("build", "failed", 1, text)],
+        smoke=steps,
     )
 
 
@@ -97,7 +102,7 @@ def test_the_figures(tmp_path):
 
 
 def test_a_run_with_no_job_has_a_page(tmp_path):
-    steps = [Step("check", "failed", 0.2, "the recipe has 1 error")]
+    steps = [Outcome("check", "failed", 0.2, "the recipe has 1 error")]
     assert "the recipe has 1 error" in render_page(report([], status="failed", seconds=0, steps=steps), tmp_path)
 
 

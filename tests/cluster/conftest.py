@@ -11,8 +11,8 @@ import pytest
 from distributed import Client
 from machines import own_cache, wait_for
 
-from feedwright.world.processes import Children
-from feedwright.world.tools import Tool
+from feedwright.system.processes import Children
+from feedwright.system.tools import Tool
 
 REDIS = Tool("test-redis", ("redis-server",))
 PASSWORD = "only-for-this-test"

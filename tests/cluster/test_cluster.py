@@ -20,7 +20,7 @@ from feedwright.cluster.messages import PIECE_BYTES
 from feedwright.cluster.run import build
 from feedwright.errors import BuildError, InputError, MachineError, PatchError
 from feedwright.project import Project
-from feedwright.world.files import sha256_of
+from feedwright.system.files import sha256_of
 
 SECRET = "s3cr3t-of-the-recipe"
 PLAIN_META = """\

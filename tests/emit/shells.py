@@ -15,9 +15,9 @@ from feedwright.emit.common import Inputs
 from feedwright.model import About, Recipe
 from feedwright.model.flat import flatten
 from feedwright.model.recipe import Release
-from feedwright.world.cache import cache_dir
-from feedwright.world.channels import Channels
-from feedwright.world.environments import install
+from feedwright.system.cache import cache_dir
+from feedwright.system.channels import Channels
+from feedwright.system.environments import install
 
 needs_wine = pytest.mark.skipif(not shutil.which("wine"), reason="Wine is not installed")
 ABOUT = About(home="https://example.org", summary="A test", license="MIT", license_file="LICENSE")

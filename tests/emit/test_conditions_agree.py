@@ -12,8 +12,8 @@ from feedwright.model import Env, Output, Step, cross, cuda, key, python_from, p
 from feedwright.model.conditions import PLATFORMS, Platform, python_digits
 from feedwright.project import matrix, v1_render
 from feedwright.resolved import Job
-from feedwright.world.conda_build import engine_environment
-from feedwright.world.tools import CONDA_BUILD
+from feedwright.system.conda_build import engine_environment
+from feedwright.system.tools import CONDA_BUILD
 
 CONDITIONS = 120
 VALUES = {

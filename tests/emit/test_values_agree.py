@@ -28,10 +28,10 @@ from feedwright.errors import ModelError
 from feedwright.model import Conflict, Env, Expect, Flags, OnActivate, Output, ScikitBuildCore, Step, Test, because, var
 from feedwright.project import v1_render
 from feedwright.resolved import Job
-from feedwright.world.conda_build import engine_environment
-from feedwright.world.machine import native_platform
-from feedwright.world.packages import extract_info
-from feedwright.world.tools import CONDA_BUILD
+from feedwright.system.conda_build import engine_environment
+from feedwright.system.machine import native_platform
+from feedwright.system.packages import extract_info
+from feedwright.system.tools import CONDA_BUILD
 
 PARTS = [
     *"'\"`$%!;#&|<>^\\(){}[]*?~:,=@-éab ",

@@ -10,8 +10,8 @@ import pytest
 from support import CMAKE, write
 
 from feedwright.runtime import handover
-from feedwright.world.environments import on_path
-from feedwright.world.tools import Tool
+from feedwright.system.environments import on_path
+from feedwright.system.tools import Tool
 
 COMPILER = Tool("test-gcc", ("gxx 14.*",))
 _BACKENDS = ("pip", "setuptools", "scikit-build-core")

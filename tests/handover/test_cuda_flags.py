@@ -3,7 +3,7 @@
 import pytest
 from support import NVCC, feedwright
 
-from feedwright.world.environments import on_path
+from feedwright.system.environments import on_path
 
 FLAGS = "-w --ptxas-options=-w"
 ADVICE = "it comes from CUDAFLAGS, which CMake ignores until its second run"

@@ -7,7 +7,7 @@ import time
 import pytest
 from support import feedwright, write
 
-from feedwright.world.tools import COMPILER_CACHE
+from feedwright.system.tools import COMPILER_CACHE
 
 USES_MADE_H = {"two.c": '#include "made.h"\nint two(void) { return MADE; }\n'}
 MAP = "-O1 -fdebug-prefix-map=/work=/usr/local/src/conda/"

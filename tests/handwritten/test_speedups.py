@@ -3,8 +3,8 @@ from importlib.resources import files
 
 from handwritten.feedstock import feedstock
 
-from feedwright.world.conda_build import engine_environment
-from feedwright.world.tools import CONDA_BUILD
+from feedwright.system.conda_build import engine_environment
+from feedwright.system.tools import CONDA_BUILD
 
 RENDER = """
 import runpy, sys

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from feedwright.world.tools import CONDA_BUILD
+from feedwright.system.tools import CONDA_BUILD
 
 sys.path.append(str(Path(__file__).parent))
 

@@ -19,7 +19,7 @@ from feedwright.patches.diffs import LINK, PROGRAM
 from feedwright.patches.transaction import changing
 from feedwright.patches.trees import Blob
 from feedwright.resolved import ResolvedSource
-from feedwright.world.files import sha256_of
+from feedwright.system.files import sha256_of
 
 TEN = edit_of("a.c", 10, "ten")
 TWO_HUNKS = edit_of("a.c", 4, "four") + edit_of("a.c", 15, "fifteen").split(b"\n", 2)[2]

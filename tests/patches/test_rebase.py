@@ -13,7 +13,7 @@ from feedwright.patches.edit import edit
 from feedwright.patches.export import export
 from feedwright.patches.rebase import abort, rebase, resume
 from feedwright.project import Project
-from feedwright.world.files import sha256_of
+from feedwright.system.files import sha256_of
 
 
 def statuses(project, source):

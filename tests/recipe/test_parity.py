@@ -15,9 +15,9 @@ from feedwright.project import Project
 from feedwright.project.published import recipe_of
 from feedwright.project.v1 import resolve_v1
 from feedwright.resolve import with_wildcard
-from feedwright.world.conda_build import engine_environment
-from feedwright.world.packages import extract_info
-from feedwright.world.tools import CONDA_BUILD, SHELLCHECK, Tool
+from feedwright.system.conda_build import engine_environment
+from feedwright.system.packages import extract_info
+from feedwright.system.tools import CONDA_BUILD, SHELLCHECK, Tool
 
 SMITHY = Tool("test-smithy", ("python 3.11.*", "conda-smithy 3.57.*", "conda-build 26.3.*", "conda-forge-pinning"))
 

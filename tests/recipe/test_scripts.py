@@ -12,12 +12,12 @@ from recipe.pytorch_project import at, script_variables, values
 from support import ROOT, published, write
 
 from feedwright.project.generated import render
-from feedwright.world.channels import Channels
-from feedwright.world.environments import install
-from feedwright.world.package_tests import run_activated
-from feedwright.world.packages import extract_info
-from feedwright.world.processes import Children
-from feedwright.world.tools import Tool
+from feedwright.system.channels import Channels
+from feedwright.system.environments import install
+from feedwright.system.package_tests import run_activated
+from feedwright.system.packages import extract_info
+from feedwright.system.processes import Children
+from feedwright.system.tools import Tool
 
 RSYNC = Tool("test-rsync", ("rsync",))
 SITE = "lib/python3.12/site-packages"

@@ -5,8 +5,8 @@ from audit.building import package
 from support import feedwright
 
 from feedwright.smoke_tests import run_suite
-from feedwright.world.package_tests import test_requirements
-from feedwright.world.packages import extract_info
+from feedwright.system.package_tests import test_requirements
+from feedwright.system.packages import extract_info
 
 TESTS = """
 import pathlib, time

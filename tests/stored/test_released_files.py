@@ -8,12 +8,12 @@ from zipfile import ZipFile
 import pytest
 from support import feedwright, write
 
-from feedwright.building.journal import Content
-from feedwright.building.locks import EnvironmentLock
+from feedwright.building.environments.lock_file import EnvironmentLock
 from feedwright.building.report import Report
+from feedwright.building.reuse.journal import Content
 from feedwright.patches.worktree import State
-from feedwright.project.lock import Lock
-from feedwright.world import stored
+from feedwright.project.generation_record import Lock
+from feedwright.system import stored
 
 HERE = Path(__file__).parent
 KINDS = {

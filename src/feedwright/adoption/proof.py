@@ -14,7 +14,7 @@ from feedwright.events import Reporter, silent
 from feedwright.model.toolkits import TOOLKITS
 from feedwright.project import Project
 from feedwright.resolved import Job
-from feedwright.world.files import copy_folder, read_text, write_files
+from feedwright.system.files import copy_folder, read_text, write_files
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from feedwright.errors import InputError, Place
 from feedwright.model import conditions as c
 from feedwright.model.names import unix, win
 from feedwright.scripts.bash_syntax import Node, parse
-from feedwright.world.files import read_text
+from feedwright.system.files import read_text
 
 _COMPILES = re.compile(r"setup\.py|\bpip\b|^(cmake|ninja|make)\b")
 _CALLS_BLD = re.compile(r"""(?im)^\s*call "?%RECIPE_DIR%"?[\\/]bld\.bat"?\s*$""")

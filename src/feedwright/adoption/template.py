@@ -15,7 +15,7 @@ from feedwright.errors import InputError, Place
 from feedwright.model import conditions as c
 from feedwright.model.names import HASH
 from feedwright.project.handwritten_text import read_lines
-from feedwright.world.files import read_text
+from feedwright.system.files import read_text
 
 
 class Template:

@@ -13,12 +13,12 @@ from feedwright.auditing.rules import RULES, judge
 from feedwright.auditing.rules.case import Case, Expected
 from feedwright.events import Event, Reporter, silent
 from feedwright.findings import Finding
-from feedwright.world.packages import package_index
+from feedwright.system.packages import package_index
 
 if TYPE_CHECKING:
     from rattler import RepoDataRecord
 
-    from feedwright.world.channels import Channels
+    from feedwright.system.channels import Channels
 
 __all__ = ["RULES", "Expected", "audit"]
 
@@ -49,8 +49,8 @@ def audit(
 
     @cache
     def opened_channels() -> "Channels":
-        from feedwright.world.channels import Channels
-        from feedwright.world.local_packages import with_home_channels
+        from feedwright.system.channels import Channels
+        from feedwright.system.local_packages import with_home_channels
 
         return Channels(with_home_channels(paths, channels))
 

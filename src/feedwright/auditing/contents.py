@@ -12,8 +12,8 @@ from feedwright.auditing.formats.binary import Binary
 from feedwright.auditing.listings import Listing
 from feedwright.auditing.recipe import RECIPE_FILES, Recipe
 from feedwright.errors import InputError, Place
-from feedwright.world.cache import cache_dir
-from feedwright.world.packages import MAX_METADATA_BYTES, Index, Member, Paths, decode_metadata, members
+from feedwright.system.cache import cache_dir
+from feedwright.system.packages import MAX_METADATA_BYTES, Index, Member, Paths, decode_metadata, members
 
 SETTINGS_HEADER = "include/caffe2/core/macros.h"
 """Where CMake records the compiler and flags of a PyTorch build."""

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING
 from feedwright.auditing.contents import Package
 from feedwright.auditing.listings import Listing, listing_of, listings
 from feedwright.errors import FeedwrightError
-from feedwright.world.files import sha256_of
-from feedwright.world.packages import Index, read_paths, spec_name
+from feedwright.system.files import sha256_of
+from feedwright.system.packages import Index, read_paths, spec_name
 
 if TYPE_CHECKING:
     from rattler import RepoDataRecord
 
-    from feedwright.world.channels import Channels
+    from feedwright.system.channels import Channels
 
 _MOST_LINKS = 40
 
@@ -36,7 +36,7 @@ def find_dependencies(
     solved: Sequence["RepoDataRecord"] | None,
     channels: Callable[[], "Channels"],
 ) -> Dependencies:
-    from feedwright.world.local_packages import record_of, solve_without_driver, wanted_among
+    from feedwright.system.local_packages import record_of, solve_without_driver, wanted_among
 
     index = given[path]
     try:
@@ -66,7 +66,7 @@ def find_dependencies(
 
 def as_published(path: Path, index: Index, channels: "Channels") -> list["RepoDataRecord"] | None:
     """The environment that users get, if this very file is in a channel. Its index may correct the requirements."""
-    from feedwright.world.local_packages import solve_without_driver
+    from feedwright.system.local_packages import solve_without_driver
 
     try:
         solved = solve_without_driver(channels, [index.exact_spec], index.subdir, (), {})

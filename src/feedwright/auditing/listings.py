@@ -12,9 +12,9 @@ from urllib.parse import urlsplit
 import msgspec
 
 from feedwright.errors import MachineError
-from feedwright.world.cache import cache_dir
-from feedwright.world.files import digest, write_files
-from feedwright.world.packages import PathEntry, Paths, decode_metadata, read_paths
+from feedwright.system.cache import cache_dir
+from feedwright.system.files import digest, write_files
+from feedwright.system.packages import PathEntry, Paths, decode_metadata, read_paths
 
 if TYPE_CHECKING:
     from rattler import RepoDataRecord
@@ -101,7 +101,7 @@ def _load(name: str, file: Path, _changed: int) -> Listing:
 async def _fetch(records: Sequence["RepoDataRecord"]) -> None:
     from rattler.package_streaming import PackageArchive
 
-    from feedwright.world.channels import client
+    from feedwright.system.channels import client
 
     turns = asyncio.Semaphore(_PARALLEL_READS)
 

@@ -49,8 +49,8 @@ class Recipe:
 
     @cached_property
     def _document(self) -> Any:
-        from feedwright.world.files import MAX_TEXT_BYTES
-        from feedwright.world.yaml_text import parse_yaml
+        from feedwright.system.files import MAX_TEXT_BYTES
+        from feedwright.system.yaml_text import parse_yaml
 
         # rattler-build appends the whole record of every dependency.
         text = self._text.partition("\nfinalized_dependencies:")[0]

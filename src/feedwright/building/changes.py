@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple, get_args
 
-from feedwright.building.locks import EnvironmentLock
+from feedwright.building.environments.lock_file import EnvironmentLock
 from feedwright.building.report import REPORT_NAME, Job, Package, Pinned, Report
 from feedwright.errors import InputError, Place
-from feedwright.world import stored
-from feedwright.world.units import size
+from feedwright.system import stored
+from feedwright.system.units import size
 
 Kind = Literal["run", "job", "input", "environment", "dependency", "package", "finding"]
 _NOTABLE_GROWTH = 1.1

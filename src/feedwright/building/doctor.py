@@ -3,12 +3,12 @@
 import shutil
 from dataclasses import dataclass
 
-from feedwright.building import storage
+from feedwright.building.reuse import storage
 from feedwright.building.work import GB_PER_COMPILER
 from feedwright.errors import FeedwrightError
-from feedwright.world import machine, tools
-from feedwright.world.cache import cache_dir, work_dir
-from feedwright.world.channels import Channels
+from feedwright.system import machine, tools
+from feedwright.system.cache import cache_dir, work_dir
+from feedwright.system.channels import Channels
 
 _LEAST_DISK_GB = 5
 

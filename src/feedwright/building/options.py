@@ -10,7 +10,7 @@ from feedwright.project import Project
 
 TUNED = "conda-build"
 ENGINES = {
-    TUNED: "tuned",
+    TUNED: "tuned.engine",
     "conda-build-stock": "stock",
     "boa": "boa",
     "rattler-build": "rattler_build",

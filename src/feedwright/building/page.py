@@ -6,11 +6,11 @@ from importlib.resources import files
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from feedwright.building import logs
+from feedwright.building.monitoring import logs
 from feedwright.building.report import Job, Phase, Report
 from feedwright.findings import Finding
-from feedwright.world import units
-from feedwright.world.files import tail
+from feedwright.system import units
+from feedwright.system.files import tail
 
 _KINDS = {
     "plan": "solving",

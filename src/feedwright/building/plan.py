@@ -13,8 +13,8 @@ from feedwright.model.toolkits import find_toolkit
 from feedwright.project import Project
 from feedwright.resolve import python_label
 from feedwright.resolved import ResolvedJob
-from feedwright.world.machine import native_platform
-from feedwright.world.packages import spec_name
+from feedwright.system.machine import native_platform
+from feedwright.system.packages import spec_name
 
 
 class Node(NamedTuple):

@@ -5,7 +5,7 @@ from typing import Literal
 import msgspec
 
 from feedwright.findings import Finding
-from feedwright.world.stored import Stored
+from feedwright.system.stored import Stored
 
 REPORT_NAME = "report.json"
 
@@ -65,7 +65,7 @@ class Job(msgspec.Struct, kw_only=True):
     phases: list[Phase] = []
 
 
-class Step(msgspec.Struct):
+class Outcome(msgspec.Struct):
     """A part of `feedwright ci`, or one of its smoke checks."""
 
     name: str
@@ -89,5 +89,5 @@ class Report(Stored, kw_only=True):
     outputs: list[Package] = []
     findings: list[Finding] = []
     """About the recipe, or about the packages as a set. Only `ci` fills in this and the two below."""
-    steps: list[Step] = []
-    smoke: list[Step] = []
+    steps: list[Outcome] = []
+    smoke: list[Outcome] = []

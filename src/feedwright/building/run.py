@@ -12,24 +12,25 @@ from tempfile import TemporaryFile
 
 from filelock import FileLock, Timeout
 
-from feedwright.building import stage, storage
-from feedwright.building.channel import OutputChannel
+from feedwright.building.delivery.channel import OutputChannel
 from feedwright.building.engines import BaseEngine
 from feedwright.building.options import CHECKPOINT_NAME, ENGINES, BuildOptions
 from feedwright.building.plan import Plan, plan
 from feedwright.building.report import REPORT_NAME, Report
-from feedwright.building.sources import as_folder
+from feedwright.building.reuse import storage
+from feedwright.building.staging import stage
+from feedwright.building.staging.sources import as_folder
 from feedwright.building.work import Run, Work
 from feedwright.errors import FeedwrightError, InputError, Place
 from feedwright.events import Event, Reporter, silent
 from feedwright.patches import verify
 from feedwright.project import Project
 from feedwright.resolved import ResolvedSource
-from feedwright.world import stored
-from feedwright.world.cache import cache_dir
-from feedwright.world.downloads import download
-from feedwright.world.files import remove, write_files
-from feedwright.world.processes import Children
+from feedwright.system import stored
+from feedwright.system.cache import cache_dir
+from feedwright.system.downloads import download
+from feedwright.system.files import remove, write_files
+from feedwright.system.processes import Children
 
 PAGE_NAME = "report.html"
 _TICK_SECONDS = 0.1
@@ -100,7 +101,7 @@ def _checkpoint_file(run: Run) -> Path:
 
 def _resume(run: Run, works: Sequence[Work], pending: Sequence[Work]) -> int:
     """Restores the checkpoint, if there is one. Returns the time from which the next one counts."""
-    from feedwright.building import checkpoint
+    from feedwright.building.reuse import checkpoint
 
     since, file = checkpoint.cache_clock(), _checkpoint_file(run)
     if run.options.time_limit is not None:  # find out now, and not in six hours, that it cannot be written
@@ -117,7 +118,7 @@ def _resume(run: Run, works: Sequence[Work], pending: Sequence[Work]) -> int:
 
 
 def _suspend(run: Run, works: Sequence[Work], since: int) -> Path:
-    from feedwright.building import checkpoint
+    from feedwright.building.reuse import checkpoint
 
     run.report(Event("note", "the time is up; writing a checkpoint"))
     checkpoint.save(_checkpoint_file(run), works, since)

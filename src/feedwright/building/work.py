@@ -10,27 +10,28 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from feedwright.building import logs, secrets
-from feedwright.building.channel import OutputChannel
-from feedwright.building.locks import lock_file
+from feedwright.building.delivery import secrets
+from feedwright.building.delivery.channel import OutputChannel
+from feedwright.building.environments.lock_file import lock_path
+from feedwright.building.monitoring import logs
 from feedwright.building.options import BuildOptions
 from feedwright.building.plan import Plan
 from feedwright.building.recipe_files import Neighbours, neighbours
 from feedwright.building.report import Job, Package, Phase, Pinned
-from feedwright.building.sources import Snapshot, source_snapshot
+from feedwright.building.staging.sources import Snapshot, source_snapshot
 from feedwright.errors import BuildError, FeedwrightError, MachineError, Place
 from feedwright.events import Event, Reporter
 from feedwright.model.archs import format_archs, listed_archs
 from feedwright.project import Project
 from feedwright.resolved import ResolvedJob, ResolvedSource
-from feedwright.world import machine
-from feedwright.world.cache import job_dir, work_dir
-from feedwright.world.files import remove
-from feedwright.world.processes import Cancelled, Children
-from feedwright.world.tools import Tool
+from feedwright.system import machine
+from feedwright.system.cache import job_dir, work_dir
+from feedwright.system.files import remove
+from feedwright.system.processes import Cancelled, Children
+from feedwright.system.tools import Tool
 
 if TYPE_CHECKING:
-    from feedwright.world.channels import Channels
+    from feedwright.system.channels import Channels
 
 GB_PER_COMPILER = {"cpu": 3, "cuda": 7}
 """What PyTorch's largest translation units need."""
@@ -89,12 +90,12 @@ class Run:
     @cached_property
     def neighbour_snapshots(self) -> dict[str, Snapshot]:
         project, folder = self.project, self.project.recipe_dir.parent
-        apart = [*self.not_inputs, project.recipe_dir, folder / ".git", *project.variant_files, lock_file(project)]
+        apart = [*self.not_inputs, project.recipe_dir, folder / ".git", *project.variant_files, lock_path(project)]
         paths = [folder] if self.neighbours.any_other else self.neighbours.named
         return {os.path.relpath(path, project.recipe_dir): Snapshot.of(path, apart) for path in paths}
 
     def channels(self, names: tuple[str, ...]) -> "Channels":
-        from feedwright.world.channels import Channels
+        from feedwright.system.channels import Channels
 
         with self._lock:
             if names not in self._channels:

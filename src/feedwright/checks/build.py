@@ -16,7 +16,7 @@ from feedwright.model.text import in_shell
 from feedwright.resolve import fact
 from feedwright.resolved import Fact, Job, ResolvedJob, ResolvedOutput
 from feedwright.scripts import Trace, expansion_of, follow
-from feedwright.world.files import read_text
+from feedwright.system.files import read_text
 
 if TYPE_CHECKING:
     from feedwright.checks.subject import Subject

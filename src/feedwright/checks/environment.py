@@ -10,7 +10,7 @@ from feedwright.checks.subject import Subject
 from feedwright.errors import Place
 from feedwright.model.script import Flags
 from feedwright.resolved import Fact
-from feedwright.world.files import read_text
+from feedwright.system.files import read_text
 
 _PREFIXED = re.compile(r"(BUILD|USE|CMAKE)_\w+")
 _REACHES_THE_COMPILE = re.compile(

@@ -13,8 +13,8 @@ from feedwright.findings import Finding
 from feedwright.generation.fingerprints import fingerprint
 from feedwright.patches.listing import describe
 from feedwright.patches.recipe import Listed
-from feedwright.project.lock import read_lock
-from feedwright.world.files import read_text
+from feedwright.project.generation_record import read_lock
+from feedwright.system.files import read_text
 
 _COMMENT = re.compile(r"""(?:#|\brem\b|::|\bwhy=|\bbecause\()(.*)""", re.IGNORECASE)
 _CITED = re.compile(

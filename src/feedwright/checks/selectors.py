@@ -11,7 +11,7 @@ from feedwright.checks.subject import Subject
 from feedwright.errors import Place
 from feedwright.model.conditions import version_numbers
 from feedwright.model.selectors import SELECTOR
-from feedwright.world.files import read_text
+from feedwright.system.files import read_text
 
 _MEANT = re.compile(r"\s#\s*\[(?P<selector>.+)\](?!\()(?P<after>.*)")
 _ORDERED = re.compile(r"(?:str)?\(?(?P<key>\w+)(?: or '\w*')?\)? [<>]=? '(?P<bound>\d[\d.]*)'")

@@ -9,9 +9,9 @@ import msgspec
 from feedwright.checks.rules import Problem, error_if, recipe_rule
 from feedwright.checks.subject import Subject
 from feedwright.errors import MachineError, Place
-from feedwright.world.cache import cache_dir
-from feedwright.world.files import digest, write_files
-from feedwright.world.tools import SHELLCHECK
+from feedwright.system.cache import cache_dir
+from feedwright.system.files import digest, write_files
+from feedwright.system.tools import SHELLCHECK
 
 MAX_SECONDS = 60
 _USUAL_IN_RECIPES = {

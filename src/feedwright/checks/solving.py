@@ -18,9 +18,9 @@ from feedwright.events import Event, Reporter
 from feedwright.findings import Finding
 from feedwright.resolve import with_wildcard
 from feedwright.resolved import Fact, ResolvedOutput
-from feedwright.world import mirrors
-from feedwright.world.cache import cache_dir
-from feedwright.world.channels import Channels, client
+from feedwright.system import mirrors
+from feedwright.system.cache import cache_dir
+from feedwright.system.channels import Channels, client
 
 THIN = 1 / 8
 """A channel with fewer packages for a platform than this share of its linux-64 ones is a partial mirror there."""

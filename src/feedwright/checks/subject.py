@@ -10,10 +10,10 @@ from feedwright.checks.build import Build
 from feedwright.errors import InputError, ModelError
 from feedwright.events import Reporter
 from feedwright.project import Project
+from feedwright.project.generation_record import read_lock
 from feedwright.project.handwritten_text import Line, read_lines
-from feedwright.project.lock import read_lock
 from feedwright.resolved import Job
-from feedwright.world.files import read_text
+from feedwright.system.files import read_text
 
 
 class Subject:

@@ -7,7 +7,7 @@ from feedwright.checks.build import Build
 from feedwright.checks.rules import Problem, job_rule
 from feedwright.checks.subject import Subject
 from feedwright.errors import Place
-from feedwright.world.files import read_text
+from feedwright.system.files import read_text
 
 _JINJA_WORDS = ("and", "or", "not", "in", "is", "if", "else", "host_platform")
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from feedwright.building.locks import LOCK_NAME, EnvironmentLock, lock_file, read_lock
+from feedwright.building.environments.lock_file import LOCK_NAME, EnvironmentLock, lock_path, read_lock
 from feedwright.comparison import changed_jobs
 from feedwright.errors import EditsError, InputError
 from feedwright.events import Event, Reporter, silent
@@ -58,6 +58,6 @@ def _unexplained(project: Project, commit: str) -> list[str]:
 def _relocked(project: Project, git: Git, commit: str) -> list[str]:
     text = git.attempt("cat-file", "blob", f"{commit}:./{LOCK_NAME}").stdout.removeprefix(b"\xef\xbb\xbf")
     old = msgspec.json.decode(text or b"{}", type=EnvironmentLock)
-    new = read_lock(project) if lock_file(project).exists() else EnvironmentLock()
+    new = read_lock(project) if lock_path(project).exists() else EnvironmentLock()
     retooled = any(new.tools.get(name) != pins for name, pins in old.tools.items())
     return [id for id in old.jobs | new.jobs if retooled or old.jobs.get(id) != new.jobs.get(id)]

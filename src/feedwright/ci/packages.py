@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from feedwright.building.report import Package, Report, Step
+from feedwright.building.report import Outcome, Package, Report
 from feedwright.events import Reporter
 from feedwright.findings import Finding
 from feedwright.resolved import Job
-from feedwright.world.machine import native_platform
-from feedwright.world.packages import members
-from feedwright.world.units import count
+from feedwright.system.machine import native_platform
+from feedwright.system.packages import members
+from feedwright.system.units import count
 
 _MARK = b'"feedwright-'
 """Starts a key that only a narrowed or draft package has in its about.json."""
@@ -52,7 +52,7 @@ def _recompiled(report: Report) -> Iterator[Finding]:
             yield Finding("core-recompiled", "warning", message, None, fix, tuple(Path(p.file).name for p in again))
 
 
-def smoke_set(report: Report, folder: Path, jobs: Sequence[Job], reporter: Reporter) -> list[Step]:
+def smoke_set(report: Report, folder: Path, jobs: Sequence[Job], reporter: Reporter) -> list[Outcome]:
     """Job by job, so that each package meets its own siblings and channels."""
     from feedwright.smoke_tests import smoke
 
@@ -61,8 +61,8 @@ def smoke_set(report: Report, folder: Path, jobs: Sequence[Job], reporter: Repor
         if not (files := [folder / package.file for package in report.outputs if package.job == job.id]):
             continue
         if job.platform != native_platform():
-            checks.append(Step("install", "skipped", detail=f"this machine is {native_platform()}", subject=job.id))
+            checks.append(Outcome("install", "skipped", detail=f"this machine is {native_platform()}", subject=job.id))
             continue
         for result in smoke(files, channels=job.channels, report=reporter):
-            checks.append(Step(result.check, result.status, result.seconds, result.detail, result.subject))
+            checks.append(Outcome(result.check, result.status, result.seconds, result.detail, result.subject))
     return checks

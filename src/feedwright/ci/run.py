@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from feedwright.building.options import BuildOptions
-from feedwright.building.report import REPORT_NAME, Step
+from feedwright.building.report import REPORT_NAME, Outcome
 from feedwright.building.run import PAGE_NAME, Built, build, new_report, write_report
 from feedwright.checks import UNREADABLE, check
 from feedwright.ci.packages import audit_set, smoke_set
@@ -17,8 +17,8 @@ from feedwright.events import Reporter, silent
 from feedwright.findings import Finding
 from feedwright.generation import generate
 from feedwright.project import Project
-from feedwright.world.files import remove, write_files
-from feedwright.world.units import count
+from feedwright.system.files import remove, write_files
+from feedwright.system.units import count
 
 Section = Callable[[str], AbstractContextManager[object]]
 
@@ -34,7 +34,7 @@ def ci(
     run = _Run(project, options or BuildOptions(), report)
     actions = {"generated files": run.confirm_generated} if project.model_file else {}
     actions |= {"check": run.check, "build": run.build, "audit": run.audit, "smoke": run.smoke}
-    steps = [Step(name, "skipped") for name in actions]
+    steps = [Outcome(name, "skipped") for name in actions]
     for name in (REPORT_NAME, PAGE_NAME, SUMMARY_NAME):  # an earlier run's must not pass for this one's
         remove(run.folder / name)
     try:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from feedwright.building.page import all_findings
 from feedwright.building.report import Report
-from feedwright.world.units import count, duration, size
+from feedwright.system.units import count, duration, size
 
 SUMMARY_NAME = "summary.md"
 _MOST_ROWS, _LONGEST_CELL, _LONGEST_ERROR = 200, 400, 4000

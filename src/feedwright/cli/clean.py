@@ -1,6 +1,6 @@
 import click
 
-from feedwright.building import storage
+from feedwright.building.reuse import storage
 from feedwright.cli import output
 
 

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from feedwright.building.locking import lock
+from feedwright.building.lock_environments import lock
 from feedwright.building.options import BuildOptions
 from feedwright.cli import output
 from feedwright.errors import Place

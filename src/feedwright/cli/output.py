@@ -13,8 +13,8 @@ import click
 from feedwright.cli.providers import provider
 from feedwright.errors import FeedwrightError
 from feedwright.events import Event, Reporter
-from feedwright.world.units import count as count
-from feedwright.world.units import size as size
+from feedwright.system.units import count as count
+from feedwright.system.units import size as size
 
 if TYPE_CHECKING:
     from rich.progress import Progress, TaskID
@@ -35,7 +35,7 @@ def note(text: str) -> None:
 
 
 def json(value: object) -> None:
-    from feedwright.world.stored import encode
+    from feedwright.system.stored import encode
 
     click.echo(provider().defused_json(encode(value).decode()).encode(), nl=False)
 

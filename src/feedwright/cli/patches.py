@@ -81,7 +81,7 @@ def apply(path: Path, globs: Sequence[str], source: Path, as_json: bool) -> int:
     """Apply one job's series to a folder, all or nothing. With no GLOB, that of this machine's jobs."""
     from feedwright.patches.apply import apply
     from feedwright.patches.recipe import Listed
-    from feedwright.world.machine import native_platform
+    from feedwright.system.machine import native_platform
 
     with output.progress() as report:
         listed = Listed.read(Project.open(path), report, globs)

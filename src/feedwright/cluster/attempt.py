@@ -12,15 +12,15 @@ from typing import Any
 
 import msgspec
 
-from feedwright.building import logs
-from feedwright.building.channel import OutputChannel
+from feedwright.building.delivery.channel import OutputChannel
+from feedwright.building.monitoring import logs
 from feedwright.building.report import Package
 from feedwright.cluster import worker
 from feedwright.cluster.bundle import Bundle
 from feedwright.cluster.messages import OUTCOME, OUTPUT, PIECE_BYTES, STDERR, Order, Outcome
 from feedwright.cluster.workers import Workers
 from feedwright.events import Event, Reporter
-from feedwright.world.files import replacing, sha256_of
+from feedwright.system.files import replacing, sha256_of
 
 _POLL_SECONDS = 0.25
 _PACKAGE_FILE = re.compile(r"\w[\w-]*/\w[\w.+!-]*\.(conda|tar\.bz2)", re.ASCII)

@@ -9,15 +9,15 @@ from pathlib import Path
 
 import zstandard
 
-from feedwright.building.locks import lock_file
+from feedwright.building.environments.lock_file import lock_path
 from feedwright.building.plan import Plan
 from feedwright.building.recipe_files import code_in, neighbours, recipe_files
 from feedwright.errors import InputError, Place
 from feedwright.project import Project
 from feedwright.project.generated import render
 from feedwright.project.project import PATCH_FOLDERS
-from feedwright.world.cache import cache_dir
-from feedwright.world.files import read_text, sha256_of
+from feedwright.system.cache import cache_dir
+from feedwright.system.files import read_text, sha256_of
 
 _GIVEN_SOURCE = ".feedwright-source"
 
@@ -69,7 +69,7 @@ def _project_files(project: Project, without: list[Path]) -> Iterator[Path]:
     for path in (
         *project.variant_files,
         *project.ci_support_files,
-        lock_file(project),
+        lock_path(project),
         *(project.root / name for name in (*PATCH_FOLDERS, "conda-forge.yml")),
         *beside.named,
     ):

@@ -16,7 +16,7 @@ from feedwright.cluster.messages import BUNDLE, EVENTS, OUTCOME, OUTPUT, TREE, F
 from feedwright.errors import FeedwrightError, InputError, MachineError
 from feedwright.events import Reporter
 from feedwright.project import Project
-from feedwright.world.files import sha256_of, write_files
+from feedwright.system.files import sha256_of, write_files
 
 
 def _build(order: Order, folder: Path, report: Reporter) -> FeedwrightError | None:

@@ -7,11 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from feedwright.building import storage
-from feedwright.building.channel import OutputChannel
+from feedwright.building.delivery.channel import OutputChannel
 from feedwright.building.options import BuildOptions
 from feedwright.building.plan import Plan, plan
 from feedwright.building.report import Job, Report
+from feedwright.building.reuse import storage
 from feedwright.building.run import Built, new_report, write_report
 from feedwright.building.work import passed_variables
 from feedwright.cluster.attempt import Shared
@@ -26,8 +26,8 @@ from feedwright.model.archs import format_archs
 from feedwright.project import Project
 from feedwright.resolve import python_label
 from feedwright.resolved import ResolvedJob
-from feedwright.world.cache import cache_dir
-from feedwright.world.files import digest
+from feedwright.system.cache import cache_dir
+from feedwright.system.files import digest
 
 
 def build(project: Project, address: str, options: BuildOptions | None = None, report: Reporter = silent) -> Built:

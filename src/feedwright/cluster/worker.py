@@ -13,12 +13,12 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from feedwright.building import storage
+from feedwright.building.reuse import storage
 from feedwright.cluster.messages import BUNDLE, EVENTS, PIECE_BYTES, STDERR, Machine, Order
-from feedwright.world import machine
-from feedwright.world.cache import cache_dir
-from feedwright.world.files import remove
-from feedwright.world.processes import Children
+from feedwright.system import machine
+from feedwright.system.cache import cache_dir
+from feedwright.system.files import remove
+from feedwright.system.processes import Children
 
 LEASE_SECONDS = 120.0
 """A job whose client has been silent for so long is ended."""

@@ -21,7 +21,7 @@ from feedwright.project.handwritten_text import read_lines
 from feedwright.resolve import fact, first_variant
 from feedwright.resolved import Fact, ResolvedJob
 from feedwright.scripts import follow
-from feedwright.world.files import read_text
+from feedwright.system.files import read_text
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from feedwright.errors import FeedwrightError
 from feedwright.patches.parse import parse, read_patch
 from feedwright.project.project import PATCH_FOLDERS
 from feedwright.resolved import Fact, Job
-from feedwright.world.files import digest, sha256_of
+from feedwright.system.files import digest, sha256_of
 
 _BY_CONVENTION = re.compile(r"run_test\.|(.+-)?(pre|post)-(un)?link\.|yum_requirements")
 _VARIABLE = re.compile(r"\$\{.*?\}|\$\w+|[%!]\w+[%!]|[*?]|\{.*|[;)].*")

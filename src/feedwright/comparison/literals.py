@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from feedwright.errors import Place
-from feedwright.world.files import read_text
+from feedwright.system.files import read_text
 
 _KEYWORDS = {"test.skips": "skip"}
 _PLACED = ("when", "because", "Output", "Test", "Pytest")

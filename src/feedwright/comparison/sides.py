@@ -15,7 +15,7 @@ from feedwright.errors import InputError, Place
 from feedwright.events import Reporter, silent
 from feedwright.project import Project
 from feedwright.resolved import Job
-from feedwright.world.files import read_text
+from feedwright.system.files import read_text
 
 CHANNEL_PREFIX = "conda-forge::"
 
@@ -99,11 +99,11 @@ def _download(spec: str, report: Reporter) -> Path:
     from rattler import Gateway, Subdir
 
     from feedwright.errors import MachineError
-    from feedwright.world.cache import cache_dir
-    from feedwright.world.channels import client, parse_spec
-    from feedwright.world.downloads import published_package
-    from feedwright.world.machine import native_platform
-    from feedwright.world.mirrors import locate
+    from feedwright.system.cache import cache_dir
+    from feedwright.system.channels import client, parse_spec
+    from feedwright.system.downloads import published_package
+    from feedwright.system.machine import native_platform
+    from feedwright.system.mirrors import locate
 
     wanted, platform = parse_spec(spec.removeprefix(CHANNEL_PREFIX)), native_platform()
     query = Gateway(cache_dir("index"), client=client()).query(

@@ -6,7 +6,7 @@ from pathlib import Path
 from feedwright.errors import EditsError, Place
 from feedwright.generation import generate
 from feedwright.project import Project
-from feedwright.world.files import write_files
+from feedwright.system.files import write_files
 
 
 def write_demo(folder: Path) -> Project:

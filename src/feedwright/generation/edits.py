@@ -10,8 +10,8 @@ from feedwright.errors import EditsError, InputError, MachineError, Place
 from feedwright.events import Reporter, silent
 from feedwright.generation.fingerprints import fingerprint, is_seed, significant_lines, unowned_lines
 from feedwright.project import Project
-from feedwright.project.lock import read_lock
-from feedwright.world.files import read_text
+from feedwright.project.generation_record import read_lock
+from feedwright.system.files import read_text
 
 if TYPE_CHECKING:
     from feedwright.comparison import Comparison

@@ -15,9 +15,9 @@ from feedwright.events import Reporter
 from feedwright.generation.edits import refuse_edits
 from feedwright.project import Project
 from feedwright.project.generated import render
-from feedwright.project.lock import LOCK_NAME, Lock, read_lock
-from feedwright.world import stored
-from feedwright.world.files import copy_folder, read_text, remove, sha256_of, write_files
+from feedwright.project.generation_record import LOCK_NAME, Lock, read_lock
+from feedwright.system import stored
+from feedwright.system.files import copy_folder, read_text, remove, sha256_of, write_files
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,9 @@ from feedwright.generation.fingerprints import fingerprint, same_but_for_spacing
 from feedwright.generation.folder import Generated, encoded, generate_folder
 from feedwright.project import Project
 from feedwright.project.generated import render
-from feedwright.project.lock import LOCK_NAME, Lock
-from feedwright.world import stored
-from feedwright.world.files import read_text, remove, write_files
+from feedwright.project.generation_record import LOCK_NAME, Lock
+from feedwright.system import stored
+from feedwright.system.files import read_text, remove, write_files
 
 
 def generate(

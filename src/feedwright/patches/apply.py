@@ -11,7 +11,7 @@ from feedwright.patches.series import main_series
 from feedwright.patches.transaction import changing
 from feedwright.patches.trees import Folder, parents_of
 from feedwright.resolved import ResolvedJob
-from feedwright.world.tools import GIT_AND_PATCH
+from feedwright.system.tools import GIT_AND_PATCH
 
 
 def apply(

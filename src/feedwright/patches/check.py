@@ -16,7 +16,7 @@ from feedwright.patches.submodules import Submodules, submodule_of
 from feedwright.patches.trees import Files, Overlay, Tree, Watched
 from feedwright.patches.trial import APPLIES, Remark, Status, try_patch
 from feedwright.resolved import ResolvedJob, ResolvedPatch
-from feedwright.world.tools import GIT_AND_PATCH
+from feedwright.system.tools import GIT_AND_PATCH
 
 _HUNK_LINES_SHOWN = 40
 

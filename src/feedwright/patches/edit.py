@@ -17,7 +17,7 @@ from feedwright.patches.trees import STATE_FOLDER, Overlay, Tree
 from feedwright.patches.worktree import BRANCH, Base, State, WorkTree, checksums
 from feedwright.project import Project
 from feedwright.resolved import ResolvedPatch
-from feedwright.world.tools import GIT_AND_PATCH
+from feedwright.system.tools import GIT_AND_PATCH
 
 
 @dataclass(frozen=True)

@@ -22,8 +22,8 @@ from feedwright.patches.worktree import State, WorkTree, checksums
 from feedwright.patches.writing import Writer
 from feedwright.project import Project
 from feedwright.resolved import ResolvedPatch
-from feedwright.world.files import sha256_of
-from feedwright.world.tools import GIT_AND_PATCH
+from feedwright.system.files import sha256_of
+from feedwright.system.tools import GIT_AND_PATCH
 
 
 @dataclass(frozen=True)

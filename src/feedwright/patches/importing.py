@@ -24,8 +24,8 @@ from feedwright.patches.submodules import SUBMODULE_FOLDER, submodule_of
 from feedwright.patches.trees import is_inside
 from feedwright.patches.update import Update, named, update
 from feedwright.project import Project
-from feedwright.world.files import read_text
-from feedwright.world.tools import GIT_AND_PATCH
+from feedwright.system.files import read_text
+from feedwright.system.tools import GIT_AND_PATCH
 
 _Meaning = tuple[object, object]
 

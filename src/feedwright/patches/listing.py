@@ -17,7 +17,7 @@ from feedwright.patches.recipe import Listed
 from feedwright.patches.series import distinct_series, merged
 from feedwright.patches.submodules import MAIN_FOLDER, SUBMODULE_FOLDER, submodule_of
 from feedwright.resolved import ResolvedPatch
-from feedwright.world.files import read_text
+from feedwright.system.files import read_text
 
 REPAIR = "`feedwright build` repairs its own copy; `patches edit`, then `patches export --refresh`, repairs the file"
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from feedwright.errors import MachineError
 from feedwright.patches.diffs import shown
-from feedwright.world.tools import GIT_AND_PATCH
+from feedwright.system.tools import GIT_AND_PATCH
 
 NAME, EMAIL = "feedwright", "feedwright@example.invalid"
 _SETTINGS = {

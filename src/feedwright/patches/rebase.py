@@ -22,7 +22,7 @@ from feedwright.patches.trial import try_patch
 from feedwright.patches.worktree import State, WorkTree, checksums
 from feedwright.project import Project
 from feedwright.resolved import ResolvedSource
-from feedwright.world.tools import GIT_AND_PATCH
+from feedwright.system.tools import GIT_AND_PATCH
 
 _MARKER = re.compile(rb"^(<{7} HEAD|\|{7} parent of |>{7} [0-9a-f]{7})", re.MULTILINE)
 

@@ -19,7 +19,7 @@ def locate(source: ResolvedSource, report: Reporter) -> Path:
         return Path(source.path)
     if not source.urls:
         raise InputError("the source is neither a URL nor a path", source.place, hint="name a checkout with --source")
-    from feedwright.world.downloads import download
+    from feedwright.system.downloads import download
 
     return download(source.urls, source.sha256, source.place, report)
 

@@ -10,8 +10,8 @@ from feedwright.errors import EditsError, InputError, Place
 from feedwright.patches.programs import Git
 from feedwright.patches.trees import STATE_FOLDER
 from feedwright.resolved import ResolvedPatch
-from feedwright.world.files import sha256_of, write_files
-from feedwright.world.stored import Stored, encode, load
+from feedwright.system.files import sha256_of, write_files
+from feedwright.system.stored import Stored, encode, load
 
 BRANCH = "patches"
 # These outrank the user's settings and the source's .gitattributes, also when the user runs git here.

@@ -12,7 +12,7 @@ from feedwright.model.flat import FlatPatch, FlatRecipe
 from feedwright.model.items import Entry
 from feedwright.model.script import Step
 from feedwright.project.project import Project
-from feedwright.world.files import read_text
+from feedwright.system.files import read_text
 
 
 def render(

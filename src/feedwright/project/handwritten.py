@@ -16,7 +16,7 @@ from feedwright.project.handwritten_text import read_lines
 from feedwright.resolve import python_label
 from feedwright.resolved import Fact, Job, ResolvedJob, ResolvedOutput, ResolvedPatch, ResolvedSource
 from feedwright.scripts import exported
-from feedwright.world.files import read_text
+from feedwright.system.files import read_text
 
 LIST_PATHS = tuple(f"{section}.{name}" for section, names in LISTS.items() for name in names)
 

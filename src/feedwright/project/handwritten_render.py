@@ -14,10 +14,10 @@ from feedwright.errors import InputError, MachineError, Place
 from feedwright.events import Event, Reporter
 from feedwright.project.matrix import variant_file
 from feedwright.resolved import Job
-from feedwright.world.cache import cache_dir
-from feedwright.world.conda_build import adapter_command, engine_environment
-from feedwright.world.files import digest, read_text, sha256_of, write_files
-from feedwright.world.tools import CONDA_BUILD
+from feedwright.system.cache import cache_dir
+from feedwright.system.conda_build import adapter_command, engine_environment
+from feedwright.system.files import digest, read_text, sha256_of, write_files
+from feedwright.system.tools import CONDA_BUILD
 
 MAX_SECONDS = 120
 Placed = list[tuple[str, int]]
@@ -90,7 +90,7 @@ def _inputs_digest(recipe_dir: Path, text: str) -> str:
 
 
 def _ask(recipe_dir: Path, requests: Sequence[object], report: Reporter) -> list[Rendered]:
-    from feedwright.world.processes import Children
+    from feedwright.system.processes import Children
 
     command = adapter_command("render", report)
     request = {"recipe": str(recipe_dir), "jobs": requests, "workers": os.cpu_count() or 1}

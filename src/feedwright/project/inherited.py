@@ -7,13 +7,13 @@ from feedwright.errors import EditsError, InputError, Place
 from feedwright.events import Reporter
 from feedwright.model.recipe import Inherit
 from feedwright.model.selectors import SELECTOR
-from feedwright.project.lock import InheritedFile, InheritedSeries
-from feedwright.world.files import read_text, sha256_of, write_files
+from feedwright.project.generation_record import InheritedFile, InheritedSeries
+from feedwright.system.files import read_text, sha256_of, write_files
 
 
 def _published_recipe(source: Inherit, report: Reporter) -> Path:
     from feedwright.project.published import recipe_of
-    from feedwright.world.downloads import published_package
+    from feedwright.system.downloads import published_package
 
     if not re.fullmatch(r"[0-9a-f]{64}", source.sha256):
         raise InputError(f"{source.sha256!r} is not a sha256", source.place)

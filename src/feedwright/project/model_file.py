@@ -10,7 +10,7 @@ from typing import Any
 import feedwright.model
 from feedwright.errors import InputError, ModelError, Place
 from feedwright.model.recipe import Recipe
-from feedwright.world.files import read_text
+from feedwright.system.files import read_text
 
 _IMPORTING = threading.Lock()
 

@@ -18,13 +18,13 @@ from feedwright.model.recipe import Inherit, Recipe, Release
 from feedwright.model.selectors import parse_selector
 from feedwright.model.text import Known
 from feedwright.project import inherited, matrix
-from feedwright.project.lock import InheritedSeries, read_lock
+from feedwright.project.generation_record import InheritedSeries, read_lock
 from feedwright.project.model_file import load_model
 from feedwright.project.release import owned_lines, read_release, rendered_url
 from feedwright.resolved import Job, ResolvedJob, ResolvedSource
-from feedwright.world.files import read_text
-from feedwright.world.machine import native_platform
-from feedwright.world.yaml_text import parse_yaml
+from feedwright.system.files import read_text
+from feedwright.system.machine import native_platform
+from feedwright.system.yaml_text import parse_yaml
 
 PATCH_FOLDERS = ("patches", "patches_submodules")
 SCRIPT_SUFFIXES = (".yaml", ".sh", ".bat")

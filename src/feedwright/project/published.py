@@ -6,9 +6,9 @@ from pathlib import Path
 from filelock import FileLock
 
 from feedwright.errors import InputError, Place
-from feedwright.world.cache import cache_dir
-from feedwright.world.files import replacing, sha256_of
-from feedwright.world.packages import extract_info
+from feedwright.system.cache import cache_dir
+from feedwright.system.files import replacing, sha256_of
+from feedwright.system.packages import extract_info
 
 
 def recipe_of(package: Path) -> Path:

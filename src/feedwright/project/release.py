@@ -6,8 +6,8 @@ from pathlib import Path
 
 from feedwright.errors import InputError, Place
 from feedwright.model.recipe import Release
-from feedwright.world.files import read_text
-from feedwright.world.yaml_text import parse_yaml
+from feedwright.system.files import read_text
+from feedwright.system.yaml_text import parse_yaml
 
 _SET = re.compile(r"""^\s*\{%-?\s*set\s+(\w+)\s*=\s*(?:"([^"]*)"|'([^']*)'|([\d.]+))\s*-?%\}""")
 _ENTRY = re.compile(r"^\s*(?:-\s+)?([\w-]+)\s*:(?:\s+(.*?))?(?:\s+#.*)?\s*$")

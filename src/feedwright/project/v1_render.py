@@ -12,9 +12,9 @@ from feedwright.events import Reporter, silent
 from feedwright.project.matrix import variant_file
 from feedwright.project.v1_text import typed
 from feedwright.resolved import Job
-from feedwright.world.conda_build import engine_environment
-from feedwright.world.files import read_text
-from feedwright.world.tools import Tool
+from feedwright.system.conda_build import engine_environment
+from feedwright.system.files import read_text
+from feedwright.system.tools import Tool
 
 RATTLER_BUILD = Tool("rattler-build", ("rattler-build 0.63.*",))
 

@@ -18,7 +18,7 @@ from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 from feedwright.errors import InputError, Place
 from feedwright.model.conditions import PLATFORMS, on_platform, python_digits
 from feedwright.resolved import Fact
-from feedwright.world.files import read_text
+from feedwright.system.files import read_text
 
 
 def _match(value: object, spec: str) -> bool:

@@ -11,8 +11,8 @@ from typing import Any
 from feedwright.errors import InputError, Place
 from feedwright.model.conditions import PLATFORMS, on_platform
 from feedwright.model.selectors import SELECTOR
-from feedwright.world.files import read_text
-from feedwright.world.yaml_text import parse_yaml
+from feedwright.system.files import read_text
+from feedwright.system.yaml_text import parse_yaml
 
 SETTINGS = ("zip_keys", "pin_run_as_build", "extend_keys", "ignore_version", "ignore_build_only_deps", "replacements")
 """Entries of a variant file that are not axes."""

@@ -10,7 +10,7 @@ from feedwright.scripts.bash_syntax import Node, parse, test_words
 from feedwright.scripts.bash_tests import all_of, any_of, decide, matches
 from feedwright.scripts.bash_words import expand
 from feedwright.scripts.shell import Leave, Shell, Truth, Value, joined, literal, negated
-from feedwright.world.files import read_text
+from feedwright.system.files import read_text
 
 ACTIVATED = {"PATH", "CC", "CXX", "FC", "CMAKE_ARGS", "CMAKE_PREFIX_PATH", "LDFLAGS_LD", "NVCC_PREPEND_FLAGS"}
 ACTIVATED |= {f"{tool}FLAGS" for tool in ("C", "CXX", "CPP", "LD", "F")}

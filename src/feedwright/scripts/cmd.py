@@ -10,7 +10,7 @@ from feedwright.errors import Place
 from feedwright.resolved import Job
 from feedwright.scripts.cmd_syntax import Statement, parse
 from feedwright.scripts.shell import Comparison, Leave, Shell, Truth, Value, Variable, joined, literal, negated
-from feedwright.world.files import read_text
+from feedwright.system.files import read_text
 
 _REFERENCE = re.compile(r"(%%~?\w|%~\w+|%\w+(?::[^%]*)?%|!\w+(?::[^!]*)?!)")
 _SIGNS = {"==": "eq", "equ": "eq", "neq": "ne", "lss": "lt", "leq": "le", "gtr": "gt", "geq": "ge"}

@@ -18,14 +18,14 @@ from feedwright.smoke_tests.plan import Planner, Trial
 from feedwright.smoke_tests.probing import probe
 from feedwright.smoke_tests.results import Result
 from feedwright.smoke_tests.subjects import Subject, open_subject
-from feedwright.world.cache import cache_dir
-from feedwright.world.channels import Channels
-from feedwright.world.environments import install
-from feedwright.world.files import remove
-from feedwright.world.local_packages import with_home_channels
-from feedwright.world.package_tests import test_requirements
-from feedwright.world.packages import spec_name
-from feedwright.world.processes import Children
+from feedwright.system.cache import cache_dir
+from feedwright.system.channels import Channels
+from feedwright.system.environments import install
+from feedwright.system.files import remove
+from feedwright.system.local_packages import with_home_channels
+from feedwright.system.package_tests import test_requirements
+from feedwright.system.packages import spec_name
+from feedwright.system.processes import Children
 
 __all__ = ["SMOKE_SECONDS", "SUITE_SECONDS", "Result", "run_suite", "smoke"]
 SMOKE_SECONDS = 10 * 60

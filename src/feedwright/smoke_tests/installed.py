@@ -8,9 +8,9 @@ from pathlib import Path
 
 from feedwright.smoke_tests.plan import Trial
 from feedwright.smoke_tests.results import Result, Status
-from feedwright.world.files import tail
-from feedwright.world.package_tests import run_activated
-from feedwright.world.processes import Children, Command
+from feedwright.system.files import tail
+from feedwright.system.package_tests import run_activated
+from feedwright.system.processes import Children, Command
 
 _SHOWN_LINES = 20
 

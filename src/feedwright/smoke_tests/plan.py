@@ -8,11 +8,11 @@ from rattler import RepoDataRecord
 
 from feedwright.errors import SolveError
 from feedwright.smoke_tests.subjects import Subject
-from feedwright.world.channels import Channels
-from feedwright.world.local_packages import solve_without_driver, wanted_among
-from feedwright.world.machine import native_platform
-from feedwright.world.package_tests import test_requirements
-from feedwright.world.packages import spec_name
+from feedwright.system.channels import Channels
+from feedwright.system.local_packages import solve_without_driver, wanted_among
+from feedwright.system.machine import native_platform
+from feedwright.system.package_tests import test_requirements
+from feedwright.system.packages import spec_name
 
 _BLAS_INTERFACES = {"libblas", "libcblas", "liblapack"}
 _BLAS_BUILDS = {

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from feedwright.smoke_tests.installed import Installed
 from feedwright.smoke_tests.results import Result
-from feedwright.world.package_tests import run_tests
+from feedwright.system.package_tests import run_tests
 
 CHECK = "test suite"
 _FAILED_TEST = re.compile(

@@ -7,11 +7,11 @@ from pathlib import Path
 from rattler import RepoDataRecord
 
 from feedwright.errors import MachineError, Place
-from feedwright.world.channels import local_record
-from feedwright.world.files import read_text
-from feedwright.world.machine import native_platform
-from feedwright.world.packages import Index, extract_info, members, read_index
-from feedwright.world.yaml_text import parse_yaml
+from feedwright.system.channels import local_record
+from feedwright.system.files import read_text
+from feedwright.system.machine import native_platform
+from feedwright.system.packages import Index, extract_info, members, read_index
+from feedwright.system.yaml_text import parse_yaml
 
 _LIBRARY = re.compile(r".*\.(?:so(?:\.\d+)*|dylib|dll)")
 _NOT_FOR_LOADING = re.compile(r"(?:^|/)(?:tests?|stubs|sysroot)/|\.dSYM/")

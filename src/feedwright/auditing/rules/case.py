@@ -12,7 +12,7 @@ from feedwright.errors import InputError, Place
 from feedwright.findings import Finding, Severity
 from feedwright.model.archs import parse_archs
 from feedwright.model.blas import FLAVOURS
-from feedwright.world.packages import spec_name
+from feedwright.system.packages import spec_name
 
 PUBLIC = re.compile(r"(?:Library/)?(?:bin|lib)/[^/]+|.*\.(?:cpython-\d+\w*-[\w-]+\.so|pyd)")
 """Programs, libraries and extension modules that users reach directly, unlike plug-ins and data."""

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from feedwright.building.engines import stock
 from feedwright.building.work import Work
-from feedwright.world.processes import Command
-from feedwright.world.tools import Tool
+from feedwright.system.processes import Command
+from feedwright.system.tools import Tool
 
 # Its conda-build has no option for the package format.
 _MAMBABUILD = (

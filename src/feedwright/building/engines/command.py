@@ -7,18 +7,19 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import ClassVar
 
-from feedwright.building import acceptance, logs
+from feedwright.building.delivery import acceptance
 from feedwright.building.engines import BaseEngine
-from feedwright.building.watch import watching
+from feedwright.building.monitoring import logs
+from feedwright.building.monitoring.watch import watching
 from feedwright.building.work import Work
 from feedwright.errors import InputError
-from feedwright.world import machine
-from feedwright.world.conda_build import engine_environment
-from feedwright.world.environments import on_path
-from feedwright.world.files import remove
-from feedwright.world.packages import Index, package_index, spec_name
-from feedwright.world.processes import Command
-from feedwright.world.tools import Tool
+from feedwright.system import machine
+from feedwright.system.conda_build import engine_environment
+from feedwright.system.environments import on_path
+from feedwright.system.files import remove
+from feedwright.system.packages import Index, package_index, spec_name
+from feedwright.system.processes import Command
+from feedwright.system.tools import Tool
 
 
 class CommandEngine(BaseEngine):

@@ -6,8 +6,8 @@ from pathlib import Path
 from feedwright.building.engines.command import CommandEngine
 from feedwright.building.work import Work
 from feedwright.project.v1_render import RATTLER_BUILD, job_arguments, variants_text
-from feedwright.world.cache import cache_dir
-from feedwright.world.processes import Command
+from feedwright.system.cache import cache_dir
+from feedwright.system.processes import Command
 
 
 class Engine(CommandEngine):

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from feedwright.building.engines.command import CommandEngine
 from feedwright.building.work import Work
-from feedwright.world.cache import cache_dir
-from feedwright.world.processes import Command
-from feedwright.world.tools import CONDA_BUILD
+from feedwright.system.cache import cache_dir
+from feedwright.system.processes import Command
+from feedwright.system.tools import CONDA_BUILD
 
 
 class Engine(CommandEngine):

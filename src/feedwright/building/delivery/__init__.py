@@ -1,0 +1,1 @@
+"""What takes a new package into the output channel."""

@@ -1,0 +1,117 @@
+"""Takes each package from made to published, beside whatever compiles next."""
+
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from feedwright.building.delivery import acceptance
+from feedwright.building.engines.tuned.outputs import Output
+from feedwright.building.engines.tuned.testing import run_package_tests
+from feedwright.building.environments.solver import Solver
+from feedwright.building.monitoring.logs import Handover
+from feedwright.building.reuse.journal import Journal, Made
+from feedwright.building.work import Work
+
+
+class Delivery:
+    def __init__(self, work: Work, journal: Journal, solver: Solver, outputs: dict[str, Output]) -> None:
+        self._work, self._journal, self._solver, self._outputs = work, journal, solver, outputs
+        self._made: list[str] = []
+        self._testing: set[str] = set()
+        self._published: set[str] = set()
+        self._pool = ThreadPoolExecutor(1)
+        self.to_build: list[str] = []
+        self.to_refresh: dict[str, str] = {}
+        self._current: list[str] = []
+        intact = {file: journal.intact(file) for file in outputs}
+        stale = {file for file, made in intact.items() if not made or made.keys.build != outputs[file].keys.build}
+        for file in reversed(outputs):
+            stale.update(outputs[file].builds_on if file in stale else ())
+        for file, output in outputs.items():
+            made = intact[file]
+            if not made or file in stale:
+                self.to_build.append(file)
+            elif made.keys.recipe != output.keys.recipe:
+                self.to_refresh[file] = str(journal.store / file)
+            else:
+                self._current.append(file)
+
+    @property
+    def needs_engine(self) -> bool:
+        return bool(self.to_build or self.to_refresh)
+
+    def start(self) -> None:
+        for file in self._current:
+            self._kept(file, self._journal.content.made[file])
+
+    def packaged(self, path: Path, counted: Handover | None) -> None:
+        output, stored = self._outputs[path.name], self._journal.store / path.name
+        self._journal.store.mkdir(exist_ok=True)
+        path.replace(stored)
+        package = acceptance.describe(self._work, stored, output.python, counted)
+        if path.name in self.to_refresh:
+            made = self._journal.content.made[path.name]
+            self._kept(
+                path.name, replace(made, package=replace(made.package, sha256=package.sha256, size=package.size))
+            )
+        else:
+            keys = output.keys if self._work.trusted else replace(output.keys, build="")
+            self._record(path.name, Made(keys, package))
+
+    def _kept(self, file: str, made: Made) -> None:
+        keys, package = self._outputs[file].keys, replace(made.package, reused=True)
+        self._record(file, Made(keys, package, made.accepted and made.keys.test == keys.test, made.published))
+
+    def _record(self, file: str, made: Made) -> None:
+        self._journal.content.made[file] = made
+        self._journal.save()
+        self._solver.built(self._journal.store / file)
+        self._made.append(file)
+        for name in self._made:
+            if name not in self._testing and set(self._siblings(name, "test")) <= set(self._made):
+                self._testing.add(name)
+                self._pool.submit(self._accept, name)
+
+    def _siblings(self, file: str, kind: str) -> list[str]:
+        records = self._outputs[file].environments[kind]
+        return [record.file_name for record in records if self._solver.is_sibling(record) and record.file_name != file]
+
+    def _accept(self, file: str) -> None:
+        work, store = self._work, self._journal.store
+        made, output = self._journal.content.made[file], self._outputs[file]
+        if work.run.children.stopped.is_set():
+            return
+        try:
+            if not made.accepted:
+                with work.phase("test", f"testing {output.title}", quiet=bool(work.compiling)):
+                    made.package.tests = run_package_tests(work, self._solver, output, store / file)
+                    foreign = [record for record in output.environments["run"] if not self._solver.is_sibling(record)]
+                    siblings = [store / name for name in self._siblings(file, "run")]
+                    made.package.findings = acceptance.audited(work, store / file, siblings, foreign)
+                made.accepted = True
+                self._journal.save()
+            self._publish_ready()
+        except Exception as error:
+            work.fail(error)
+
+    def _publish_ready(self) -> None:
+        """A package goes in after the siblings that it needs."""
+        for _ in self._made:
+            for file in [name for name in list(self._made) if name not in self._published]:
+                made, stored = self._journal.content.made[file], self._journal.store / file
+                needed = [name for name in self._siblings(file, "run") if file not in self._siblings(name, "run")]
+                if made.accepted and set(needed) <= self._published:
+                    same_files = made.published and file in self.to_refresh
+                    acceptance.publish(self._work, stored, made.package, rebuilt=not same_files)
+                    made.published = True
+                    self._journal.save()
+                    self._published.add(file)
+
+    def finish(self) -> None:
+        """Waits for the tests that are under way. Their failures have gone to `Work.fail`."""
+        self._pool.shutdown()
+
+    @property
+    def complete(self) -> bool:
+        return self._published == set(self._outputs)

@@ -1,0 +1,174 @@
+"""A job's outputs as conda-build has finalized them: solved, and keyed by all that decides them."""
+
+import posixpath
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from feedwright.building.environments.solver import Records, Solver
+from feedwright.building.recipe_files import code_in, recipe_files
+from feedwright.building.reuse.inputs import file_digest, shared_inputs
+from feedwright.building.reuse.journal import Keys
+from feedwright.building.work import Work
+from feedwright.resolve import python_label
+from feedwright.system.files import digest
+from feedwright.system.packages import Index
+
+_RECIPE_PATH = re.compile(r"""RECIPE_DIR[}%"']*([/\\][^\s;|&<>)]*)?""")
+_RUN_UNASKED = re.compile(r"build\.sh|bld\.bat|.*(pre|post)-(un)?link\.\w+")
+_VARYING = re.compile(r"\$\{?\w+\}?|%\w+%|\{.*\}|\$\(.*")
+
+
+class Finalized(msgspec.Struct):
+    """What the worker says of an output."""
+
+    index: Index
+    file: str
+    host: list[str]
+    build: list[str]
+    pip: bool
+    python: str
+    test: dict[str, Any]
+    definition: dict[str, Any]
+
+    @property
+    def python_label(self) -> str:
+        return python_label({"python": self.python}) if self.python else ""
+
+    @property
+    def stated_variables(self) -> dict[str, str]:
+        entries = _listed((self.definition["recipe"].get("build") or {}).get("script_env"))
+        return dict(entry.split("=", 1) for entry in entries if "=" in entry)
+
+    @property
+    def title(self) -> str:
+        return f"{self.index.name} for Python {self.python_label}" if self.python else self.index.name
+
+
+Group = tuple[Finalized, list[Finalized]]
+"""One run of the top-level script, and its outputs in the order of building."""
+
+
+@dataclass(frozen=True)
+class Output:
+    finalized: Finalized
+    title: str
+    python: str
+    environments: Mapping[str, Records]
+    """build, host, run and test."""
+    keys: Keys
+    builds_on: Sequence[str]
+    """Earlier outputs, but for another Python's, whose scripts may have left this one something in the work folder."""
+
+
+def _listed(value: Any) -> list[str]:
+    return [value] if isinstance(value, str) else list(value or ())
+
+
+def _matching(files: Iterable[str], patterns: Iterable[str]) -> set[str]:
+    """A pattern that names a folder takes all that is in it."""
+    patterns = {pattern.rstrip("/") for pattern in patterns}
+    return {name for name in files if any(fnmatchcase(name, p) or fnmatchcase(name, f"{p}/*") for p in patterns)}
+
+
+def _test_files(output: Finalized, files: Mapping[str, Path]) -> set[str]:
+    return _matching(files, [*_listed(output.test.get("files")), *_listed(output.test.get("script")), "run_test.*"])
+
+
+def _recipe_patterns(script: str) -> Iterator[str]:
+    """What it may read under RECIPE_DIR. A variable stands for any name."""
+    for written in _RECIPE_PATH.findall(script):
+        path = _VARYING.sub("*", re.sub("[\"']", "", written).replace("\\", "/"))
+        yield "*" if (pattern := posixpath.normpath(f".{path}")) == "." else pattern
+
+
+def idle_files(work: Work, groups: Sequence[Group]) -> set[str]:
+    """The recipe's notes and test files that nothing which builds so much as names."""
+    every, files = [one for top, outputs in groups for one in (top, *outputs)], recipe_files(work.recipe, [])
+    for_tests = {name for output in every for name in _test_files(output, files) if not _RUN_UNASKED.fullmatch(name)}
+    patches = {patch.name for source in work.resolved.sources for patch in source.patches}
+    notes = {name for name, path in files.items() if path.suffix in (".patch", ".md")} - patches
+    sections = [str(one.definition["recipe"].get(name)) for one in every for name in ("build", "about")]
+    sections += [str(one.definition["output"]["script"]) for one in every]
+    idle = for_tests | notes
+    named = files.keys() - idle
+    while named:  # a script that builds may name a test's file, which may name another
+        text = "\n".join([*code_in(map(files.__getitem__, named)), *sections])
+        named = {name for name in idle if (name.partition("/")[0] if name in for_tests else files[name].suffix) in text}
+        named |= _matching(idle, _recipe_patterns(text))
+        idle -= named
+    return idle
+
+
+def _has_script(one: Finalized) -> bool:
+    return bool(one.definition["output"]["script"] or (one.definition["recipe"].get("build") or {}).get("script"))
+
+
+def _solve(
+    work: Work, solver: Solver, title: str, one: Finalized, specs: Mapping[str, list[str]]
+) -> dict[str, Records]:
+    solved = {}
+    for kind, wanted in specs.items():
+        platform = work.job.build_platform if kind == "build" else work.job.platform
+        what = f"the {'test' if kind == 'run' else kind} environment of {title}"
+        solved[kind] = solver.solve(wanted, platform, what, pip=one.pip and kind != "run")
+        if solved[kind]:
+            work.result.environments[f"{title}: {kind}"] = solver.pinned(solved[kind])
+    return solved
+
+
+def solve_outputs(
+    work: Work, groups: Sequence[Group], idle: set[str], solver: Solver, store: Path
+) -> dict[str, Output]:
+    """By file name."""
+    files = recipe_files(work.recipe, [])
+    hashes = {name: file_digest(path) for name, path in files.items()}
+    hashes["meta.yaml"] = digest(work.portable(files["meta.yaml"].read_text("utf-8")))
+    building = files.keys() - idle - {"meta.yaml"}
+    common = digest(shared_inputs(work), work.passed_variables, {name: hashes[name] for name in building})
+
+    def own_key(one: Finalized, solved: Mapping[str, Records]) -> str:
+        taken = sorted(_listed(one.test.get("source_files")))
+        return digest(common, one.definition, taken, [solver.pinned(solved[kind]) for kind in ("build", "host")])
+
+    def siblings(keys: Mapping[str, str], *environments: Records) -> list[str]:
+        names = {record.file_name for records in environments for record in records if solver.is_sibling(record)}
+        return [keys.get(name, name) for name in sorted(names)]
+
+    solved: dict[str, dict[str, Records]] = {}
+    built: dict[str, str] = {}
+    builds_on: dict[str, list[str]] = {}
+    for top, group in groups:
+        start = own_key(top, _solve(work, solver, top.index.name, top, {"build": top.build, "host": top.host}))
+        earlier: list[Finalized] = []
+        for one in group:
+            # Only earlier outputs exist by now: a tool may well need the channel's copy of this very package.
+            found = solved[one.file] = _solve(work, solver, one.title, one, {"build": one.build, "host": one.host})
+            solver.expect(store / one.file, one.index)
+            alike = (other.file for other in earlier if not (one.python and other.python) or one.python == other.python)
+            builds_on[one.file] = list(alike) if _has_script(one) else []
+            before = [start, *(built[file] for file in builds_on[one.file])]
+            built[one.file] = digest(before, own_key(one, found), siblings(built, *found.values()))
+            earlier += [one] * (_has_script(one) and one != top)
+    outputs: dict[str, Output] = {}
+    for top, group in groups:
+        for one in group:
+            scripts = [*_listed(one.test.get("script")), *(["run_test.py"] if one == top else [])]
+            in_python = one.test.get("imports") or any(name.endswith(".py") and name in files for name in scripts)
+            itself = [one.index.exact_spec]
+            specs = {"run": itself, "test": [*itself, *one.test["requires"], *["python"] * bool(in_python)]}
+            found = solved[one.file] | _solve(work, solver, one.title, one, specs)
+            tests = [
+                one.test,
+                {name: hashes[name] for name in _test_files(one, files)},
+                sorted(work.run.options.accept),
+            ]
+            tested = digest(tests, solver.pinned(found["test"]), siblings(built, found["test"]))
+            keys = Keys(built[one.file], tested, digest(hashes))
+            outputs[one.file] = Output(one, one.title, one.python_label, found, keys, builds_on[one.file])
+    return outputs

@@ -1,0 +1,256 @@
+"""One job under the tuned engine: starts the conda-build worker, and answers what it asks."""
+
+import shlex
+import subprocess
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from feedwright.building.engines.tuned.delivery import Delivery
+from feedwright.building.engines.tuned.outputs import Group, Output, idle_files, solve_outputs
+from feedwright.building.engines.tuned.scheduler import Scheduler
+from feedwright.building.environments import prefixes
+from feedwright.building.environments.lock_file import EnvironmentLock, LockedSolves, lock_path
+from feedwright.building.environments.solver import Records, Solver
+from feedwright.building.monitoring import logs
+from feedwright.building.monitoring.recompiles import RecompileCounter
+from feedwright.building.monitoring.watch import watching
+from feedwright.building.reuse import compiler_cache
+from feedwright.building.reuse.journal import Complete, Journal, job_key
+from feedwright.building.uncounted import Uncounted
+from feedwright.building.work import Work
+from feedwright.errors import Place
+from feedwright.system.cache import cache_dir
+from feedwright.system.conda_build import adapter_command, engine_environment
+from feedwright.system.downloads import download
+from feedwright.system.environments import activation
+from feedwright.system.files import remove
+from feedwright.system.processes import Cancelled
+from feedwright.system.tools import CONDA_BUILD
+
+
+class Session:
+    def __init__(self, work: Work, scheduler: Scheduler, lock: EnvironmentLock | None) -> None:
+        self._work, self._scheduler, self._journal = work, scheduler, Journal(work.root)
+        job = lock.jobs.get(work.job.id) if lock else None
+        locked = LockedSolves(job.solves if job else {}, Place(str(lock_path(work.run.project)))) if lock else None
+        self.solver = Solver(work, locked)
+        self.outputs: dict[str, Output] = {}
+        self._delivery: Delivery | None = None
+        self._prefixes = prefixes.Prefixes(work.run.project.root)
+        self._in_use: dict[Path, Records] = {}
+        self._layout = ""
+        self._step = ExitStack()
+        self._downloads = ThreadPoolExecutor(1)
+        self._tools: Records = []
+        self._output: Output | None = None
+        self._counter = RecompileCounter(work.scratch / "work")
+        self._counts: dict[str, logs.Handover | None] = {}
+        self._plan_only = False
+
+    def plan_only(self) -> None:
+        """Fills in `outputs` and the solver, and builds nothing."""
+        self._plan_only = True
+        self._converse()
+
+    def run(self) -> None:
+        work, journal = self._work, self._journal
+        journal.content.complete = None
+        journal.save()
+        try:
+            self._build()
+        except prefixes.SharedFileEdited:
+            raise
+        except Exception as error:
+            work.fail(error)
+        finally:
+            if self._delivery:
+                self._delivery.finish()
+            self._downloads.shutdown(cancel_futures=True)
+            compiler_cache.count(work)
+        if not (self._delivery and self._delivery.complete):
+            raise work.error or Cancelled
+        if work.trusted:
+            journal.content.complete = Complete(job_key(work), list(self.outputs), work.result.environments)
+            journal.save()
+        self._clear()
+
+    def _build(self) -> None:
+        if self._converse():
+            return
+        assert self._delivery
+        self._wait_for_turn(self._delivery)
+        if self._delivery.needs_engine:
+            self._converse()
+        else:
+            self._delivery.start()
+
+    def _wait_for_turn(self, delivery: Delivery) -> None:
+        work = self._work
+        with work.phase("wait", "waiting for other jobs", quiet=True):
+            self._scheduler.planned(work, compiles=bool(delivery.to_build))
+        work.run.channels(work.job.channels).release()  # every job is solved by now
+
+    def _clear(self) -> None:
+        for prefix in self._work.scratch.glob("_*_env*"):
+            prefixes.put_aside(prefix)
+        remove(self._work.scratch)
+
+    def _converse(self) -> bool:
+        """False if the worker was let go after its plan."""
+        work = self._work
+        self._clear()
+        work.scratch.mkdir()
+        variables = engine_environment() | work.passed_variables | {"CPU_COUNT": str(work.cpu_count)}
+        with self._step, work.log.open("ab") as log:
+            self._step.enter_context(self._scheduler.planning)
+            self._step.enter_context(work.phase("plan", "rendering and solving"))
+            pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": log}
+            command = adapter_command("build", tool=work.run.tools[CONDA_BUILD.name])
+            starting = work.run.children.start(command, cwd=work.scratch, env=variables, **pipes)
+            with starting as worker, watching(work, worker.pid):
+                assert worker.stdin and worker.stdout
+                for line in worker.stdout:
+                    request, arguments = msgspec.json.decode(line)
+                    if work.error:
+                        raise work.error
+                    if request == "finished":
+                        return True
+                    handler: Callable[..., Any] = getattr(self, f"_on_{request}")
+                    answer = handler(**arguments)
+                    if request == "plan" and not answer:
+                        return False
+                    worker.stdin.write(msgspec.json.encode(answer) + b"\n")
+                    worker.stdin.flush()
+            raise work.failure("conda-build ended without a word; was it killed for want of memory?")
+
+    def _on_settings(self) -> dict[str, Any]:
+        work = self._work
+        config = {
+            "croot": str(work.scratch),
+            "output_folder": str(work.scratch / "made"),
+            "cache_dir": str(work.scratch / "sources"),
+            "variant_config_files": [str(work.variant_file)],
+            "ignore_system_variants": True,
+            "channel_urls": list(work.job.channels),
+            "zstd_compression_level": work.run.compression,
+            "extra_meta": work.marks,
+            **dict.fromkeys(("set_build_id", "anaconda_upload", "locking"), False),
+            **dict.fromkeys(("skip_existing", "suppress_variables", "no_rewrite_stdout_env"), True),
+        }
+        if any(source.git_url for source in work.resolved.sources):
+            config["cache_dir"] = str(cache_dir("conda-sources", work.root.name))
+        return {"recipe": str(work.recipe), "config": config}
+
+    def _on_solve(self, specs: list[str], platform: str, pip: bool) -> list[tuple[str, ...]]:
+        what = f"an environment with {', '.join(specs[:6])}{' and more' * (len(specs) > 6)}"
+        records = self.solver.solve(specs, platform, what, pip)
+        return [(record.name.normalized, str(record.version), str(record.build), record.url) for record in records]
+
+    def _on_run_exports(self, url: str) -> str:
+        return str(self.solver.metadata_folder(url))
+
+    def _on_plan(self, groups: Any) -> dict[str, Any]:
+        work = self._work
+        finalized = msgspec.convert(groups, list[Group], strict=False)
+        idle = idle_files(work, finalized)
+        self.outputs = solve_outputs(work, finalized, idle, self.solver, self._journal.store)
+        self._uncounted = Uncounted(work, (work.recipe / name for name in idle))
+        self._step.close()
+        if self._plan_only:
+            return {}
+        self._delivery = delivery = Delivery(work, self._journal, self.solver, self.outputs)
+        if not delivery.needs_engine or self._scheduler.is_far_behind(work):  # a worker holds over 100 MB as it waits
+            return {}
+        self._wait_for_turn(delivery)
+        delivery.start()
+        order = self._scheduler.in_order(work, {file: output.python for file, output in self.outputs.items()})
+        return {"order": order, "build": delivery.to_build, "refresh": delivery.to_refresh}
+
+    def _on_put_aside(self, prefix: str) -> None:
+        prefixes.put_aside(Path(prefix))
+
+    def _on_create(self, prefix: str, urls: list[str], platform: str) -> None:
+        self._tools = self.solver.by_url(urls)  # the build environment is made last
+        self._in_use[Path(prefix)] = self._tools
+        with self._work.phase("environment", "making environments"):
+            self._prefixes.create(self._tools, Path(prefix), platform)
+
+    def _settle(self) -> None:
+        while self._in_use:
+            self._prefixes.settle(self._in_use.popitem()[0])
+
+    def _on_activation(self, prefixes: list[str]) -> str:
+        # After activation, so that the launchers also reach a script that conda-build starts through a wrapper.
+        launchers = compiler_cache.launchers(self._work)
+        exports = (f"export {name}={shlex.quote(value)}\n" for name, value in launchers.items())
+        return activation(*map(Path, prefixes)) + "".join(exports)
+
+    def _on_download(self, url: str) -> str:
+        source = next((one for one in self._work.resolved.sources if url in one.urls and one.sha256), None)
+        return str(download(source.urls, source.sha256, source.place, self._work.run.report)) if source else ""
+
+    def _on_output_starts(self, file: str) -> None:
+        self._output = self.outputs[file]
+        self._step.close()
+        self._step.enter_context(self._work.phase("package", f"packaging {self._output.title}", quiet=True))
+
+    def _on_script_starts(self, name: str) -> dict[str, str]:
+        work = self._work
+        assert self._delivery
+        self._step.close()
+        if not (self._output and self._counts):  # the source has just been copied
+            if any(work.run.source_snapshot(one).moved_on() for one in work.resolved.sources):
+                work.distrust("the source was written to as the run began")
+            compiler_cache.undate_future(work.scratch / "work")
+        if not self._counts:
+            self._layout = compiler_cache.source_layout(work.scratch / "work")
+            wanted = [self.outputs[file].environments for file in self._delivery.to_build]
+            platforms = {"host": work.job.platform, "build": work.job.build_platform, "test": work.job.platform}
+            self._downloads.submit(
+                self.solver.download, [(one[k], at) for one in wanted for k, at in platforms.items()]
+            )
+        title = self._output.title if self._output else name
+        with work.phase("wait", "waiting for another compile", quiet=True):
+            self._step.enter_context(self._scheduler.script(work, title))
+        work.compiling = (f"compiling {title}", work.log.stat().st_size)
+        self._step.enter_context(work.phase("compile", work.compiling[0]))
+        self._uncounted.before_script()
+        installed = (record for records in self._in_use.values() for record in records)
+        return compiler_cache.variables(work, self._tools) | compiler_cache.surroundings(work, self._layout, installed)
+
+    def _on_script_ended(self, status: int) -> None:
+        work = self._work
+        assert work.compiling
+        (what, start), work.compiling = work.compiling, None
+        self._step.close()
+        if status:
+            self._settle()
+            raise work.failure(f"{what} failed", start=start)
+        self._uncounted.after_script()
+        reported = logs.handover_reports(work.log, start)
+        self._counts[self._output.finalized.file if self._output else ""] = (
+            reported[-1] if reported else self._counter.after_script()
+        )
+        if self._output:
+            self._step.enter_context(work.phase("package", f"packaging {self._output.title}"))
+
+    def _on_packaged(self, path: str) -> None:
+        assert self._delivery
+        self._settle()
+        self._step.close()
+        for name, snapshot in self._work.run.neighbour_snapshots.items():
+            if snapshot.moved_on():
+                self._work.distrust(f"the recipe reads {name}, which was written to during the build")
+        file, top = Path(path), self._counts.get("")
+        is_top = self.outputs[file.name].finalized.index.name == self._work.resolved.outputs[0].name
+        nothing = logs.Handover("python", core_objects=top.core_objects) if top else None
+        self._delivery.packaged(file, self._counts.get(file.name, top if is_top else nothing))
+        self._output = None
+
+    def _on_failed(self, message: str) -> None:
+        raise self._work.failure("conda-build failed", said=logs.tidy(message.splitlines()[:20]))

@@ -1,0 +1,1 @@
+"""Solving, locking and installing the environments of a job."""

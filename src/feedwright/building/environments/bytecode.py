@@ -1,0 +1,65 @@
+"""Bytecode for noarch packages, which conda compiles as it installs and py-rattler does not.
+
+Without it each run of pip compiles pip again, and the files that this leaves in the prefix would be packaged.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from filelock import FileLock
+from rattler import RepoDataRecord
+
+from feedwright.system.cache import cache_dir
+from feedwright.system.environments import unpacked
+from feedwright.system.files import digest, replacing
+from feedwright.system.machine import native_platform
+
+_COMPILE = """
+import importlib.util, os, py_compile, sys
+for name in sys.stdin.read().splitlines():
+    py_compile.compile(name, os.path.join(sys.argv[1], importlib.util.cache_from_source(name)), quiet=2)
+"""
+
+
+def provide(records: Sequence[RepoDataRecord], prefix: Path, platform: str) -> None:
+    python = next((record for record in records if record.name.normalized == "python"), None)
+    if python is None or platform not in (native_platform(), "noarch"):
+        return
+    minor = ".".join(str(python.version).split(".")[:2])
+    usual = "Lib/site-packages" if sys.platform == "win32" else f"lib/python{minor}/site-packages"
+    site = prefix / (python.python_site_packages_path or usual)
+    for record in records:
+        if record.noarch.python:
+            kept = cache_dir("bytecode") / digest(record.sha256, python.sha256)[:32]
+            if not kept.exists():
+                _compile(record, prefix, site, kept)
+            for folder, _, names in os.walk(kept):
+                target = f"{site}{folder[len(str(kept)) :]}"
+                os.makedirs(target, exist_ok=True)
+                for name in names:
+                    _place(f"{folder}/{name}", f"{target}/{name}")
+
+
+def _place(source: str, target: str) -> None:
+    try:
+        os.link(source, target)  # safe to share: Python replaces such a file, and never writes into it
+    except FileExistsError:
+        pass
+    except OSError:
+        shutil.copyfile(source, target)
+
+
+def _compile(record: RepoDataRecord, prefix: Path, site: Path, kept: Path) -> None:
+    original = unpacked(record) / "site-packages"
+    sources = "\n".join(str(path.relative_to(original)) for path in original.rglob("*.py"))
+    with FileLock(cache_dir("locks") / f"{kept.name}.lock"):
+        if not kept.exists():
+            with replacing(kept) as draft:
+                draft.mkdir()
+                python = prefix / ("python.exe" if sys.platform == "win32" else "bin/python")
+                command = [str(python), "-IBWi", "-c", _COMPILE, str(draft)]
+                subprocess.run(command, input=sources.encode(), cwd=site, check=False, capture_output=True)

@@ -1,0 +1,1 @@
+"""What a running build shows: its log, its progress and what it compiles."""

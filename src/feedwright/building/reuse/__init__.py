@@ -1,0 +1,1 @@
+"""What lets a run skip work that an earlier run finished."""

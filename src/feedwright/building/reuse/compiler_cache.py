@@ -1,0 +1,164 @@
+"""The managed compiler cache. It is what makes every object survive an edit, a failure and a change of variant."""
+
+import os
+import re
+import sys
+import time
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from feedwright.building.reuse.storage import cache_limit
+from feedwright.building.staging.sources import tree_digest
+from feedwright.building.work import Work
+from feedwright.events import Event
+from feedwright.runtime.handover import SOURCE_SUFFIXES
+from feedwright.system import units
+from feedwright.system.cache import cache_dir, work_dir
+from feedwright.system.files import digest, replacing
+from feedwright.system.tools import COMPILER_CACHE
+
+if TYPE_CHECKING:
+    from rattler import RepoDataRecord
+
+REMOTE_VARIABLE = "FEEDWRIGHT_CCACHE_REMOTE"
+_COMPILERS = re.compile(r"(gcc|gxx|binutils)_impl_.*|(lib)?clang.*|libllvm.*|cuda-(nvcc|nvvm|crt).*|vs20\d\d.*")
+_IN_LAYOUT = re.compile(r"source|patch .*|recipe .*\.patch")
+_PROBE = re.compile(r"CMakeScratch|CMakeTmp|/Modules/|CMakeFiles/_?CMake")
+_REFUSAL = re.compile(r"unsupported_.*|could_not_use_.*|modified_input_file")
+_SCRIPTS = {
+    # From 3.28, CMake gives each C++20 file options for modules, which ccache refuses. The map shows if it has any.
+    "ccache-c++": """#!/bin/bash
+plain=() map=
+for word; do
+  case "${word}" in
+    -fmodules-ts) plain+=(--ccache-skip) ;;
+    -fdeps-format=*) continue ;;
+    -fmodule-mapper=*.modmap) map="$(< "${word#*=}")" ;;
+  esac
+  plain+=("${word}")
+done
+[[ "${map}" != '$root .' ]] || set -- "${plain[@]}"
+exec "${0%/*}/ccache" "$@"
+""",
+    # nvcc reads flags from the environment, and ccache does not know that. They go in as a digest, since ccache
+    # cannot read back an entry whose namespace has over 255 bytes.
+    "ccache-nvcc": """#!/bin/bash
+flags="${NVCC_PREPEND_FLAGS-} ${NVCC_APPEND_FLAGS-} ${NVCC_CCBIN-}"
+[[ "${1##*/}" != *nvcc* ]] || export CCACHE_PREFIX_CPP="$0-passes"
+flags="$(sha256sum <<< "${flags//"${CCACHE_BASEDIR}"/}")" || exit
+CCACHE_NAMESPACE="${CCACHE_NAMESPACE} ${flags}" exec "${0%/*}/ccache" "$@"
+""",
+    # `nvcc -E` shows the code of one architecture, so an edit for the host or for another would go unseen.
+    # `nvcc -M` preprocesses for all of them.
+    "ccache-nvcc-passes": """#!/bin/bash
+passes="$(mktemp -d)" || exit
+trap 'rm -rf "${passes}"' EXIT
+words=()
+for word; do [[ "${word}" == -E ]] && words+=(-M) || words+=("${word}"); done
+"${words[@]}" --keep --keep-dir "${passes}" -o /dev/null && LC_ALL=C && cat "${passes}"/*.ii
+""",
+}
+
+
+def _program(work: Work) -> Path:
+    return work.run.tools[COMPILER_CACHE.name].program(COMPILER_CACHE.name)
+
+
+def install_launchers(work: Work) -> None:
+    """Once a run. Windows needs none."""
+    if sys.platform == "win32":
+        return
+    with replacing(work.root / "ccache") as draft:
+        draft.symlink_to(_program(work))
+    for name, text in _SCRIPTS.items():
+        with replacing(work.root / name) as draft:
+            draft.write_text(text)
+            draft.chmod(0o755)
+
+
+def launchers(work: Work) -> dict[str, str]:
+    """CMake reads these from the environment."""
+    names = [f"CMAKE_{language}_COMPILER_LAUNCHER" for language in ("C", "CXX", "OBJC", "OBJCXX", "CUDA")]
+    if sys.platform == "win32":
+        return dict.fromkeys(names, str(_program(work)))
+    launcher = str(work.root / "ccache")
+    own = {"CMAKE_CXX_COMPILER_LAUNCHER": f"{launcher}-c++", "CMAKE_CUDA_COMPILER_LAUNCHER": f"{launcher}-nvcc"}
+    return dict.fromkeys(names, launcher) | own
+
+
+def variables(work: Work, tools: Sequence["RepoDataRecord"]) -> dict[str, str]:
+    """For a script whose build environment holds `tools`."""
+    size = f"{cache_limit() * 2 // 5 // 10**6}M"
+    if sys.platform == "win32":
+        return launchers(work) | {"SCCACHE_DIR": str(cache_dir("objects")), "SCCACHE_CACHE_SIZE": size}
+    return {
+        **launchers(work),
+        "CCACHE_DIR": str(cache_dir("objects")),
+        "CCACHE_CONFIGPATH": os.devnull,
+        "CCACHE_MAXSIZE": size,
+        "CCACHE_BASEDIR": str(work_dir() / work.root.name),
+        # The driver's content alone would miss a change in the programs behind it.
+        "CCACHE_COMPILERCHECK": "content",
+        "CCACHE_NAMESPACE": digest(sorted(r.sha256 or b"" for r in tools if _COMPILERS.fullmatch(r.name.normalized)))[
+            :16
+        ],
+        # A header's ctime changes whenever any environment links its package. ccache would take that for an edit
+        # during the compile, drop the object and compile it again. A real edit still shows in the mtime.
+        "CCACHE_SLOPPINESS": "include_file_ctime",
+        "CCACHE_STATSLOG": str(statistics_file(work)),
+        **({"CCACHE_REMOTE_STORAGE": remote} if (remote := os.environ.get(REMOTE_VARIABLE)) else {}),
+    }
+
+
+def undate_future(folder: Path) -> None:
+    """ccache compiles twice, and keeps nothing, if a file is from a clock that runs ahead."""
+    now = time.time()
+    for parent, _, names in os.walk(folder):
+        for path in (os.path.join(parent, name) for name in names):
+            if os.lstat(path).st_mtime > now and not os.path.islink(path):
+                os.utime(path, (now, now))
+
+
+def source_layout(folder: Path) -> str:
+    """A digest of all in a patched source that may decide which headers there are: all but the text of the code."""
+    engine_files = ("conda_build", "build_env_setup", "metadata_conda_debug")
+    without = [path for path in folder.iterdir() if path.stem in engine_files or path.name == ".git"]
+    return tree_digest(folder, without, names_only=SOURCE_SUFFIXES)
+
+
+def surroundings(work: Work, layout: str, installed: Iterable["RepoDataRecord"]) -> dict[str, str]:
+    """Lets ccache skip the preprocessor only where the same headers exist as before.
+
+    Its direct mode knows the files that a compile read, but not those that it looked for. So it would miss a new
+    header that hides another, or that `__has_include` finds. It hashes this variable in that mode alone, and a
+    compiler ignores a folder that is not there.
+    """
+    inputs = {name: value for name, value in work.result.inputs.items() if not _IN_LAYOUT.fullmatch(name)}
+    packages = sorted(record.file_name for record in installed)
+    return {"OBJC_INCLUDE_PATH": f"/no-such-folder/{digest(inputs, layout, packages)[:32]}"}
+
+
+def statistics_file(work: Work) -> Path:
+    return work.root / "ccache-statistics.log"
+
+
+def count(work: Work) -> None:
+    """Puts this run's hits and misses into the job's report. CMake's own small probes are left out.
+
+    A compile that ccache would not keep counts as a miss, and gives a warning.
+    """
+    counted: Counter[str] = Counter()
+    if statistics_file(work).exists():
+        with statistics_file(work).open(errors="replace") as lines:
+            probe = False
+            for line in lines:
+                if line[0] == "#":
+                    probe = bool(_PROBE.search(line))
+                counted["call" if line[0] == "#" else line.strip()] += not probe
+    work.result.cache_hits = counted["direct_cache_hit"] + counted["preprocessed_cache_hit"]
+    work.result.cache_misses = counted["call"] - work.result.cache_hits - counted["compile_failed"]
+    for reason in filter(_REFUSAL.fullmatch, +counted):
+        said = f"{units.count(counted[reason], 'object')} cannot be cached; ccache says: {reason.replace('_', ' ')}"
+        work.run.report(Event("warning", said, work.job.id))

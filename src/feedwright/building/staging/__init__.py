@@ -1,0 +1,1 @@
+"""The private copy of a project that an engine builds."""

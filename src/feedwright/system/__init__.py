@@ -1,0 +1,1 @@
+"""What the machine and the network provide: files, processes, channels, environments and tools."""

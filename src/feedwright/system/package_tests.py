@@ -1,0 +1,160 @@
+"""Running the tests that a package carries in info/test, as conda-build does."""
+
+import os
+import re
+import shlex
+import shutil
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import IO
+
+from feedwright.system.environments import activation, on_path
+from feedwright.system.machine import native_platform
+from feedwright.system.packages import decode_metadata, read_index
+from feedwright.system.processes import Children, Command
+
+_WINDOWS = sys.platform == "win32"
+# In conda-build's order: the script, the package that runs it, and its command.
+_SCRIPTS = (
+    ("run_test.py", "python", ("python", "-s")),
+    ("run_test.pl", "perl", ("perl",)),
+    ("run_test.lua", "lua", ("lua",)),
+    ("run_test.r", "r-base", ("Rscript",)),
+    ("run_test.bat", "", ("call",)) if _WINDOWS else ("run_test.sh", "", ("bash", "-e")),
+)
+_INHERITED = re.compile(
+    r"PATH|HOME|USER|LOGNAME|LANG|LANGUAGE|LC_\w+|TZ|TERM|TMPDIR|TEMP|TMP|DISPLAY|CPU_COUNT|MAKEFLAGS|CI"
+    r"|SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE|(CUDA|NVIDIA)_VISIBLE_DEVICES|(OMP|MKL|OPENBLAS)_NUM_THREADS"
+    r"|CONDA_BUILD_SYSROOT|SDKROOT|DEVELOPER_DIR|MACOSX_DEPLOYMENT_TARGET|QEMU_LD_PREFIX"
+    r"|SYSTEM(ROOT|DRIVE)|WINDIR|COMSPEC|PATHEXT|USER(NAME|PROFILE)|HOME(DRIVE|PATH)|(LOCAL)?APPDATA|ALLUSERSPROFILE"
+    r"|(COMMON)?PROGRAM(FILES|FILES\(X86\)|W6432|DATA)|PROCESSOR_\w+|NUMBER_OF_PROCESSORS"
+)
+_PROXIES = re.compile(r"(?i)(https?|no)_proxy")
+_LANGUAGES = ("PERL", "LUA", "R", "NUMPY", "PYTHON")
+
+
+def test_requirements(info: Path) -> list[str] | None:
+    """The specs of the test environment, with the package itself exactly. None when it has no tests."""
+    interpreters = [package for script, package, _ in _SCRIPTS if (info / "test" / script).is_file()]
+    if not interpreters:
+        return None
+    listed = info / "test/test_time_dependencies.json"
+    extra = decode_metadata(listed.read_bytes(), list[str], info, listed.name) if listed.is_file() else []
+    return [read_index(info).exact_spec, *extra, *filter(None, interpreters)]
+
+
+test_requirements.__test__ = False  # type: ignore[attr-defined]  # pytest would collect it wherever it is imported
+
+
+def run_tests(
+    info: Path,
+    prefix: Path,
+    scratch: Path,
+    children: Children,
+    log: IO[bytes],
+    *,
+    env: Mapping[str, str] = {},
+    timeout: float | None = None,
+) -> int:
+    """Runs them in a new copy under `scratch`, and returns the exit status. May raise subprocess.TimeoutExpired."""
+    folder = scratch.absolute() / "test_tmp"
+    shutil.rmtree(folder, ignore_errors=True)
+    shutil.copytree(info / "test", folder, symlinks=True)
+    commands = [(*command, folder / script) for script, _, command in _SCRIPTS if (folder / script).is_file()]
+    variables = {**_variables(info.absolute(), prefix, folder), **env}
+    status = run_activated(commands, prefix, folder, children, log, env=variables, timeout=timeout)
+    return status or int((folder / "TEST_FAILED").exists())
+
+
+def run_activated(
+    commands: Sequence[Command],
+    prefix: Path,
+    folder: Path,
+    children: Children,
+    log: IO[bytes],
+    *,
+    env: Mapping[str, str] = {},
+    timeout: float | None = None,
+) -> int:
+    """Runs commands in `folder`, up to the first that fails, with `prefix` active and few of the caller's variables."""
+    variables = {**inherited_variables(), "PYTHONNOUSERSITE": "1", **env}
+    if _WINDOWS:
+        calls = [("call", script) for script in sorted(prefix.glob("etc/conda/activate.d/*.bat"))]
+        lines = [f"{_for_cmd(command)}\nif %ERRORLEVEL% neq 0 exit /b 1" for command in (*calls, *commands)]
+        runner, text = folder / "conda_test_runner.bat", "\n".join(["@chcp 65001 >nul", *lines])
+        variables = on_path(prefix, variables) | {"CONDA_PREFIX": str(prefix)}
+        shell = [os.environ.get("COMSPEC", "cmd.exe"), "/d", "/c"]
+    else:
+        # Activation scripts are not written for `set -e`, and conda does not run them under it.
+        lines = [activation(prefix), "set -e", *(shlex.join(map(str, command)) for command in commands)]
+        runner, text, shell = folder / "conda_test_runner.sh", "\n".join(lines), ["bash"]
+    runner.write_text(f"{text}\n", encoding="utf-8")
+    log.flush()
+    return children.run([*shell, runner], log, cwd=folder, env=variables, timeout=timeout)
+
+
+def inherited_variables() -> dict[str, str]:
+    """Those of the caller that a test may see. It may print them all, so none can hold a secret."""
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if _INHERITED.fullmatch(name) or (_PROXIES.fullmatch(name) and "@" not in value)
+    }
+
+
+def _for_cmd(command: Command) -> str:
+    program, *arguments = (str(word).replace("%", "%%") for word in command)
+    return " ".join(["call" if program == "call" else f'"{program}"', *(f'"{word}"' for word in arguments)])
+
+
+def _installed_version(prefix: Path, name: str) -> str:
+    """The version of a package in an environment, or nothing."""
+    found = (record.name.rsplit("-", 2) for record in prefix.glob(f"conda-meta/{name}-*.json"))
+    return next((version for package, version, _ in found if package == name), "")
+
+
+def _variables(info: Path, prefix: Path, folder: Path) -> dict[str, str]:
+    index, platform = read_index(info), native_platform()
+    system, _, arch = platform.partition("-")
+    hashed = re.search(r"h[0-9a-f]{7}", index.build)
+    found: dict[str, object] = {
+        "CONDA_BUILD": 1,
+        "CONDA_BUILD_STATE": "TEST",
+        "PREFIX": prefix,
+        "SRC_DIR": folder,
+        "RECIPE_DIR": info / "recipe",
+        "ARCH": arch,
+        "SUBDIR": index.subdir,
+        "build_platform": platform,
+        "target_platform": index.subdir,
+        "CPU_COUNT": os.environ.get("CPU_COUNT") or os.cpu_count() or 1,
+        "SHLIB_EXT": {"win": ".dll", "osx": ".dylib"}.get(system, ".so"),
+        "PKG_NAME": index.name,
+        "PKG_VERSION": index.version,
+        "PKG_BUILDNUM": index.build_number,
+        "PKG_BUILD_STRING": index.build,
+        "PKG_HASH": hashed[0] if hashed else "",
+    }
+    if _WINDOWS:
+        folders = {"PREFIX": "", "BIN": "bin", "INC": "include", "LIB": "lib"}
+        found |= {f"LIBRARY_{key}": prefix / "Library" / name for key, name in folders.items()}
+        found["SCRIPTS"] = prefix / "Scripts"
+    else:
+        found |= {"PKG_CONFIG_PATH": prefix / "lib/pkgconfig", "CMAKE_GENERATOR": "Unix Makefiles"}
+    if python := ".".join(_installed_version(prefix, "python").split(".")[:2]):
+        library = next((path.parent for path in prefix.glob(f"lib/python{python}*/os.py")), prefix / "Lib")
+        found |= {"PY_VER": python, "CONDA_PY": python.replace(".", ""), "PY3K": int(python >= "3")}
+        found |= {"STDLIB_DIR": library, "SP_DIR": library / "site-packages"}
+        found["PYTHON"] = prefix / ("python.exe" if _WINDOWS else "bin/python")
+    if numpy := ".".join(_installed_version(prefix, "numpy").split(".")[:2]):
+        found |= {"NPY_VER": numpy, "CONDA_NPY": numpy.replace(".", "")}
+    for variable, package, program in (("PERL", "perl", "perl"), ("LUA", "lua", "lua"), ("R", "r-base", "R")):
+        if _installed_version(prefix, package):
+            found[variable] = shutil.which(program, path=on_path(prefix)["PATH"]) or program
+    hash_input = info / "hash_input.json"
+    if hash_input.is_file():
+        for key, value in decode_metadata(hash_input.read_bytes(), dict[str, object], info, hash_input.name).items():
+            if key.isidentifier() and key.upper() not in (*found, *_LANGUAGES):
+                found[key] = value
+    return {name: str(value) for name, value in found.items()}

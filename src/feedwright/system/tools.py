@@ -1,0 +1,68 @@
+"""Pinned programs from conda-forge, installed into the cache on first use."""
+
+import os
+import shutil
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from feedwright.errors import MachineError, SolveError
+from feedwright.events import Event, Reporter, silent
+from feedwright.system.cache import cache_dir
+from feedwright.system.files import digest, remove
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    specs: tuple[str, ...]
+
+    @property
+    def prefix(self) -> Path:
+        return cache_dir("tools") / f"{self.name}-{digest(self.specs)[:8]}"
+
+    @property
+    def installed(self) -> bool:
+        return (self.prefix / ".complete").exists()
+
+    def ensure(self, report: Reporter = silent) -> Path:
+        """Its environment. Programs hold their own path, so it is made in place and marked when whole."""
+        if not self.installed:
+            from filelock import FileLock
+
+            with FileLock(self.prefix.with_name(f"{self.prefix.name}.lock")):
+                if not self.installed:
+                    self._install(report)
+        return self.prefix
+
+    def program(self, name: str, report: Reporter = silent) -> Path:
+        prefix = self.ensure(report)
+        folders = ("", "bin", "Scripts", "Library/bin", "Library/usr/bin")
+        found = shutil.which(name, path=os.pathsep.join(str(prefix / folder) for folder in folders))
+        if not found:
+            raise MachineError(f"{name} is missing from {prefix}", hint="run `feedwright clean --all`")
+        return Path(found)
+
+    def _install(self, report: Reporter) -> None:
+        from feedwright.system.channels import Channels
+        from feedwright.system.environments import install
+
+        report(Event("progress", "solving, on first use only", self.name))
+        try:
+            records = Channels().solve(self.specs)
+            remove(self.prefix)
+            install(records, self.prefix, subject=self.name, report=report)
+        except (MachineError, SolveError) as error:
+            raise MachineError(
+                f"cannot install {self.name}: {error.message}", details=error.details, hint=error.hint
+            ) from None
+        (self.prefix / ".complete").touch()
+        report(Event("done", "installed", self.name))
+
+
+_PATCH = "m2-patch" if sys.platform == "win32" else "patch"
+
+CONDA_BUILD = Tool("conda-build", ("python 3.12.*", "conda-build ==26.3.0", "conda ==26.1.1", "py-lief 0.17.*", _PATCH))
+COMPILER_CACHE = Tool("sccache", ("sccache",)) if sys.platform == "win32" else Tool("ccache", ("ccache 4.14.*",))
+GIT_AND_PATCH = Tool("git", ("git >=2.45", _PATCH))
+SHELLCHECK = Tool("shellcheck", ("shellcheck >=0.10",))
