@@ -102,3 +102,7 @@ class ResolvedJob:
     outputs: tuple[ResolvedOutput, ...]
     environment: Mapping[str, Fact] = field(default_factory=dict)
     """What the build script exports, in shell notation. `$NAME` inside NAME's own value is what it held before."""
+    variables: tuple[str, ...] = field(default=(), compare=False)
+    """The names of the caller's variables that the recipe reads as it renders, or passes on to a script."""
+    volatile: bool = field(default=False, compare=False)
+    """Whether rendering reads the clock, the source or other files, so that the same recipe may give another job."""

@@ -12,16 +12,34 @@ import traceback
 import warnings
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-from conda_build import api, jinja_context, metadata, utils, variants
+from conda_build import api, jinja_context, metadata, source, utils, variants
 
 from . import speedups, tracing
 
 _PINS: list[dict[str, Any]] = []
 _PIN = re.compile(r"==0\.0pin(\d+)")
 _NOT_FACTS = ("build.number", "build.string", "build.skip", "package.", "source.", "outputs.", "extra.")
+_NEEDS_SOURCE = re.compile(r"\{[{%][^}]*\b(load_(file|setup|npm)|(GIT|HG)_)")
+_LOOKED_UP: set[str] = set()
+
+
+class _Environ(dict[str, str]):
+    """This is Jinja's `environ`, which notes the names that a recipe looks up."""
+
+    def __contains__(self, name: object) -> bool:
+        _LOOKED_UP.add(str(name))
+        return super().__contains__(name)
+
+    def __getitem__(self, name: str) -> str:
+        _LOOKED_UP.add(str(name))
+        return super().__getitem__(name)
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return self[name] if name in self else default  # noqa: SIM401
 
 
 class _Refused(BaseException):
@@ -67,7 +85,7 @@ def _prepare() -> None:
     # Rendering imports this slow module for one function, which matters only when files are packaged.
     sys.modules["conda_build.build"] = SimpleNamespace(get_all_replacements=lambda _: [])  # type: ignore[assignment]
     metadata.MetaData.parse_until_resolved = strictly
-    metadata.MetaData.needs_source_for_render = False
+    _offer_surroundings()
     # Asked only for an output's script, which the recipe as last parsed already holds.
     metadata.MetaData.get_rendered_outputs_section = lambda self, **_: tracing.declared_outputs(self)
     jinja_context.load_setup_py_data = jinja_context.load_setuptools = no_setup_py
@@ -75,6 +93,31 @@ def _prepare() -> None:
     jinja_context.pin_compatible = _deferred_pin(False, "lower_bound", "upper_bound", "min_pin", "max_pin", "exact")
     logging.disable(logging.WARNING)
     warnings.simplefilter("ignore")
+
+
+def _offer_surroundings() -> None:
+    """Lets Jinja read the environment and, only if it asks to, the source. A lone folder is linked, and not patched."""
+    context, provide = jinja_context.context_processor, source.provide
+
+    def noting_variables(*args: Any, **options: Any) -> Any:
+        names = context(*args, **options)
+        return names | {"environ": _Environ(names["environ"])}
+
+    def provide_quickly(meta: Any) -> Any:
+        sources = meta.get_section("source")
+        folder = Path(meta.path, os.path.expanduser(sources[0]["path"])) if "path" in [*sources, {}][0] else None
+        if len(sources) > 1 or not (folder and folder.is_dir()):
+            return provide(meta)
+        (target := Path(meta.config.work_dir, sources[0].get("folder") or "")).mkdir(parents=True, exist_ok=True)
+        for entry in folder.iterdir():
+            (target / entry.name).symlink_to(entry)
+        return meta.config.work_dir
+
+    jinja_context.context_processor = noting_variables
+    metadata.MetaData.needs_source_for_render = property(
+        lambda self: bool(self.meta_path and _NEEDS_SOURCE.search(Path(self.meta_path).read_text("utf-8")))
+    )
+    source.provide = provide_quickly
 
 
 def _leaves(value: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], list[Any]]]:
@@ -141,8 +184,8 @@ def _build_string(meta: Any) -> str:
 def _sources(meta: Any) -> Iterator[dict[str, Any]]:
     trace = tracing.trace(meta)
     nodes = tracing.children(tracing.child(trace.root, "source"))
-    for source, node in zip(utils.ensure_list(meta.get_section("source")), nodes, strict=False):
-        yield {path[0]: _placed(values, tracing.child(node, *path), trace) for path, values in _leaves(source)}
+    for stated, node in zip(utils.ensure_list(meta.get_section("source")), nodes, strict=False):
+        yield {path[0]: _placed(values, tracing.child(node, *path), trace) for path, values in _leaves(stated)}
 
 
 def _pinned(value: str, line: int, output: dict[str, Any], outputs: list[dict[str, Any]], declared: Any) -> str:
@@ -168,6 +211,7 @@ def _pinned(value: str, line: int, output: dict[str, Any], outputs: list[dict[st
 
 def _render(recipe: str, job: dict[str, Any], scratch: str) -> dict[str, Any]:
     platform, arch = job["build_platform"].split("-")
+    scratch = os.path.join(scratch, str(os.getpid()))
     config = api.Config(platform=platform, arch=arch, croot=scratch, verbose=False, set_build_id=False)
     # conda-build's first parse reads its variants from files, and not from the argument.
     variants.find_config_files = lambda *_, **__: [recipe]
@@ -182,6 +226,9 @@ def _render(recipe: str, job: dict[str, Any], scratch: str) -> dict[str, Any]:
         for path, placed in output["lists"].items():
             output["lists"][path] = [(_pinned(value, line, output, outputs, order), line) for value, line in placed]
     top = next((meta for meta in metas if not meta.is_output), metas[0])
+    passed = [node.value for node in tracing.children(tracing.child(tracing.trace(top).root, "build", "script_env"))]
+    passed += [value for output in outputs for value, _ in output["lists"].get("build.script_env", ())]
+    _LOOKED_UP.update(name for name in passed if isinstance(name, str) and "=" not in name)
     return {"outputs": outputs, "sources": list(_sources(top))}
 
 
@@ -215,11 +262,12 @@ def _explained(error: BaseException) -> tuple[str, int]:
 
 
 def _answer(task: tuple[str, dict[str, Any], str]) -> dict[str, Any]:
+    _LOOKED_UP.clear()
     try:
-        return _render(*task)
+        answer = _render(*task)
     except (Exception, SystemExit, _Refused) as error:
-        message, line = _explained(error)
-        return {"error": message, "line": line}
+        answer = dict(zip(("error", "line"), _explained(error), strict=True))
+    return answer | {"variables": sorted(_LOOKED_UP)}
 
 
 def main() -> None:

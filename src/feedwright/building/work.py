@@ -41,7 +41,7 @@ _LIGHT_COMPRESSION, _RELEASE_COMPRESSION = 3, 19
 def passed_variables(resolved: ResolvedJob) -> dict[str, str]:
     """The caller's variables that the recipe asks for by name."""
     names = (fact.value for output in resolved.outputs for fact in output.lists.get("build.script_env", ()))
-    return {name: os.environ[name] for name in names if name in os.environ}
+    return {name: os.environ[name] for name in (*names, *resolved.variables) if name in os.environ}
 
 
 @dataclass

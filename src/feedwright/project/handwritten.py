@@ -63,7 +63,8 @@ class _Reader:
             return names.index(one.name), pythons.index(one.python) if one.python in pythons else 0
 
         outputs = tuple(map(self.output, sorted(rendered.outputs, key=order)))
-        return ResolvedJob(job, tuple(map(self.source, rendered.sources)), outputs, self.environment(job, rendered))
+        sources, environment = tuple(map(self.source, rendered.sources)), self.environment(job, rendered)
+        return ResolvedJob(job, sources, outputs, environment, tuple(rendered.variables), rendered.volatile)
 
     def output(self, output: RenderedOutput) -> ResolvedOutput:
         lists = {}

@@ -9,6 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import msgspec
+from msgspec.structs import replace
 
 from feedwright.errors import InputError, MachineError, Place
 from feedwright.events import Event, Reporter
@@ -23,9 +24,11 @@ MAX_SECONDS = 120
 Placed = list[tuple[str, int]]
 """Values, each with its line in meta.yaml, or 0."""
 _READS_MORE = re.compile(
-    r"\{%-?\s*(include|import|from|extends)\b|\{[{%][^}]*\b(load_\w+\s*\(|(date)?time\.|RECIPE_DIR)"
+    r"\{%-?\s*(include|import|from|extends)\b|\{[{%][^}]*\b(load_\w+|(date)?time\b|RECIPE_DIR|(GIT|HG)_)"
 )
 """Jinja whose result depends on more than the digest covers."""
+_CODE = re.compile(r"\{\{.*?\}\}|\{%.*?%\}|\[[^\[\]\n]*\][^\n]*$", re.DOTALL | re.MULTILINE)
+"""Jinja and selectors, in both of which conda-build offers each variable by its name."""
 
 
 class RenderedOutput(msgspec.Struct):
@@ -48,6 +51,9 @@ class Rendered(msgspec.Struct):
 
     outputs: list[RenderedOutput] = []
     sources: list[dict[str, Placed]] = []
+    variables: list[str] = []
+    """The names that it looked up in `environ`, or that a `script_env` passes on."""
+    volatile: bool = False
     error: str = ""
     line: int = 0
 
@@ -55,21 +61,35 @@ class Rendered(msgspec.Struct):
 def render(recipe_dir: Path, jobs: Sequence[Job], report: Reporter) -> list[Rendered]:
     text = read_text(recipe_dir / "meta.yaml")
     requests = [{"build_platform": job.build_platform, "variants": variant_file(job)} for job in jobs]
-    inputs, store = _inputs_digest(recipe_dir, text), cache_dir("rendered")
-    paths = [store / f"{digest(inputs, request)}.json" for request in requests]
-    known = {path: found for path in paths if (found := _remembered(path))}
-    missing = {path: request for path, request in zip(paths, requests, strict=True) if path not in known}
-    if missing:
-        fresh = dict(zip(missing, _ask(recipe_dir, list(missing.values()), report), strict=True))
-        known |= fresh
-        if not _READS_MORE.search(text) and inputs == _inputs_digest(recipe_dir, read_text(recipe_dir / "meta.yaml")):
-            write_files({path: msgspec.json.encode(one) for path, one in fresh.items() if not one.error})
-    answers = [known[path] for path in paths]
+    # A variable that is named like a variant key would override it.
+    offered = os.environ.keys() - {key for job in jobs for key in variant_file(job)}
+    names = offered.intersection(re.findall(r"\w+", " ".join(_CODE.findall(text))))
+    while True:  # conda-build gets no variable that the recipe does not read, and a computed name shows only now
+        answers = _answers(recipe_dir, text, requests, {name: os.environ[name] for name in names}, report)
+        if not (more := offered.intersection(name for one in answers for name in one.variables) - names):
+            break
+        names |= more
     if failed := next((one for one in answers if one.error), None):
         ids = [job.id for job, one in zip(jobs, answers, strict=True) if one.error == failed.error]
         place = Place(str(recipe_dir / "meta.yaml"), failed.line or _line_quoted_in(failed.error, text))
         raise InputError(failed.error, place, details=[f"in {', '.join(ids)}"] * (len(ids) < len(jobs)))
-    return answers
+    volatile = bool(_READS_MORE.search(text))
+    return [replace(one, variables=sorted({*names, *one.variables}), volatile=volatile) for one in answers]
+
+
+def _answers(
+    recipe_dir: Path, text: str, requests: Sequence[object], variables: dict[str, str], report: Reporter
+) -> list[Rendered]:
+    inputs, store = _inputs_digest(recipe_dir, text), cache_dir("rendered")
+    paths = [store / f"{digest(inputs, request, variables)}.json" for request in requests]
+    known = {path: found for path in paths if (found := _remembered(path))}
+    missing = {path: request for path, request in zip(paths, requests, strict=True) if path not in known}
+    if missing:
+        fresh = dict(zip(missing, _ask(recipe_dir, list(missing.values()), variables, report), strict=True))
+        known |= fresh
+        if not _READS_MORE.search(text) and inputs == _inputs_digest(recipe_dir, read_text(recipe_dir / "meta.yaml")):
+            write_files({path: msgspec.json.encode(one) for path, one in fresh.items() if not one.error})
+    return [known[path] for path in paths]
 
 
 def _remembered(path: Path) -> Rendered | None:
@@ -85,11 +105,10 @@ def _inputs_digest(recipe_dir: Path, text: str) -> str:
     beside = (path for path in recipe_dir.iterdir() if path.suffix in (".sh", ".bat", ".yaml", ".txt"))
     read = {os.path.relpath(path, recipe_dir): sha256_of(path) for path in {*named, *beside} if path.is_file()}
     code = [(files("feedwright.adapter") / f"{name}.py").read_bytes() for name in ("render", "tracing", "speedups")]
-    environment = {name: value for name, value in engine_environment().items() if name in text}
-    return digest(read, code, environment, CONDA_BUILD.specs)
+    return digest(read, code, CONDA_BUILD.specs)
 
 
-def _ask(recipe_dir: Path, requests: Sequence[object], report: Reporter) -> list[Rendered]:
+def _ask(recipe_dir: Path, requests: Sequence[object], variables: dict[str, str], report: Reporter) -> list[Rendered]:
     from feedwright.system.processes import Children
 
     command = adapter_command("render", report)
@@ -98,7 +117,7 @@ def _ask(recipe_dir: Path, requests: Sequence[object], report: Reporter) -> list
     with TemporaryDirectory() as scratch, Children() as children:
         answers, pipe = Path(scratch, "answers.json"), subprocess.PIPE
         options = {"stdin": pipe, "stdout": pipe, "stderr": subprocess.STDOUT, "cwd": scratch}
-        with children.start([*command, answers], env=engine_environment(), **options) as process:
+        with children.start([*command, answers], env=variables | engine_environment(), **options) as process:
             seconds = MAX_SECONDS + 2 * len(requests)
             try:
                 said = process.communicate(msgspec.json.encode(request), seconds)[0].decode(errors="replace")
