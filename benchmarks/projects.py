@@ -5,10 +5,10 @@ import re
 import sys
 from pathlib import Path
 
-from feedwright.patches.parse import parse
-from feedwright.patches.placing import as_written
 from feedwright.patches.recipe import Listed
 from feedwright.patches.series import merged
+from feedwright.patchfiles.parse import parse
+from feedwright.patchfiles.placing import as_written
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 from checks.check_support import copy_feedstock, copy_model, plant

@@ -15,8 +15,8 @@ from feedwright.building.report import Pinned
 from feedwright.ci.matrix import affected_jobs
 from feedwright.demo import write_demo
 from feedwright.errors import InputError
-from feedwright.patches.programs import Git
 from feedwright.project import Project
+from feedwright.system.git_and_patch import Git
 from feedwright.system.machine import native_platform
 from feedwright.system.tools import Tool
 

@@ -5,7 +5,7 @@ from handwritten.feedstock import ARM, CUDA, WIN, X86, edit, feedstock
 from support import feedwright, published, write
 
 from feedwright.comparison import changed_jobs, diff
-from feedwright.patches.programs import Git
+from feedwright.system.git_and_patch import Git
 
 
 @pytest.fixture

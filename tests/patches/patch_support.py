@@ -7,11 +7,11 @@ from pathlib import Path
 from support import write
 
 from feedwright.generation import generate
-from feedwright.patches.diffs import FILE
-from feedwright.patches.programs import Git
-from feedwright.patches.trees import Blob, Folder
+from feedwright.patchfiles.diffs import FILE
+from feedwright.patchfiles.trees import Blob, Folder
 from feedwright.project import Project
 from feedwright.resolved import Job, ResolvedJob, ResolvedPatch, ResolvedSource
+from feedwright.system.git_and_patch import Git
 
 AUTHOR = {"GIT_AUTHOR_NAME": "feedwright", "GIT_AUTHOR_EMAIL": "feedwright@example.invalid"}
 

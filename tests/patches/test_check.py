@@ -13,11 +13,11 @@ from support import feedwright, write
 from feedwright.errors import InputError, PatchError
 from feedwright.patches import verify
 from feedwright.patches.apply import apply
-from feedwright.patches.archives import Archive
 from feedwright.patches.check import check
-from feedwright.patches.diffs import LINK, PROGRAM
 from feedwright.patches.transaction import changing
-from feedwright.patches.trees import Blob
+from feedwright.patchfiles.archives import Archive
+from feedwright.patchfiles.diffs import LINK, PROGRAM
+from feedwright.patchfiles.trees import Blob
 from feedwright.resolved import ResolvedSource
 from feedwright.system.files import sha256_of
 

@@ -28,11 +28,11 @@ from feedwright.errors import EditsError, InputError, PatchError
 from feedwright.generation import generate
 from feedwright.patches.apply import apply
 from feedwright.patches.check import check
-from feedwright.patches.diffs import FILE, PROGRAM
 from feedwright.patches.edit import edit
 from feedwright.patches.export import export
-from feedwright.patches.trees import Blob
 from feedwright.patches.update import Update
+from feedwright.patchfiles.diffs import FILE, PROGRAM
+from feedwright.patchfiles.trees import Blob
 from feedwright.project import Project
 
 

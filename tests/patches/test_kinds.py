@@ -5,10 +5,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from patch_support import blobs, edit_of, git_diff, job_with, numbered, plant, snapshot
 
-from feedwright.patches import for_conda_build, verify
+from feedwright.patches import verify
 from feedwright.patches.check import check
-from feedwright.patches.diffs import LINK, PROGRAM
-from feedwright.patches.trees import Blob
+from feedwright.patchfiles.conda_build import for_conda_build
+from feedwright.patchfiles.diffs import LINK, PROGRAM
+from feedwright.patchfiles.trees import Blob
 
 TEXT, EDITED = numbered(), numbered(at10="ten")
 PLAIN = edit_of("src/a.c", 10, "ten")

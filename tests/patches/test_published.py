@@ -15,18 +15,18 @@ from support import CMAKE, PUBLISHED, ROOT, published, write
 
 from feedwright.errors import InputError, PatchError
 from feedwright.generation import generate
-from feedwright.patches import for_conda_build
 from feedwright.patches.apply import apply
 from feedwright.patches.check import check
 from feedwright.patches.edit import edit
 from feedwright.patches.export import export
 from feedwright.patches.importing import import_patches
 from feedwright.patches.listing import describe
-from feedwright.patches.parse import parse
-from feedwright.patches.placing import as_written
 from feedwright.patches.rebase import rebase
 from feedwright.patches.recipe import Listed
 from feedwright.patches.update import Update
+from feedwright.patchfiles.conda_build import for_conda_build
+from feedwright.patchfiles.parse import parse
+from feedwright.patchfiles.placing import as_written
 from feedwright.project import Project
 from feedwright.project.published import recipe_of
 

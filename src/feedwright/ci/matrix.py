@@ -11,10 +11,10 @@ from feedwright.comparison import changed_jobs
 from feedwright.errors import EditsError, InputError
 from feedwright.events import Event, Reporter, silent
 from feedwright.generation import refuse_edits, render
-from feedwright.patches.programs import Git
 from feedwright.project import Project
 from feedwright.project.project import SCRIPT_SUFFIXES
 from feedwright.resolved import Job
+from feedwright.system.git_and_patch import Git
 
 _COMPARED = r".*\.(md|patch|diff|yaml|lock)|build\.(sh|bat)|bld\.bat|\..*|(output|.*__pycache__)/.*"
 """Notes, and what the comparison or a lock accounts for."""

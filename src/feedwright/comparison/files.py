@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from feedwright.errors import FeedwrightError
-from feedwright.patches.parse import parse, read_patch
+from feedwright.patchfiles.parse import parse, read_patch
 from feedwright.project.project import PATCH_FOLDERS
 from feedwright.resolved import Fact, Job
 from feedwright.system.files import digest, sha256_of

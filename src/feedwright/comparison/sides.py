@@ -122,7 +122,7 @@ def _download(spec: str, report: Reporter) -> Path:
 
 def _checked_out(project: Project, revision: str, scratch: Path) -> Project:
     """Through an index of its own, so that the user's is not touched."""
-    from feedwright.patches.programs import Git
+    from feedwright.system.git_and_patch import Git
 
     git, tree = Git(project.root, search_upwards=True), scratch / "tree"
 

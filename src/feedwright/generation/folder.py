@@ -53,7 +53,7 @@ def write_recipe(project: Project, folder: Path, texts: Mapping[str, str]) -> No
 def generate_folder(
     project: Project, out: Path, format: str | None, check: bool, discard: bool, report: Reporter
 ) -> Generated:
-    from feedwright.patches import for_conda_build
+    from feedwright.patchfiles.conda_build import for_conda_build
 
     if project.root.is_relative_to(out.resolve()):
         raise InputError("--out must not be the project's folder, or one above it", Place(str(out)))

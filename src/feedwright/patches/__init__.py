@@ -7,7 +7,7 @@ from pathlib import Path
 from feedwright.events import Event, Reporter, silent
 from feedwright.resolved import ResolvedJob
 
-__all__ = ["for_conda_build", "verify"]
+__all__ = ["verify"]
 
 
 def verify(
@@ -25,7 +25,7 @@ def verify(
     if not any(one.patches for job in jobs for one in job.sources):
         return staged
     from feedwright.patches.check import check, raise_failures, warn
-    from feedwright.patches.parse import read_patch
+    from feedwright.patchfiles.parse import read_patch
 
     reachable = []
     for job in jobs:
@@ -44,10 +44,3 @@ def verify(
         for job_id in result.jobs:
             staged[job_id][result.patch.file] = result.staged
     return staged
-
-
-def for_conda_build(patch: bytes) -> bytes:
-    """The bytes to stage where no source is at hand; the same bytes if nothing is wrong with them."""
-    from feedwright.patches import conda_build
-
-    return conda_build.for_conda_build(patch)

@@ -9,7 +9,7 @@ from feedwright.events import Reporter, silent
 from feedwright.patches.check import PatchResult, Trials, raise_failures
 from feedwright.patches.series import main_series
 from feedwright.patches.transaction import changing
-from feedwright.patches.trees import Folder, parents_of
+from feedwright.patchfiles.trees import Folder, parents_of
 from feedwright.resolved import ResolvedJob
 from feedwright.system.tools import GIT_AND_PATCH
 

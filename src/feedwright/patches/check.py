@@ -6,15 +6,15 @@ from pathlib import Path
 
 from feedwright.errors import PatchError, Place
 from feedwright.events import Event, Reporter, silent
-from feedwright.patches.conda_build import disagreement, made_safe
-from feedwright.patches.diffs import paths_of, shown
-from feedwright.patches.parse import parse, read_patch
-from feedwright.patches.placing import as_written
 from feedwright.patches.series import Series, distinct_series, merged
 from feedwright.patches.sources import locate, open_tree
 from feedwright.patches.submodules import Submodules, submodule_of
-from feedwright.patches.trees import Files, Overlay, Tree, Watched
-from feedwright.patches.trial import APPLIES, Remark, Status, try_patch
+from feedwright.patchfiles.conda_build import disagreement, made_safe
+from feedwright.patchfiles.diffs import paths_of, shown
+from feedwright.patchfiles.parse import parse, read_patch
+from feedwright.patchfiles.placing import as_written
+from feedwright.patchfiles.trees import Files, Overlay, Tree, Watched
+from feedwright.patchfiles.trial import APPLIES, Remark, Status, try_patch
 from feedwright.resolved import ResolvedJob, ResolvedPatch
 from feedwright.system.tools import GIT_AND_PATCH
 

@@ -7,10 +7,10 @@ from datetime import UTC, datetime
 from tempfile import TemporaryFile
 
 from feedwright.errors import InputError, MachineError
-from feedwright.patches.diffs import SUBMODULE, quoted, shown, to_text
-from feedwright.patches.mail import Mail
-from feedwright.patches.programs import EMAIL, NAME, Git
-from feedwright.patches.trees import Blob, Files, Tree, folders_of, is_inside
+from feedwright.patchfiles.diffs import SUBMODULE, quoted, shown, to_text
+from feedwright.patchfiles.mail import Mail
+from feedwright.patchfiles.trees import Blob, Files, Tree, folders_of, is_inside
+from feedwright.system.git_and_patch import EMAIL, NAME, Git
 
 _SCRATCH_REF = "refs/feedwright/import"
 _BY_US = Mail(f"{NAME} <{EMAIL}>", "")

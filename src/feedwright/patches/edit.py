@@ -8,13 +8,13 @@ from feedwright.errors import InputError, Place
 from feedwright.events import Event, Reporter, silent
 from feedwright.patches.check import PatchResult, Trials, raise_failures
 from feedwright.patches.commits import Commit, label_commits, source_commit, write_commits
-from feedwright.patches.mail import read_mail
-from feedwright.patches.parse import parse, read_patch
 from feedwright.patches.recipe import Listed
 from feedwright.patches.series import merged
 from feedwright.patches.sources import locate, open_tree
-from feedwright.patches.trees import STATE_FOLDER, Overlay, Tree
 from feedwright.patches.worktree import BRANCH, Base, State, WorkTree, checksums
+from feedwright.patchfiles.mail import read_mail
+from feedwright.patchfiles.parse import parse, read_patch
+from feedwright.patchfiles.trees import STATE_FOLDER, Overlay, Tree
 from feedwright.project import Project
 from feedwright.resolved import ResolvedPatch
 from feedwright.system.tools import GIT_AND_PATCH

@@ -9,17 +9,17 @@ from feedwright.errors import EditsError, PatchError
 from feedwright.events import Event, Reporter, silent
 from feedwright.patches.check import PatchResult, Trials, try_series
 from feedwright.patches.commits import CommitTree, changed_files, label_commits
-from feedwright.patches.diffs import shown
-from feedwright.patches.history import Step, own_commits
-from feedwright.patches.mail import slug
+from feedwright.patches.history import OwnCommit, own_commits
 from feedwright.patches.numbering import Entry
-from feedwright.patches.parse import read_patch
 from feedwright.patches.recipe import Listed
 from feedwright.patches.submodules import submodule_of
-from feedwright.patches.trees import Overlay, Tree
 from feedwright.patches.update import Update, named, update
 from feedwright.patches.worktree import State, WorkTree, checksums
 from feedwright.patches.writing import Writer
+from feedwright.patchfiles.diffs import shown
+from feedwright.patchfiles.mail import slug
+from feedwright.patchfiles.parse import read_patch
+from feedwright.patchfiles.trees import Overlay, Tree
 from feedwright.project import Project
 from feedwright.resolved import ResolvedPatch
 from feedwright.system.files import sha256_of
@@ -80,7 +80,7 @@ def export_state(
 
 
 def _entries(
-    writer: Writer, steps: Sequence[Step], listed: Listed, renew: Collection[str], report: Reporter
+    writer: Writer, steps: Sequence[OwnCommit], listed: Listed, renew: Collection[str], report: Reporter
 ) -> Iterator[Entry]:
     in_use = [name for patch in listed.own if (name := submodule_of(patch.name))]
     patched_by: dict[str, str] = {}
@@ -108,7 +108,9 @@ def _with_aside(entries: Sequence[Entry], listed: Listed, state: State) -> list[
     return result
 
 
-def _confirm_tree(entries: Sequence[Entry], steps: Sequence[Step], listed: Listed, trials: Trials, base: Tree) -> None:
+def _confirm_tree(
+    entries: Sequence[Entry], steps: Sequence[OwnCommit], listed: Listed, trials: Trials, base: Tree
+) -> None:
     """Where submodule patches moved behind the others, the series must still give the work tree."""
     moved = [entry for entry in entries if entry.commit]
     if [entry.commit for entry in moved] == [step.commit for step in steps if step.commit in {e.commit for e in moved}]:

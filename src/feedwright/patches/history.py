@@ -6,16 +6,16 @@ from pathlib import Path
 
 from feedwright.errors import InputError, Place
 from feedwright.patches.commits import changed_files, diff_of, mail_of
-from feedwright.patches.diffs import shown
-from feedwright.patches.mail import Mail, read_mail
-from feedwright.patches.parse import parse, read_patch
-from feedwright.patches.trees import Files
 from feedwright.patches.worktree import State, WorkTree
+from feedwright.patchfiles.diffs import shown
+from feedwright.patchfiles.mail import Mail, read_mail
+from feedwright.patchfiles.parse import parse, read_patch
+from feedwright.patchfiles.trees import Files
 from feedwright.resolved import ResolvedPatch
 
 
 @dataclass(frozen=True)
-class Step:
+class OwnCommit:
     commit: str
     mail: Mail
     files: Files
@@ -42,14 +42,14 @@ def refuse_changed_base(work: WorkTree, state: State) -> None:
     raise InputError(message, Place(str(work.folder)), hint=hint)
 
 
-def own_commits(work: WorkTree, state: State, patches: Sequence[ResolvedPatch]) -> list[Step]:
+def own_commits(work: WorkTree, state: State, patches: Sequence[ResolvedPatch]) -> list[OwnCommit]:
     refuse_changed_base(work, state)
     steps = []
     for line in work.git.text("rev-list", "--reverse", "--parents", f"{state.base.tip}..HEAD").splitlines():
         commit, *parents = line.split()
         if len(parents) != 1:
             raise InputError(f"commit {commit[:10]} is a merge", Place(str(work.folder)), hint="run `git rebase base`")
-        step = Step(commit, mail_of(work.git, commit), changed_files(work.git, parents[0], commit))
+        step = OwnCommit(commit, mail_of(work.git, commit), changed_files(work.git, parents[0], commit))
         if step.mail.subject.startswith(("fixup! ", "squash! ", "amend! ")):
             hint = "run `git rebase -i --autosquash base`"
             raise InputError(f"{step} is not squashed yet", Place(str(work.folder)), hint=hint)
@@ -57,13 +57,13 @@ def own_commits(work: WorkTree, state: State, patches: Sequence[ResolvedPatch]) 
     return _identified(work, steps, patches)
 
 
-def _identified(work: WorkTree, steps: list[Step], patches: Sequence[ResolvedPatch]) -> list[Step]:
+def _identified(work: WorkTree, steps: list[OwnCommit], patches: Sequence[ResolvedPatch]) -> list[OwnCommit]:
     """By its note. A cherry-pick loses that, so then by its change, and last by its subject."""
     diffs = {patch: parse(read_patch(Path(patch.file)), patch.file) for patch in patches}
     subjects = {patch: read_mail(diff.header, patch.name).subject for patch, diff in diffs.items()}
     labels = {step.commit: labels_of(work, step.commit) for step in steps}
 
-    def candidates(step: Step, clue: int) -> list[ResolvedPatch]:
+    def candidates(step: OwnCommit, clue: int) -> list[ResolvedPatch]:
         labelled = [patch for label in labels[step.commit] for patch in diffs if patch.name == label]
         if clue < 2:
             return [patch for patch in labelled if clue or subjects[patch] == step.mail.subject]

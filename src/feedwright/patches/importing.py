@@ -11,20 +11,20 @@ from feedwright.errors import InputError, Place
 from feedwright.events import Event, Reporter, silent
 from feedwright.patches import meta_list
 from feedwright.patches.commits import diff_of, header_of, mail_of
-from feedwright.patches.conda_build import for_conda_build
-from feedwright.patches.diffs import Diff, paths_of, render, shown
-from feedwright.patches.mail import slug, without_diffstat
 from feedwright.patches.numbering import Entry, split_number
-from feedwright.patches.parse import parse, read_patch
-from feedwright.patches.placing import as_written, at_level
-from feedwright.patches.programs import Git
 from feedwright.patches.recipe import Listed
 from feedwright.patches.series import merged
 from feedwright.patches.submodules import SUBMODULE_FOLDER, submodule_of
-from feedwright.patches.trees import is_inside
 from feedwright.patches.update import Update, named, update
+from feedwright.patchfiles.conda_build import for_conda_build
+from feedwright.patchfiles.diffs import Diff, paths_of, render, shown
+from feedwright.patchfiles.mail import slug, without_diffstat
+from feedwright.patchfiles.parse import parse, read_patch
+from feedwright.patchfiles.placing import as_written, at_level
+from feedwright.patchfiles.trees import is_inside
 from feedwright.project import Project
 from feedwright.system.files import read_text
+from feedwright.system.git_and_patch import Git
 from feedwright.system.tools import GIT_AND_PATCH
 
 _Meaning = tuple[object, object]

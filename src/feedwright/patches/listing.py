@@ -8,14 +8,14 @@ from pathlib import Path
 
 from feedwright.errors import PatchError, Place
 from feedwright.findings import Finding
-from feedwright.patches.diffs import Change, paths_of, shown
-from feedwright.patches.mail import read_mail
 from feedwright.patches.numbering import split_number
-from feedwright.patches.parse import parse, read_patch
-from feedwright.patches.placing import as_written, has_prefixes
 from feedwright.patches.recipe import Listed
 from feedwright.patches.series import distinct_series, merged
 from feedwright.patches.submodules import MAIN_FOLDER, SUBMODULE_FOLDER, submodule_of
+from feedwright.patchfiles.diffs import Change, paths_of, shown
+from feedwright.patchfiles.mail import read_mail
+from feedwright.patchfiles.parse import parse, read_patch
+from feedwright.patchfiles.placing import as_written, has_prefixes
 from feedwright.resolved import ResolvedPatch
 from feedwright.system.files import read_text
 

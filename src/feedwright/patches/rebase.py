@@ -10,16 +10,16 @@ from msgspec.structs import replace
 from feedwright.errors import InputError, MachineError, PatchError, Place
 from feedwright.events import Event, Reporter, silent
 from feedwright.patches.commits import CommitTree, diff_of, mail_of
-from feedwright.patches.diffs import Change, paths_of, shown, to_text
 from feedwright.patches.edit import Stack, fill, make_base, stack
 from feedwright.patches.export import Exported, export_state, refuse_changed_files
 from feedwright.patches.history import labels_of, refuse_changed_base
-from feedwright.patches.parse import parse
 from feedwright.patches.recipe import Listed
 from feedwright.patches.sources import locate
-from feedwright.patches.trees import Folder
-from feedwright.patches.trial import try_patch
 from feedwright.patches.worktree import State, WorkTree, checksums
+from feedwright.patchfiles.diffs import Change, paths_of, shown, to_text
+from feedwright.patchfiles.parse import parse
+from feedwright.patchfiles.trees import Folder
+from feedwright.patchfiles.trial import try_patch
 from feedwright.project import Project
 from feedwright.resolved import ResolvedSource
 from feedwright.system.tools import GIT_AND_PATCH

@@ -12,13 +12,13 @@ from typing import Self
 
 from feedwright.errors import InputError, Place
 from feedwright.events import Reporter, silent
-from feedwright.patches.programs import Git
 from feedwright.patches.series import Series, main_series, merged
 from feedwright.patches.submodules import MAIN_FOLDER, SUBMODULE_FOLDER, submodule_of
 from feedwright.project import Project
 from feedwright.project.matrix import select
 from feedwright.project.release import read_release, rendered_url
 from feedwright.resolved import ResolvedJob, ResolvedPatch, ResolvedSource
+from feedwright.system.git_and_patch import Git
 
 
 @dataclass(frozen=True)

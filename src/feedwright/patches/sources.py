@@ -6,10 +6,10 @@ from pathlib import Path
 
 from feedwright.errors import InputError, PatchError, Place
 from feedwright.events import Event, Reporter
-from feedwright.patches.parse import parse, read_patch
-from feedwright.patches.placing import every_reading
 from feedwright.patches.submodules import submodule_of
-from feedwright.patches.trees import Folder, Tree
+from feedwright.patchfiles.parse import parse, read_patch
+from feedwright.patchfiles.placing import every_reading
+from feedwright.patchfiles.trees import Folder, Tree
 from feedwright.resolved import ResolvedPatch, ResolvedSource
 
 
@@ -30,7 +30,7 @@ def open_tree(path: Path, patches: Iterable[ResolvedPatch], report: Reporter) ->
         return Folder(path)
     if not path.is_file():
         raise InputError("no such source folder or archive", Place(str(path)))
-    from feedwright.patches.archives import Archive
+    from feedwright.patchfiles.archives import Archive
 
     paths = {".gitmodules"}
     inside: dict[str, set[str]] = {}

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable, Mapping
 
-from feedwright.patches.diffs import to_text
-from feedwright.patches.trees import Tree
+from feedwright.patchfiles.diffs import to_text
+from feedwright.patchfiles.trees import Tree
 
 MAIN_FOLDER, SUBMODULE_FOLDER = "patches", "patches_submodules"
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from feedwright.patches.diffs import LINK
-from feedwright.patches.trees import Blob
+from feedwright.patchfiles.diffs import LINK
+from feedwright.patchfiles.trees import Blob
 
 
 @contextmanager

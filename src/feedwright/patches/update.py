@@ -6,12 +6,13 @@ from pathlib import Path
 
 from feedwright.errors import InputError, Place
 from feedwright.events import Event, Reporter
+from feedwright.generation import generate
 from feedwright.patches import meta_list, model_list
 from feedwright.patches.blocks import TooDynamic
 from feedwright.patches.numbering import Entry, numbered, submodules_last
 from feedwright.patches.recipe import Listed
 from feedwright.patches.transaction import changing
-from feedwright.patches.trees import Blob, git_mode
+from feedwright.patchfiles.trees import Blob, git_mode
 from feedwright.project import Project
 
 
@@ -96,7 +97,5 @@ def _confirmed(listed: Listed, entries: Sequence[Entry], report: Reporter) -> Li
         if [name for name in has.get(job, ()) if name not in free] != wanted:
             raise TooDynamic(f"an edit of its lines does not give {job} the right series")
     if after.project.model_file:
-        from feedwright.generation import generate
-
         generate(after.project)
     return after

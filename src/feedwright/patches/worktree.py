@@ -7,10 +7,10 @@ from typing import Self
 import msgspec
 
 from feedwright.errors import EditsError, InputError, Place
-from feedwright.patches.programs import Git
-from feedwright.patches.trees import STATE_FOLDER
+from feedwright.patchfiles.trees import STATE_FOLDER
 from feedwright.resolved import ResolvedPatch
 from feedwright.system.files import sha256_of, write_files
+from feedwright.system.git_and_patch import Git
 from feedwright.system.stored import Stored, encode, load
 
 BRANCH = "patches"

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from feedwright.errors import InputError, PatchError
 from feedwright.patches.check import PatchResult, Trials
 from feedwright.patches.commits import diff_of, header_of
-from feedwright.patches.diffs import render
-from feedwright.patches.history import Step
-from feedwright.patches.mail import read_mail, without_diffstat
-from feedwright.patches.parse import parse
-from feedwright.patches.placing import as_written
-from feedwright.patches.programs import Git
-from feedwright.patches.trees import Files, Overlay
+from feedwright.patches.history import OwnCommit
+from feedwright.patchfiles.diffs import render
+from feedwright.patchfiles.mail import read_mail, without_diffstat
+from feedwright.patchfiles.parse import parse
+from feedwright.patchfiles.placing import as_written
+from feedwright.patchfiles.trees import Files, Overlay
 from feedwright.resolved import ResolvedPatch
+from feedwright.system.git_and_patch import Git
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Writer:
     trials: Trials
     tree: Overlay
 
-    def patch_for(self, step: Step, name: str, old: bytes | None, renew: Collection[str]) -> bytes | None:
+    def patch_for(self, step: OwnCommit, name: str, old: bytes | None, renew: Collection[str]) -> bytes | None:
         """None for a commit that changes nothing. `renew` lists statuses, and "conda-build", that are not kept."""
         patch, diff = ResolvedPatch(name, name), parse(old or b"")
         same_message = old is not None and step.mail.says_the_same(read_mail(diff.header, name))
@@ -40,14 +40,14 @@ class Writer:
         self.tree.changed.update(step.files)
         return data
 
-    def _is_kept(self, result: PatchResult, step: Step, renew: Collection[str] = ()) -> bool:
+    def _is_kept(self, result: PatchResult, step: OwnCommit, renew: Collection[str] = ()) -> bool:
         def net(after: Files) -> Files:
             return {path: blob for path, blob in after.items() if blob != self.tree.read(path)}
 
         stale = result.status in renew or (result.conda_build and "conda-build" in renew)
         return result.applies and not stale and net(result.after) == net(step.files)
 
-    def _safe(self, patch: ResolvedPatch, header: bytes, body: bytes, step: Step) -> bytes:
+    def _safe(self, patch: ResolvedPatch, header: bytes, body: bytes, step: OwnCommit) -> bytes:
         """In a form that conda-build applies rightly, with no help from feedwright."""
         misread = InputError(f"the message of {step} would be read as part of its diff", hint="quote that with `> `")
         try:

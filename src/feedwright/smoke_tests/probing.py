@@ -19,8 +19,11 @@ _LINKABLE = re.compile(r"(?:lib|Library/bin)/(?!.*_nvrtc)[^/]+")
 _WITH_BLAS_FUNCTIONS = ("torch", "toytorch", "numpy")
 
 
-class Step(NamedTuple):
+class ProbeCall(NamedTuple):
+    """One call that probe.py makes in the installed environment."""
+
     check: str
+    """The name that its result is reported under."""
     call: tuple[str, ...]
     """A function of probe.py, and its arguments."""
     needs: str = ""
@@ -38,7 +41,7 @@ def probe(site: Installed, imports: Sequence[str], checks: Sequence[Path]) -> li
     results: dict[str, Result] = {}
     steps_file, answers_file = site.folder / "steps.json", site.folder / "answers.jsonl"
 
-    def record(step: Step, result: Result) -> None:
+    def record(step: ProbeCall, result: Result) -> None:
         if step.needs in results and results[step.needs].is_failure:
             result = site.result(step.check, "skipped", detail=f"{step.needs} failed")
         if earlier := results.get(step.check):
@@ -57,7 +60,7 @@ def probe(site: Installed, imports: Sequence[str], checks: Sequence[Path]) -> li
             start += seconds
             record(step, site.result(step.check, "failed" if problem else "passed", seconds, problem))
         if waiting or status != 0:
-            step = waiting.pop(0) if waiting else Step("exit Python", ())
+            step = waiting.pop(0) if waiting else ProbeCall("exit Python", ())
             record(step, site.ended(step.check, 1 if status == 0 else status, start))
             if status is None:
                 for step in waiting:
@@ -66,28 +69,30 @@ def probe(site: Installed, imports: Sequence[str], checks: Sequence[Path]) -> li
     return list(results.values())
 
 
-def _loads(site: Installed, role: str) -> Iterator[Step]:
+def _loads(site: Installed, role: str) -> Iterator[ProbeCall]:
     for subject in site.trial.subjects:
         for path in subject.libraries:
             if bool(_LINKABLE.fullmatch(path)) == (role == "library"):
-                yield Step(_LOAD, ("load_alone", str(site.prefix / path), role))
+                yield ProbeCall(_LOAD, ("load_alone", str(site.prefix / path), role))
 
 
-def _python_steps(trial: Trial, imports: Sequence[str], checks: Sequence[Path]) -> Iterator[Step]:
+def _python_steps(trial: Trial, imports: Sequence[str], checks: Sequence[Path]) -> Iterator[ProbeCall]:
     own = [module for subject in trial.subjects for module in subject.modules]
     for module in dict.fromkeys([*own, *(["torch._dynamo"] if "torch" in own else []), *imports]):
         top_level = module.partition(".")[0]
-        yield Step(f"import {module}", ("import_module", module), f"import {top_level}" if module != top_level else "")
+        yield ProbeCall(
+            f"import {module}", ("import_module", module), f"import {top_level}" if module != top_level else ""
+        )
     for module in _WITH_BLAS_FUNCTIONS:
         if module in own:
             imported = f"import {module}"
-            yield Step(f"{module}: real dot", ("dot", module, "float32", "float64"), imported)
-            yield Step(f"{module}: complex dot", ("dot", module, "complex64", "complex128"), imported)
-            yield Step(f"{module}: matmul", ("matmul", module), imported)
+            yield ProbeCall(f"{module}: real dot", ("dot", module, "float32", "float64"), imported)
+            yield ProbeCall(f"{module}: complex dot", ("dot", module, "complex64", "complex128"), imported)
+            yield ProbeCall(f"{module}: matmul", ("matmul", module), imported)
     if "torch" in own:
-        yield Step("torch: solve", ("torch_solve",), "import torch")
+        yield ProbeCall("torch: solve", ("torch_solve",), "import torch")
         if trial.find("numpy"):
-            yield Step("torch: NumPy round trip", ("torch_numpy",), "import torch")
-        yield Step("torch: shared memory", ("torch_shared_memory",), "import torch")
+            yield ProbeCall("torch: NumPy round trip", ("torch_numpy",), "import torch")
+        yield ProbeCall("torch: shared memory", ("torch_shared_memory",), "import torch")
     for file in checks:
-        yield Step(f"run {file}", ("run_file", str(file.absolute())))
+        yield ProbeCall(f"run {file}", ("run_file", str(file.absolute())))

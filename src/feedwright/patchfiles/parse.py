@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from feedwright.errors import PatchError, Place
-from feedwright.patches.diffs import Change, Diff, split_lines, to_bytes, to_text
-from feedwright.patches.parse_hunks import HUNK, read_hunks
+from feedwright.patchfiles.diffs import Change, Diff, split_lines, to_bytes, to_text
+from feedwright.patchfiles.parse_hunks import HUNK, read_hunks
 
 MAX_PATCH_BYTES = 16 * 2**20
 

@@ -4,8 +4,8 @@ import posixpath
 from collections.abc import Sequence
 from dataclasses import replace
 
-from feedwright.patches.diffs import Change, paths_of
-from feedwright.patches.trees import Tree, holds, is_inside, kind_of
+from feedwright.patchfiles.diffs import Change, paths_of
+from feedwright.patchfiles.trees import Tree, holds, is_inside, kind_of
 
 Changes = tuple[Change, ...]
 _MAX_LEVEL = 8

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from feedwright.patches.diffs import FILE, LINK, Change, Diff, Hunk, shown
-from feedwright.patches.hunks import Fit, try_binary, try_hunks, with_line_ends_of
-from feedwright.patches.placing import Changes, readings
-from feedwright.patches.trees import Blob, Files, LeavesTree, Overlay, Tree, git_mode, parents_of, real_path
+from feedwright.patchfiles.diffs import FILE, LINK, Change, Diff, Hunk, shown
+from feedwright.patchfiles.hunks import Fit, try_binary, try_hunks, with_line_ends_of
+from feedwright.patchfiles.placing import Changes, readings
+from feedwright.patchfiles.trees import Blob, Files, LeavesTree, Overlay, Tree, git_mode, parents_of, real_path
 
 Status = Literal[
     "clean", "offset", "fuzzy", "empty", "already upstream", "partly upstream", "conflict", "refused", "broken"

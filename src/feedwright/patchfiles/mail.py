@@ -8,8 +8,8 @@ from email.utils import parseaddr, parsedate_to_datetime
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from feedwright.patches.conda_build import LEVEL_MARK
-from feedwright.patches.programs import EMAIL, NAME
+from feedwright.patchfiles.conda_build import LEVEL_MARK
+from feedwright.system.git_and_patch import EMAIL, NAME
 
 _TOOL_LINES = re.compile(rb"(?:^(?:Index: |={5,}|diff -|Only in ).*\n){1,4}\Z", re.MULTILINE)
 _DIFFSTAT = re.compile(rb"^---\r?\n(?: .*\n|\r?\n)*\Z", re.MULTILINE)

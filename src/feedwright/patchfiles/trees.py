@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path, PureWindowsPath
 from typing import Literal, NamedTuple
 
-from feedwright.patches.diffs import FILE, LINK, PROGRAM, to_bytes, to_text
+from feedwright.patchfiles.diffs import FILE, LINK, PROGRAM, to_bytes, to_text
 
 STATE_FOLDER = ".feedwright"
 _MAX_LINKS = 40

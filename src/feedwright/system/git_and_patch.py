@@ -7,7 +7,6 @@ from functools import cache
 from pathlib import Path
 
 from feedwright.errors import MachineError
-from feedwright.patches.diffs import shown
 from feedwright.system.tools import GIT_AND_PATCH
 
 NAME, EMAIL = "feedwright", "feedwright@example.invalid"
@@ -76,7 +75,8 @@ class Git:
     def __call__(self, *args: str, data: bytes = b"") -> bytes:
         done = self.attempt(*args, data=data)
         if done.returncode:
-            raise MachineError(f"`git {args[0]}` failed in {self.folder}", details=shown(done.stderr).splitlines())
+            details = done.stderr.decode(errors="replace").splitlines()
+            raise MachineError(f"`git {args[0]}` failed in {self.folder}", details=details)
         return done.stdout
 
     def text(self, *args: str) -> str:
@@ -84,4 +84,4 @@ class Git:
 
     def names(self, *args: str) -> list[str]:
         """The paths that a command lists."""
-        return [shown(name) for name in self(args[0], "-z", *args[1:]).split(b"\0") if name]
+        return [name.decode(errors="backslashreplace") for name in self(args[0], "-z", *args[1:]).split(b"\0") if name]

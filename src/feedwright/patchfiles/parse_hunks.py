@@ -3,7 +3,7 @@
 import re
 
 from feedwright.errors import PatchError, Place
-from feedwright.patches.diffs import Hunk
+from feedwright.patchfiles.diffs import Hunk
 
 HUNK = re.compile(rb"@@ -(\d{1,9})(?:,(\d{1,9}))? \+(\d{1,9})(?:,(\d{1,9}))? @@(.*)")
 _CONTEXT = 3

@@ -7,8 +7,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory, mkstemp
 from typing import NamedTuple
 
-from feedwright.patches.diffs import Change, Hunk, render, split_lines
-from feedwright.patches.programs import Git, gnu_patch
+from feedwright.patchfiles.diffs import Change, Hunk, render, split_lines
+from feedwright.system.git_and_patch import Git, gnu_patch
 
 _REPORT = re.compile(
     rb"^Hunk #(\d+) (?:(FAILED)|succeeded at \d+(?: with fuzz (\d+))?(?: \(offset (-?\d+) lines?\))?)", re.MULTILINE

@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from feedwright.errors import InputError, Place
-from feedwright.patches.diffs import LINK, shown, to_text
-from feedwright.patches.trees import Blob, Tree, folders_of, git_mode
+from feedwright.patchfiles.diffs import LINK, shown, to_text
+from feedwright.patchfiles.trees import Blob, Tree, folders_of, git_mode
 
 MAX_MEMBERS = 2_000_000
 MAX_MEMBER_BYTES = 2**30

@@ -12,12 +12,12 @@ from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 
 from feedwright.errors import PatchError
-from feedwright.patches.diffs import LINK, Change, Diff, Hunk, paths_of, render, shown, split_lines
-from feedwright.patches.parse import parse
-from feedwright.patches.placing import as_written, has_prefixes
-from feedwright.patches.programs import gnu_patch
-from feedwright.patches.trees import Blob, Files, Folder, Tree, holds, is_inside, kind_of, parents_of
-from feedwright.patches.trial import Trial
+from feedwright.patchfiles.diffs import LINK, Change, Diff, Hunk, paths_of, render, shown, split_lines
+from feedwright.patchfiles.parse import parse
+from feedwright.patchfiles.placing import as_written, has_prefixes
+from feedwright.patchfiles.trees import Blob, Files, Folder, Tree, holds, is_inside, kind_of, parents_of
+from feedwright.patchfiles.trial import Trial
+from feedwright.system.git_and_patch import gnu_patch
 
 LEVEL_MARK = b"#\r--- this line, with its carriage return, keeps conda-build at strip level 0\n"
 """One name with no folder ends the guessing. Only conda-build starts a line at the CR; rattler-build must not."""
