@@ -75,14 +75,17 @@ def _refresh(m: Any, package: str) -> str:
     os.makedirs(folder, exist_ok=True)
     level = (".tar.zst", "zstd", f"zstd:compression-level={m.config.zstd_compression_level}")
     files = sorted(utils.prefix_files(prefix))
-    conda_package_handling.api.create(prefix, files, name, out_folder=folder, compression_tuple=level)
+    options = {"compression_tuple": level} if name.endswith(".conda") else {}
+    conda_package_handling.api.create(prefix, files, name, out_folder=folder, **options)
     shutil.rmtree(prefix)
     return str(os.path.join(folder, name))
 
 
 def _build(ask: Link) -> None:
     settings = ask("settings")
-    config = Config(**settings["config"], conda_pkg_format=CondaPkgFormat.V2)
+    config = Config(
+        **settings["config"], conda_pkg_format=CondaPkgFormat.V1 if settings["tarballs"] else CondaPkgFormat.V2
+    )
     speedups.apply()
     build.UnicodeDammit = metadata.UnicodeDammit
     listings.apply()

@@ -10,12 +10,12 @@ from typing import Any
 import jinja2
 import yaml
 from conda.plugins.manager import CondaPluginManager
-from conda_build import jinja_context, metadata, variants
+from conda_build import jinja_context, metadata, render, variants
 
 
 @cache
 def apply() -> None:
-    """Call it before conda-build reads a recipe. It changes no result, in rendering, finalizing or building."""
+    """Call it before conda-build reads a recipe. Only `_match_variants_exactly` changes a result."""
     # Reading one requirement would import every solver that is installed, and none of them is used.
     CondaPluginManager.load_entrypoints = lambda *_, **__: 0
     _compile_templates_once()
@@ -28,6 +28,7 @@ def apply() -> None:
     metadata.deepfreeze = _by_repr(metadata.deepfreeze)
     _check_requirements_once()
     _scan_scripts_once()
+    _match_variants_exactly()
     # conda-build builds a pattern for each variant key in several places, and the default of 512 thrashes.
     re._MAXCACHE = 8192  # type: ignore[attr-defined]
 
@@ -62,6 +63,14 @@ def _check_requirements_once() -> None:
         return list(known[key])
 
     metadata.MetaData.ms_depends = ms_depends
+
+
+def _match_variants_exactly() -> None:
+    """conda-build picks variants by substring, so it would package the build for `*_cp314t` as `*_cp314` too."""
+    pick = render.filter_by_key_value
+    render.filter_by_key_value = lambda variants, key, value, why: pick(
+        variants, key, [value] if isinstance(value, str) else value, why
+    )
 
 
 def _scan_scripts_once() -> None:

@@ -136,6 +136,7 @@ def opened(project: Project, options: BuildOptions, report: Reporter) -> Iterato
         planned = _with_source(planned, source) if source else planned
         channel = OutputChannel((options.output or project.root / "output").resolve())
         run = Run(project, options, planned, channel, held.enter_context(Children()), report, began=began)
+        _ = run.forge  # a fault in it shows before anything starts
         module = importlib.import_module(f"feedwright.building.engines.{ENGINES[str(options.engine)]}")
         engine: BaseEngine = module.Engine(run)
         if project.model_file:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from feedwright.building.delivery import secrets
 from feedwright.building.delivery.channel import OutputChannel
 from feedwright.building.environments.lock_file import lock_path
+from feedwright.building.forge_settings import ForgeSettings, read_forge_settings
 from feedwright.building.monitoring import logs
 from feedwright.building.options import BuildOptions
 from feedwright.building.plan import Plan
@@ -26,6 +27,7 @@ from feedwright.project import Project
 from feedwright.resolved import ResolvedJob, ResolvedSource
 from feedwright.system import machine
 from feedwright.system.cache import job_dir, work_dir
+from feedwright.system.conda_build import engine_environment
 from feedwright.system.files import remove
 from feedwright.system.processes import Cancelled, Children
 from feedwright.system.tools import Tool
@@ -35,7 +37,7 @@ if TYPE_CHECKING:
 
 GB_PER_COMPILER = {"cpu": 3, "cuda": 7}
 """What PyTorch's largest translation units need."""
-_LIGHT_COMPRESSION, _RELEASE_COMPRESSION = 3, 19
+_DRAFT_COMPRESSION = 3
 
 
 def passed_variables(resolved: ResolvedJob) -> dict[str, str]:
@@ -103,11 +105,12 @@ class Run:
             return self._channels[names]
 
     @cached_property
+    def forge(self) -> ForgeSettings:
+        return read_forge_settings(self.project)
+
+    @property
     def compression(self) -> int:
-        if not self.options.release:
-            return _LIGHT_COMPRESSION
-        level = str((self.project.forge_settings.get("conda_build") or {}).get("zstd_compression_level", ""))
-        return int(level) if level.isdigit() else _RELEASE_COMPRESSION
+        return self.forge.release_compression if self.options.release else _DRAFT_COMPRESSION
 
 
 class Work:
@@ -164,6 +167,19 @@ class Work:
     @cached_property
     def passed_variables(self) -> dict[str, str]:
         return passed_variables(self.resolved)
+
+    @cached_property
+    def engine_variables(self) -> dict[str, str]:
+        """These are all the variables that the engine, and so a script, gets."""
+        forge = self.run.forge
+        stated = {key: value for key, value in forge.conda_build.items() if value not in ("", "null", "~")}
+        settings = {"conda_build": stated, "channel_priority": forge.channel_priority}
+        return self.passed_variables | engine_environment(settings) | {"CPU_COUNT": str(self.cpu_count)}
+
+    @property
+    def can_test(self) -> bool:
+        crossed = self.job.platform != self.job.build_platform
+        return machine.can_run(self.job.platform) and (self.run.forge.tests_cross_builds or not crossed)
 
     @property
     def secrets(self) -> list[str]:

@@ -23,6 +23,7 @@ from feedwright.system.machine import INDEX_LIFETIME_SECONDS, native_platform
 
 LOCAL_CHANNEL = "file:///local/"
 """Stands for the channel of a package file that is in none."""
+Priority = Literal["strict", "flexible", "disabled"]
 _Source = Literal["cache-or-fetch", "force-cache-only"]
 
 
@@ -54,7 +55,7 @@ def virtual_packages(platform: str, versions: Mapping[str, str]) -> list[Generic
 
 
 class Channels:
-    """Channels in strict priority order. One instance serves any number of threads."""
+    """These are channels in the order of their priority. One instance serves any number of threads."""
 
     def __init__(self, names: Sequence[str] = ("conda-forge",)) -> None:
         self.names = tuple(names)
@@ -76,11 +77,12 @@ class Channels:
         virtual: Mapping[str, str] | None = None,
         strategy: Literal["highest", "lowest", "lowest-direct"] = "highest",
         pip: bool = False,
-        strict: bool = True,
+        priority: Priority = "strict",
+        constraints: Sequence[str] = (),
     ) -> list[RepoDataRecord]:
         """`extra` are packages outside the channels, such as ones just built. Where they match, they come first.
 
-        With `pip`, Python brings pip along, as it does for conda. Without `strict`, any channel may supply a name.
+        With `pip`, Python brings pip along, as it does for conda. `priority` is conda's `channel_priority`.
         """
         subdir = native_platform() if platform in (None, "noarch") else str(platform)
         wanted = [parse_spec(spec) for spec in specs]
@@ -95,7 +97,8 @@ class Channels:
                 virtual_packages=virtual_packages(subdir, virtual or {}),
                 strategy=strategy,
                 add_pip_as_python_dependency=pip,
-                channel_priority=rattler.ChannelPriority.Strict if strict else rattler.ChannelPriority.Disabled,
+                channel_priority=rattler.ChannelPriority[priority.title()],
+                constraints=constraints,
             )
             return asyncio.run(solving)
 

@@ -1,11 +1,13 @@
 """How the pinned conda-build is started."""
 
+import json
 import os
+from collections.abc import Mapping
 from importlib.resources import files
 
 from feedwright.events import Reporter, silent
 from feedwright.system.cache import cache_dir
-from feedwright.system.files import write_files
+from feedwright.system.files import digest, write_files
 from feedwright.system.tools import CONDA_BUILD, Tool
 
 _PASSED_ON = """
@@ -18,11 +20,17 @@ _PASSED_ON = """
 """
 
 
-def engine_environment() -> dict[str, str]:
-    """Little of the caller's environment: it may hold secrets, and a variable named like a variant key overrides it."""
-    condarc = cache_dir("tools") / "condarc"
-    if not condarc.exists():
-        write_files({condarc: b"channels: [] #!final\nauto_activate: false #!final\nanaconda_upload: false #!final\n"})
+def engine_environment(settings: Mapping[str, object] = {}) -> dict[str, str]:
+    """An engine gets few of the caller's variables: they may hold secrets, and one named like a variant key wins.
+
+    `settings` go into its condarc.
+    """
+    # Without `always_copy`, a script that writes into its prefix would write into conda's package cache.
+    fixed = {"channels": [], "auto_activate": False, "anaconda_upload": False, "always_copy": True}
+    text = "".join(f"{key}: {json.dumps(value)} #!final\n" for key, value in {**settings, **fixed}.items()).encode()
+    condarc = cache_dir("tools") / f"condarc-{digest(text)[:8]}.yml"
+    if not condarc.exists() or condarc.read_bytes() != text:
+        write_files({condarc: text})
     return {name: os.environ[name] for name in _PASSED_ON.split() if name in os.environ} | {
         "CONDARC": str(condarc),
         "CONDA_PKGS_DIRS": str(cache_dir("conda-packages")),

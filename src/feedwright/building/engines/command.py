@@ -13,8 +13,6 @@ from feedwright.building.monitoring import logs
 from feedwright.building.monitoring.watch import watching
 from feedwright.building.work import Work
 from feedwright.errors import InputError
-from feedwright.system import machine
-from feedwright.system.conda_build import engine_environment
 from feedwright.system.environments import on_path
 from feedwright.system.files import remove
 from feedwright.system.packages import Index, package_index, spec_name
@@ -31,8 +29,7 @@ class CommandEngine(BaseEngine):
 
     def environment(self, work: Work) -> dict[str, str]:
         overrides = {f"CONDA_OVERRIDE_{name[2:].upper()}": value for name, value in work.virtual_packages.items()}
-        variables = engine_environment() | work.passed_variables | overrides | {"CPU_COUNT": str(work.cpu_count)}
-        return on_path(self.tool.prefix, variables)
+        return on_path(self.tool.prefix, work.engine_variables | overrides)
 
     def start(self, works: Sequence[Work]) -> None:
         if self.run.options.locked:
@@ -41,7 +38,7 @@ class CommandEngine(BaseEngine):
         self._one_at_a_time = threading.Lock()
 
     def build(self, work: Work) -> None:
-        output, test = work.root / "made", machine.can_run(work.job.platform)
+        output, test = work.root / "made", work.can_test
         with self._one_at_a_time:
             for folder in (work.scratch, output):
                 remove(folder)

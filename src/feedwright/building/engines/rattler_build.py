@@ -28,5 +28,6 @@ class Engine(CommandEngine):
             *job_arguments(work.job, work.recipe / "recipe.yaml", variants),
             *("--output-dir", output, "--no-build-id", "--log-style", "plain", "--wrap-log-lines", "false"),
             *("--package-format", f"conda:{self.run.compression}", "--test", "native-and-emulated" if test else "skip"),
+            *("--channel-priority", "strict" if self.run.forge.channel_priority == "strict" else "disabled"),
             *(f"--extra-meta={key}={text}" for key, text in work.marks.items()),
         ]

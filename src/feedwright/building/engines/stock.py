@@ -30,6 +30,6 @@ class Engine(CommandEngine):
             "conda",
             "build",
             "--package-format",
-            "2",
+            "1" if self.run.forge.makes_tarballs else "2",
             *self.arguments(work, output, test),
         ]

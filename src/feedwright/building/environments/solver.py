@@ -3,6 +3,8 @@
 import asyncio
 import threading
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -18,7 +20,7 @@ from feedwright.system.downloads import download
 from feedwright.system.environments import install, unpacked
 from feedwright.system.files import digest, write_files
 from feedwright.system.local_packages import record_of
-from feedwright.system.packages import Index, members, spec_name
+from feedwright.system.packages import Index, members
 
 Records = list[RepoDataRecord]
 _RUN_EXPORTS = "info/run_exports.json"
@@ -30,7 +32,9 @@ class Solver:
         self._siblings: dict[str, RepoDataRecord] = {}
         self._by_url: dict[str, RepoDataRecord] = {}
         self._lock = threading.Lock()
-        self._solved: dict[str, Records] = {}
+        self._asked: set[str] = set()
+        self._solved: dict[str, list[Records]] = {}
+        """The answers to each request. There is a further one if a new sibling displaces a package of the channel."""
 
     def expect(self, package: Path, index: Index) -> None:
         self._siblings[package.name] = record_of(package, index)
@@ -41,40 +45,57 @@ class Solver:
     def is_sibling(self, record: RepoDataRecord) -> bool:
         return record.channel == LOCAL_CHANNEL
 
-    def solve(self, specs: Sequence[str], platform: str, what: str, pip: bool = True) -> Records:
-        key = digest(sorted(set(specs)), platform, pip)[:16]
+    def strangers(self, records: Records) -> Records:
+        """Returns those that come from a channel although this job makes a package of that name."""
+        own = {record.name.normalized for record in self._siblings.values()}
+        return [record for record in records if record.name.normalized in own and not self.is_sibling(record)]
+
+    def solve(self, specs: Sequence[str], platform: str, what: str, pip: bool = True, *, now: bool = False) -> Records:
+        """With `now`, the environment is about to be made, so an answer whose siblings are built comes first."""
+        request = key = digest(sorted(set(specs)), platform, pip)[:16]
         with self._lock:
-            if key not in self._solved:
-                self._solved[key] = self._solve(specs, platform, what, pip, key) if specs else []
-                self._by_url |= {record.url: record for record in self._solved[key]}
-                self._work.solves[key] = self.pinned(self._solved[key])
-            return self.current(self._solved[key])
+            answers = self._solved.setdefault(request, [])
+            displaced = self.strangers(answers[0]) if answers and not now else []
+            if displaced:
+                key = digest(request, sorted(record.name.normalized for record in displaced))[:16]
+            if not answers or (displaced and key not in self._asked):
+                answers.append(self._solve(specs, platform, what, pip, key) if specs else [])
+                self._asked.add(key)
+                self._by_url |= {record.url: record for record in answers[-1]}
+                self._work.solves[key] = self.pinned(answers[-1])
+            current = [self.current(answer) for answer in answers]
+        ready = [one for one in current if all(record.sha256 for record in one if self.is_sibling(record))]
+        return ready[-1] if now and ready else current[-1]
 
     def _solve(self, specs: Sequence[str], platform: str, what: str, pip: bool, key: str) -> Records:
-        job, siblings = self._work.job.id, list(self._siblings.values())
-        exact = (
-            self._locked.specs(key, f"{job}: {what}") if self._locked else exact_specs(self._work.solves.get(key, []))
+        work, siblings, label = self._work, list(self._siblings.values()), f"{self._work.job.id}: {what}"
+        exact = self._locked.specs(key, label) if self._locked else exact_specs(work.solves.get(key, []))
+        attempt = partial(
+            self._channels.solve,
+            [*specs, *exact],
+            platform,
+            extra=siblings,
+            virtual=work.virtual_packages,
+            pip=pip,
+            priority="flexible" if exact else work.run.forge.channel_priority,  # a locked package may be in any channel
         )
         try:
-            virtual = self._work.virtual_packages
-            records = self._channels.solve(
-                [*specs, *exact], platform, extra=siblings, virtual=virtual, pip=pip, strict=not exact
-            )
+            records = attempt()
         except SolveError as error:
-            hint = (
-                "the lock file or checkpoint names a package that the channel lacks, or that no longer fits"
-                if exact
-                else ""
-            )
-            raise SolveError(f"{job}: cannot solve {what}", details=error.details[:30], hint=hint) from None
-        own = {record.name.normalized for record in siblings} & set(map(spec_name, specs))
-        if what.startswith("the test") and (
-            strangers := [r.file_name for r in records if r.name.normalized in own and not self.is_sibling(r)]
-        ):
-            hint = "a pattern for a sibling must match the build string of this job's package"
-            raise SolveError(f"{job}: {what} would take {strangers[0]} from the channel", hint=hint)
+            hint = "the lock file or checkpoint names a package that the channel lacks, or that no longer fits"
+            raise SolveError(
+                f"{work.job.id}: cannot solve {what}", details=error.details[:30], hint=hint if exact else ""
+            ) from None
+        # A channel's priority only steers the solver, so each sibling that it passed over is asked for outright.
+        insisted: list[str] = []
+        for sibling in siblings:
+            if any(stranger.name == sibling.name for stranger in self.strangers(records)):
+                constraint = f'{sibling.name.normalized}[url="{sibling.url}"]'
+                with suppress(SolveError):
+                    records = attempt(constraints=[*insisted, constraint])
+                    insisted.append(constraint)
         if self._locked:
-            self._locked.confirm(key, self.pinned(records), f"{job}: {what}")
+            self._locked.confirm(key, self.pinned(records), label)
         return records
 
     def pinned(self, records: Records) -> list[Pinned]:

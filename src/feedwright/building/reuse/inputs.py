@@ -29,7 +29,7 @@ def shared_inputs(work: Work) -> dict[str, str]:
     secret = dict.fromkeys(secret_values(work.passed_variables), "")
     inputs = {
         "feedwright": digest(version("feedwright"), CONDA_BUILD.specs),
-        "options": digest(run.compression, work.marks),
+        "options": digest(run.compression, work.marks, run.forge),
         "variables": digest(work.passed_variables | secret, [os.environ.get(name) for name in _REACH_SCRIPTS]),
         "source": digest([run.source_snapshot(source).digest for source in sources]),
         **{f"patch {patch.name}": sha256_of(Path(patch.file)) for source in sources for patch in source.patches},

@@ -15,9 +15,10 @@ from feedwright.building.recipe_files import code_in, recipe_files
 from feedwright.building.reuse.inputs import file_digest, shared_inputs
 from feedwright.building.reuse.journal import Keys
 from feedwright.building.work import Work
+from feedwright.errors import SolveError
 from feedwright.resolve import python_label
 from feedwright.system.files import digest
-from feedwright.system.packages import Index
+from feedwright.system.packages import Index, spec_name
 
 _RECIPE_PATH = re.compile(r"""RECIPE_DIR[}%"']*([/\\][^\s;|&<>)]*)?""")
 _RUN_UNASKED = re.compile(r"build\.sh|bld\.bat|.*(pre|post)-(un)?link\.\w+")
@@ -117,6 +118,10 @@ def _solve(
         platform = work.job.build_platform if kind == "build" else work.job.platform
         what = f"the {'test' if kind == 'run' else kind} environment of {title}"
         solved[kind] = solver.solve(wanted, platform, what, pip=one.pip and kind != "run")
+        named = set(map(spec_name, wanted)) if kind in ("run", "test") else set()
+        if strangers := [r.file_name for r in solver.strangers(solved[kind]) if r.name.normalized in named]:
+            hint = "a pattern for a sibling must match the build string of this job's package"
+            raise SolveError(f"{work.job.id}: {what} would take {strangers[0]} from the channel", hint=hint)
         if solved[kind]:
             work.result.environments[f"{title}: {kind}"] = solver.pinned(solved[kind])
     return solved

@@ -25,7 +25,7 @@ from feedwright.building.uncounted import Uncounted
 from feedwright.building.work import Work
 from feedwright.errors import Place
 from feedwright.system.cache import cache_dir
-from feedwright.system.conda_build import adapter_command, engine_environment
+from feedwright.system.conda_build import adapter_command
 from feedwright.system.downloads import download
 from feedwright.system.environments import activation
 from feedwright.system.files import remove
@@ -105,7 +105,7 @@ class Session:
         work = self._work
         self._clear()
         work.scratch.mkdir()
-        variables = engine_environment() | work.passed_variables | {"CPU_COUNT": str(work.cpu_count)}
+        variables = work.engine_variables
         with self._step, work.log.open("ab") as log:
             self._step.enter_context(self._scheduler.planning)
             self._step.enter_context(work.phase("plan", "rendering and solving"))
@@ -144,11 +144,11 @@ class Session:
         }
         if any(source.git_url for source in work.resolved.sources):
             config["cache_dir"] = str(cache_dir("conda-sources", work.root.name))
-        return {"recipe": str(work.recipe), "config": config}
+        return {"recipe": str(work.recipe), "config": config, "tarballs": work.run.forge.makes_tarballs}
 
     def _on_solve(self, specs: list[str], platform: str, pip: bool) -> list[tuple[str, ...]]:
         what = f"an environment with {', '.join(specs[:6])}{' and more' * (len(specs) > 6)}"
-        records = self.solver.solve(specs, platform, what, pip)
+        records = self.solver.solve(specs, platform, what, pip, now=True)
         return [(record.name.normalized, str(record.version), str(record.build), record.url) for record in records]
 
     def _on_run_exports(self, url: str) -> str:

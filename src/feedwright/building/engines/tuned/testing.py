@@ -11,7 +11,6 @@ from feedwright.building.environments.solver import Records, Solver
 from feedwright.building.work import Work
 from feedwright.errors import SolveError
 from feedwright.events import Event
-from feedwright.system import machine
 from feedwright.system.environments import unpacked
 from feedwright.system.files import remove
 from feedwright.system.package_tests import run_tests, test_requirements
@@ -32,7 +31,7 @@ def run_package_tests(work: Work, solver: Solver, output: Output, file: Path) ->
     try:
         if specs is None and not downstreams:
             return "none"
-        if not machine.can_run(work.job.platform):
+        if not work.can_test:
             return "not run"
         if specs is not None:
             records = solver.current(output.environments["test"])
@@ -66,7 +65,7 @@ def _run(work: Work, records: Records, title: str, package: Path, stated: dict[s
     # As long as conda-build's, to catch a program that cannot be installed under a long path.
     padded = str(work.root / "testing/_test_env") + "_placehold" * 30 * (sys.platform != "win32")
     prefix = Path(padded[:_PREFIX_LENGTH])
-    log = work.log.with_name(f"{work.job.id}.{package.name.removesuffix('.conda')}.log")
+    log = work.log.with_name(f"{work.job.id}.{package.name.removesuffix('.conda').removesuffix('.tar.bz2')}.log")
     variables = {**work.passed_variables, **stated, "CPU_COUNT": str(work.cpu_count)}
     info = package / "info" if package.is_dir() else scratch / "info"
     kept = Prefixes(work.run.project.root)
