@@ -75,7 +75,16 @@ def plan(project: Project, options: BuildOptions, report: Reporter = silent, *, 
         if toolkit and (problems := list(archs.problems(listed, toolkit))):
             fact = None if chosen else resolved.environment.get(archs.TORCH_VARIABLE)
             raise InputError(f"{resolved.job.id}: {problems[0]}", fact.place if fact else None, details=problems[1:])
-    return Plan(tuple(jobs), chosen)
+    return Plan(tuple(_with_archs(one, chosen) if chosen and one.job.has_cuda else one for one in jobs), chosen)
+
+
+def _with_archs(resolved: ResolvedJob, chosen: Sequence[archs.Arch]) -> ResolvedJob:
+    """conda-build exports the variant's keys to every script, and `ignore_version` keeps them out of the hash."""
+    job, preset = resolved.job, archs.preset_variables(chosen)
+    ignored = job.settings.get("ignore_version")
+    added = [name for name in preset if name not in job.variant]
+    settings = {**job.settings, "ignore_version": [*(ignored if isinstance(ignored, list) else []), *added]}
+    return replace(resolved, job=replace(job, variant={**job.variant, **preset}, settings=settings))
 
 
 def _buildable(jobs: Sequence[ResolvedJob]) -> list[ResolvedJob]:

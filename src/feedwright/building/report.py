@@ -38,6 +38,8 @@ class Package(msgspec.Struct, kw_only=True):
     python_objects_compiled: int | None = None
     slowest: list[tuple[str, float]] = []
     findings: list[Finding] = []
+    gpu_code: list[str] = []
+    """With --cuda-arch, the architectures that its binaries have code for."""
 
 
 class Pinned(msgspec.Struct, frozen=True, array_like=True):

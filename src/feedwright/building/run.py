@@ -19,10 +19,12 @@ from feedwright.building.plan import Plan, plan
 from feedwright.building.report import REPORT_NAME, Report
 from feedwright.building.reuse import storage
 from feedwright.building.staging import stage
+from feedwright.building.staging.cuda_archs import doubt_about
 from feedwright.building.staging.sources import as_folder
 from feedwright.building.work import Run, Work
 from feedwright.errors import FeedwrightError, InputError, Place
 from feedwright.events import Event, Reporter, silent
+from feedwright.model.archs import format_archs
 from feedwright.patches import verify
 from feedwright.project import Project
 from feedwright.resolved import ResolvedSource
@@ -50,8 +52,7 @@ def build(project: Project, options: BuildOptions | None = None, report: Reporte
     summary = new_report(options)
     with opened(project, options, report) as (engine, works):
         run = engine.run
-        summary.narrowed = _narrowed(options, works)
-        summary.release = options.release and not summary.narrowed
+        summary.release = options.release
         pending = [work for work in works if not engine.reuse(work)]
         since = _resume(run, works, pending) if options.checkpoint or options.time_limit is not None else 0
         if options.checkpoint:
@@ -72,6 +73,7 @@ def build(project: Project, options: BuildOptions | None = None, report: Reporte
             raise
         finally:
             summary.seconds, summary.jobs = run.elapsed, [work.result for work in works]
+            summary.narrowed = _narrowed(run, works)
             for work in works:
                 names = [output.name for output in work.resolved.outputs]
                 summary.outputs += sorted(work.packages, key=lambda p: ((*names, p.name).index(p.name), p.build))
@@ -168,9 +170,18 @@ def _with_source(planned: Plan, folder: Path) -> Plan:
     return replace(planned, jobs=tuple(jobs))
 
 
-def _narrowed(options: BuildOptions, works: Sequence[Work]) -> list[str]:
-    inside = dict.fromkeys(option for work in works for option in work.narrowed)
-    return [*(f"--python {python}" for python in options.pythons), *inside]
+def _narrowed(run: Run, works: Sequence[Work]) -> list[str]:
+    """The options that had an effect. --cuda-arch counts only if the GPU code of every CUDA job confirms it."""
+    options = [f"--python {python}" for python in run.options.pythons]
+    if run.options.source:
+        options.append("--source")
+    doubts = {work: doubt_about(work.packages) for work in works if run.plan.cuda_archs and work.job.has_cuda}
+    for work, doubt in doubts.items():
+        if doubt and work.result.status in ("built", "unchanged"):
+            run.report(Event("warning", f"--cuda-arch is not confirmed: {doubt}", work.job.id))
+    if doubts and not any(doubts.values()):
+        options.append(f"--cuda-arch {format_archs(run.plan.cuda_archs)}")
+    return options
 
 
 @contextmanager

@@ -143,16 +143,13 @@ class Work:
         return format_archs(listed) if self.job.has_cuda else ""
 
     @property
-    def narrowed(self) -> list[str]:
-        """The options that change what is inside this job's packages."""
-        changed = self.job.has_cuda and self.run.plan.cuda_archs
-        return ["--source"] * bool(self.run.options.source) + [f"--cuda-arch {self.cuda_archs}"] * bool(changed)
-
-    @property
     def marks(self) -> dict[str, str]:
         """For each package's about.json, so that it cannot be taken for a release that it is not."""
         draft = {} if self.run.options.release else {"feedwright-draft": "not a release build"}
-        return draft | ({"feedwright-narrowed": " ".join(self.narrowed)} if self.narrowed else {})
+        options = ["--source"] if self.run.options.source else []
+        if self.job.has_cuda and self.run.plan.cuda_archs:  # whether it holds is known only after the build
+            options.append(f"--cuda-arch {self.cuda_archs} was asked for")
+        return draft | ({"feedwright-narrowed": " ".join(options)} if options else {})
 
     @cached_property
     def memory_per_compiler(self) -> int:

@@ -106,5 +106,7 @@ def _merge(summary: Report, jobs: Sequence[ResolvedJob], ended: Mapping[str, End
         if theirs:
             summary.outputs += theirs.outputs
             narrowed += theirs.narrowed
-    summary.narrowed = list(dict.fromkeys(narrowed))
+    # A job that did not confirm --cuda-arch leaves it out, and then so does the run.
+    everywhere = sum(option.startswith("--cuda-arch") for option in narrowed) == sum(one.job.has_cuda for one in jobs)
+    summary.narrowed = [option for option in dict.fromkeys(narrowed) if everywhere or "--cuda-arch" not in option]
     summary.release = options.release and not summary.narrowed

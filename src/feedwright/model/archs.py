@@ -12,6 +12,10 @@ from feedwright.resolved import Fact
 
 TORCH_VARIABLE = "TORCH_CUDA_ARCH_LIST"
 CMAKE_VARIABLES = ("CMAKE_CUDA_ARCHITECTURES", "CUDAARCHS")
+_PRESET = (TORCH_VARIABLE, f"CF_{TORCH_VARIABLE}", "CUDAARCHS", "NVCC_GENCODE")
+"""Those that are read from the environment. conda-forge's pytorch and nvcc give the last three a default."""
+VARIABLES = (TORCH_VARIABLE, *CMAKE_VARIABLES, "NVCC_GENCODE", "GPU_TARGET")
+"""Those that recipes hand a list in. NCCL reads NVCC_GENCODE, and MAGMA reads GPU_TARGET."""
 
 
 class Arch(NamedTuple):
@@ -23,6 +27,11 @@ class Arch(NamedTuple):
     @property
     def number(self) -> str:
         return f"{self.major}.{self.minor}"
+
+    @property
+    def sm(self) -> str:
+        """As nvcc and CMake write it, such as 90a."""
+        return f"{self.major}{self.minor}{self.suffix}"
 
     def __str__(self) -> str:
         return f"{self.number}{self.suffix}{'+PTX' * self.ptx}"
@@ -47,23 +56,35 @@ def parse_archs(text: str, place: Place | None = None) -> tuple[Arch, ...]:
 
 
 def format_archs(archs: Sequence[Arch], variable: str = TORCH_VARIABLE) -> str:
+    """The list as this variable's reader expects it."""
     if variable in CMAKE_VARIABLES:
-        return ";".join(f"{a.major}{a.minor}{a.suffix}{'' if a.ptx else '-real'}" for a in archs)
+        return ";".join(arch.sm if arch.ptx else f"{arch.sm}-real" for arch in archs)
+    if variable == "NVCC_GENCODE":
+        codes = [(arch.sm, "sm") for arch in archs] + [(arch.sm, "compute") for arch in archs if arch.ptx]
+        return " ".join(f"-gencode=arch=compute_{sm},code={kind}_{sm}" for sm, kind in codes)
+    if variable == "GPU_TARGET":
+        return ",".join(f"sm_{arch.sm}" for arch in archs)
     return ";".join(map(str, archs))
 
 
+def preset_variables(archs: Sequence[Arch]) -> dict[str, str]:
+    """The environment in which a script that names no list builds for this one."""
+    return {variable: format_archs(archs, variable) for variable in _PRESET}
+
+
 def read_archs(value: str, variable: str, place: Place | None = None) -> tuple[Arch, ...]:
-    """The inverse of `format_archs`."""
+    """Reads a list as PyTorch or CMake writes it."""
     if variable in CMAKE_VARIABLES:
         value = re.sub(r"(\d+)(\d[af]?)(-real)?", lambda m: f"{m[1]}.{m[2]}{'' if m[3] else '+PTX'}", value)
     return parse_archs(value, place)
 
 
 def listed_archs(environment: Mapping[str, Fact]) -> tuple[Arch, ...]:
-    """The list that a job exports, if it exports one as plain text."""
+    """The list that a job exports, if it is plain numbers. `all-major`, `Ampere` and `90-virtual` are valid too."""
     for variable in (TORCH_VARIABLE, *CMAKE_VARIABLES):
-        if (fact := environment.get(variable)) and fact.value and not re.search("[$%!]", fact.value):
-            return read_archs(fact.value, variable, fact.place)
+        if (fact := environment.get(variable)) and fact.value:
+            is_plain = re.fullmatch(r"(?:[\d.; ]|\d[af]|-real|\+PTX)+", fact.value)
+            return tuple(dict.fromkeys(read_archs(fact.value, variable, fact.place))) if is_plain else ()
     return ()
 
 

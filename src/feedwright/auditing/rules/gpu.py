@@ -48,7 +48,8 @@ def gpu_code(case: Case) -> Findings:
     wanted = {GpuTarget(10 * arch.major + arch.minor, arch.suffix) for arch in archs}
     wanted |= {GpuTarget(10 * arch.major + arch.minor, arch.suffix, ptx=True) for arch in archs if arch.ptx}
     # The core must be whole by itself. Elsewhere a small library may well serve only some GPUs.
-    judged = [path for path in holders if _GPU_CORE.fullmatch(basename(path))] or holders
+    cores = [path for path in holders if _GPU_CORE.fullmatch(basename(path))]
+    judged, added = (cores, _ADDED_BY_PYTORCH) if cores else (holders, set())
     found = {target for path in judged for target in case.binaries[path].gpu_code}
     fix = "see that the list reaches nvcc, and that no cached objects were built for another"
     if missing := wanted - found:
@@ -57,7 +58,7 @@ def gpu_code(case: Case) -> Findings:
             f"the architecture list is {listed}, but {some(judged)} has no code for {_named(missing)}; it has {held}"
         )
         yield finding("error", message, judged[0], fix)
-    elif extra := {target for target in found - wanted if target._replace(ptx=False) not in _ADDED_BY_PYTORCH}:
+    elif extra := {target for target in found - wanted if target._replace(ptx=False) not in added}:
         message = f"the architecture list is {listed}, but {some(judged)} also has code for {_named(extra)}"
         yield finding("warning", message, judged[0], fix)
 

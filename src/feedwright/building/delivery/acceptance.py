@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace as replace_fields
 
 from feedwright.auditing import Expected, audit
+from feedwright.auditing.contents import read_package
 from feedwright.building.delivery.secrets import refuse_leaks
 from feedwright.building.monitoring.logs import Handover
 from feedwright.building.report import Package
@@ -34,6 +35,9 @@ def describe(work: Work, file: Path, python: str, counted: Handover | None) -> P
         job=work.job.id,
         python=python,
     )
+    if work.run.plan.cuda_archs:
+        targets = {target for binary in read_package(file).binaries.values() for target in binary.gpu_code}
+        package.gpu_code = [str(target) for target in sorted(targets)]
     if counted:
         package.core_objects, package.slowest = counted.core_objects, counted.slowest
         package.core_objects_recompiled = counted.core_objects_compiled if counted.stage == "python" else 0

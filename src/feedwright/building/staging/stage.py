@@ -69,7 +69,7 @@ def stage(
         if wanted and not (folder / neighbour.name).exists():
             (folder / neighbour.name).symlink_to(neighbour)
     if cuda_archs:
-        replace_archs(recipe, cuda_archs, project)
+        replace_archs(recipe, cuda_archs)
 
 
 def _with_source_paths(text: str, resolved: ResolvedJob, project: Project) -> str:
