@@ -1,18 +1,28 @@
 """A model and a job, resolved to plain values as conda-build would before solving."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from itertools import chain, product
 from typing import Any
 
 from feedwright.errors import ModelError
 from feedwright.model import conditions as c
 from feedwright.model import text as t
-from feedwright.model.flat import FlatOutput, FlatPatch, FlatPytest, FlatRecipe
+from feedwright.model.flat import FlatOutput, FlatPatch, FlatPytest, FlatRecipe, keys_in
 from feedwright.model.items import Entry
-from feedwright.model.script import Conflict, Env, Flags
-from feedwright.resolved import HASH_PLACEHOLDER, Fact, Job, ResolvedJob, ResolvedOutput, ResolvedPatch, ResolvedSource
+from feedwright.model.script import Conflict, Env, Flags, Step
+from feedwright.resolved import (
+    HASH_PLACEHOLDER,
+    Axis,
+    Fact,
+    Job,
+    ResolvedJob,
+    ResolvedOutput,
+    ResolvedPatch,
+    ResolvedSource,
+)
 
 DEFAULT_PYTHON = {"python": "3.12"}
 """conda-build takes its own Python where the variant file names none."""
@@ -35,10 +45,14 @@ def python_label(variant: Mapping[str, str]) -> str:
     return ".".join(map(str, c.version_numbers(spec)[:2])) + ("t" if threaded else "")
 
 
-def variant_of(job: Job, python: Mapping[str, str]) -> dict[str, str]:
-    """What a condition is read against, in one of the job's Pythons."""
+def combinations(axes: Iterable[Axis]) -> Iterator[dict[str, str]]:
+    return ({key: value for row in rows for key, value in row.items()} for rows in product(*axes))
+
+
+def variant_of(job: Job, inner: Mapping[str, str]) -> dict[str, str]:
+    """What a condition is read against. Keys that vary inside the job have their value in `inner`, or their first."""
     platforms = {"target_platform": job.platform, "build_platform": job.build_platform}
-    return {**DEFAULT_PYTHON, **job.variant, **python, **platforms}
+    return {**DEFAULT_PYTHON, **job.variant, **next(combinations(job.axes)), **inner, **platforms}
 
 
 def first_variant(job: Job) -> dict[str, str]:
@@ -66,11 +80,11 @@ def _undivided(name: str) -> str:
 
 
 class _Scope:
-    """One job under one Python."""
+    """One job, with one value for each key that varies inside it."""
 
-    def __init__(self, flat: FlatRecipe, job: Job, python: Mapping[str, str]) -> None:
-        self.flat, self.job = flat, job
-        self.variant = variant_of(job, python)
+    def __init__(self, flat: FlatRecipe, job: Job, python: Mapping[str, str], inner: Mapping[str, str]) -> None:
+        self.flat, self.job, self.python, self.inner = flat, job, python, inner
+        self.variant = variant_of(job, {**python, **inner})
         self._pins = {_undivided(key): value for key, value in self.variant.items()}
         self._truth: dict[int, bool] = {}
         self.number = flat.release.build + sum(entry.value for entry in self.taken(flat.build_offsets))
@@ -150,7 +164,7 @@ class _Scope:
                 value = with_wildcard(f"{value} {pin}")
             yield fact(value, entry)
 
-    def output(self, output: FlatOutput) -> ResolvedOutput:
+    def output(self, output: FlatOutput, variant: Mapping[str, str]) -> ResolvedOutput:
         lists = {path: tuple(self.facts(path, entries)) for path, entries in output.lists.items()}
         runs = [e.value for e in self.taken(output.lists.get("test.commands", [])) if isinstance(e.value, FlatPytest)]
         lists["test.skips"] = tuple(fact(e.value, e) for run in runs for e in self.taken(run.skips))
@@ -161,6 +175,7 @@ class _Scope:
             self.build_string(output),
             python_label(self.variant) if self.per_python(output) else "",
             {path: facts for path, facts in lists.items() if facts},
+            variant,
         )
 
     def environment(self) -> dict[str, Fact]:
@@ -201,8 +216,48 @@ def _scopes(flat: FlatRecipe, job: Job) -> list[_Scope]:
     if candidates := flat.recipe.candidates:
         marked = c.Equals(candidates.key, "True")
         skip |= ~marked if flat.release.is_candidate else marked
-    scopes = (_Scope(flat, job, python) for python in job.pythons or [{}])
+    scopes = (_Scope(flat, job, python, inner) for inner in combinations(job.axes) for python in job.pythons or [{}])
     return [scope for scope in scopes if not scope.holds(skip)]
+
+
+def _keys_used(entries: Iterable[Entry[Any]], job: Job) -> set[str]:
+    """The keys that these entries name, or whose pin they take by naming its package."""
+    entries, pinned = list(entries), {_undivided(key): key for key in job.values}
+    entries += [one for e in entries if isinstance(e.value, FlatPytest) for one in (*e.value.files, *e.value.skips)]
+    packages = (_undivided(entry.value) for entry in entries if isinstance(entry.value, str))
+    return {key for entry in entries for key in keys_in(entry)} | {pinned[name] for name in packages if name in pinned}
+
+
+def top_level_keys(flat: FlatRecipe, job: Job, step_text: Callable[[str], str]) -> set[str]:
+    """The keys that the core uses. Every output's steps count, because one script holds them all."""
+    core = flat.outputs[0]
+    shared = [entry for one in flat.outputs for entry in chain[Entry[Any]]([one.declared], one.names, one.steps)]
+    entries = [*shared, *flat.patches, *flat.build_offsets, *flat.setup, *flat.expect, *flat.license_files]
+    keys = _keys_used(chain(entries, core.strings, *core.lists.values()), job) - {"python"}
+    keys |= {atom.key for atom in c.atoms(flat.skip) if isinstance(atom, c.Equals)}
+    steps = "\n".join(step_text(e.value.name + job.script_suffix) for e in entries if isinstance(e.value, Step))
+    keys.update(re.findall(r"(?:\$\{?|[%!])(\w+)", steps))
+    if flat.recipe.candidates:
+        keys.add(flat.recipe.candidates.key)
+    if any(scope.per_python(core) for scope in _scopes(flat, job)):
+        keys.add("python")
+    return keys
+
+
+def _outputs(output: FlatOutput, scopes: Sequence[_Scope]) -> Iterator[ResolvedOutput]:
+    """The output for each value of the keys that it uses."""
+    flat, job = scopes[0].flat, scopes[0].job
+    used = set()
+    if job.axes:
+        own = chain[Entry[Any]]([output.declared], output.names, output.strings, output.steps, *output.lists.values())
+        used = _keys_used(chain(own, flat.build_offsets, flat.setup if output.has_script else ()), job)
+    seen = []
+    for scope in scopes:
+        variant = {key: value for key, value in scope.inner.items() if key in used}
+        build = (variant, scope.python if scope.per_python(output) else {})
+        if build not in seen and scope.holds(output.declared.condition):
+            seen.append(build)
+            yield scope.output(output, variant)
 
 
 def is_skipped(flat: FlatRecipe, job: Job) -> bool:
@@ -213,12 +268,7 @@ def resolve(flat: FlatRecipe, job: Job, source: ResolvedSource, locate: PatchLoc
     """`source` has no patches yet. The job must not be skipped."""
     scopes = _scopes(flat, job)
     first = scopes[0]
-    outputs = [
-        scope.output(output)
-        for output in flat.outputs
-        for scope in (scopes if first.per_python(output) else [first])
-        if scope.holds(output.declared.condition)
-    ]
+    outputs = [one for output in flat.outputs for one in _outputs(output, scopes)]
     patches = []
     for entry in first.taken(flat.patches):
         told = fact("", entry)

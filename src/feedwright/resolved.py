@@ -2,37 +2,51 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import chain
 
 from feedwright.errors import Place
 
 HASH_PLACEHOLDER = "h1234567"
 """Stands for the hash in a build string, which is known only after solving."""
+Axis = tuple[Mapping[str, str], ...]
+"""The rows of values of one variant key, or of several that are zipped."""
 
 
 @dataclass(frozen=True)
 class Job:
-    """One CI job: one platform, BLAS and CUDA version, for all of its Pythons."""
+    """A job is what CI runs at once: one file of .ci_support, or one variant of the recipe's top level."""
 
     id: str
     platform: str
     build_platform: str
     variant: Mapping[str, str]
     """The keys that have one value in this job."""
-    pythons: tuple[Mapping[str, str], ...] = ()
-    """The keys that vary inside the job, one mapping for each Python."""
+    pythons: Axis = ()
+    """For each of the job's Pythons, `python`, `numpy` and the keys that are zipped with them."""
     settings: Mapping[str, object] = field(default_factory=dict)
     """Variant entries that are not axes, such as `pin_run_as_build`."""
     config: str = ""
     """The stem of its file in .ci_support, where there is one."""
+    axes: tuple[Axis, ...] = ()
+    """The other keys that vary inside the job. Only the outputs that use one are built for each of its values."""
+
+    @property
+    def values(self) -> dict[str, list[str]]:
+        """Each key with all the values that it has in this job."""
+        found: dict[str, dict[str, None]] = {}
+        for row in chain([self.variant], self.pythons, *self.axes):
+            for key, value in row.items():
+                found.setdefault(key, {})[value] = None
+        return {key: list(values) for key, values in found.items()}
 
     @property
     def channels(self) -> tuple[str, ...]:
-        return tuple(name.strip() for name in self.variant.get("channel_sources", "conda-forge").split(","))
+        return tuple(name.strip() for name in self.values.get("channel_sources", ["conda-forge"])[0].split(","))
 
     @property
     def cuda_version(self) -> str:
-        """As the variant has it: the text "None" for a job without CUDA."""
-        return self.variant.get("cuda_compiler_version", "None")
+        """The toolkit's version, or the text "None" if no output of the job can have one."""
+        return next((one for one in self.values.get("cuda_compiler_version", ()) if one != "None"), "None")
 
     @property
     def has_cuda(self) -> bool:
@@ -83,7 +97,7 @@ class ResolvedSource:
 
 @dataclass(frozen=True)
 class ResolvedOutput:
-    """One package. An output that is built for each Python appears once for each."""
+    """One package. An output appears once for each Python, and each other variant, that it is built for."""
 
     name: str
     version: str
@@ -93,6 +107,17 @@ class ResolvedOutput:
     """Such as `3.13` or `3.14t`; empty for an output that is built once."""
     lists: Mapping[str, Facts] = field(default_factory=dict)
     """By their path in meta.yaml: `requirements.host`, `build.run_exports`, `test.commands` and so on."""
+    variant: Mapping[str, str] = field(default_factory=dict)
+    """Its values of those keys of the job's `axes` that it uses."""
+
+    @property
+    def label(self) -> str:
+        """What tells it from the other builds of its name, such as `3.13` or `r_base=4.5`."""
+        return f"{self.python} {self.variant_label}".strip()
+
+    @property
+    def variant_label(self) -> str:
+        return " ".join(f"{key}={value}" for key, value in self.variant.items())
 
 
 @dataclass(frozen=True)

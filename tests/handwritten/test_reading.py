@@ -61,7 +61,7 @@ def test_values_come_with_their_line_condition_and_reason(tmp_path):
 def test_line_ends_a_byte_order_mark_and_stray_variant_files_change_nothing(tmp_path, monkeypatch):
     clean, saved = feedstock(tmp_path / "clean"), feedstock(tmp_path / "sävéd as")
     (saved / "recipe/meta.yaml").write_bytes(b"\xef\xbb\xbf" + META.replace("\n", "\r\n").encode())
-    for folder in (saved / "recipe", tmp_path):
+    for folder in (saved, tmp_path):
         (folder / "conda_build_config.yaml").write_text("cmake:\n- '3'\n")
     monkeypatch.chdir(tmp_path)
     assert Project.open(saved).resolve([X86])[0].outputs == Project.open(clean).resolve([X86])[0].outputs

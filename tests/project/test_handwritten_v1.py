@@ -41,8 +41,8 @@ def folder(tmp_path):
 
 
 def test_it_resolves_with_places_and_reasons(folder):
-    [resolved] = Project.open(folder).resolve(["*mkl"])
-    assert [(one.python, one.build_string) for one in resolved.outputs] == [
+    resolved, later = Project.open(folder).resolve(["*mkl"])
+    assert [(one.python, one.build_string) for one in (*resolved.outputs, *later.outputs)] == [
         ("3.11", "py311h1234567_3"),
         ("3.12", "py312h1234567_3"),
     ]
@@ -63,8 +63,8 @@ def test_it_is_built_by_rattler_build_unless_told_otherwise(folder):
 
 
 def test_the_verbs_read_it(folder, tmp_path_factory):
-    assert [id.split("-")[-1] for id in feedwright("-C", folder, "list").stdout.split()] == ["generic", "mkl"]
-    assert "mkl-devel" in feedwright("-C", folder, "show", "*mkl").stdout
+    assert {id.split("-")[-2] for id in feedwright("-C", folder, "list").stdout.split()} == {"generic", "mkl"}
+    assert "mkl-devel" in feedwright("-C", folder, "show", "*mkl-py3.12").stdout
     done = feedwright("-C", folder, "check", "--json", expect=None)
     assert "findings" in json.loads(done.stdout)
     assert done.returncode < 2, done.stdout

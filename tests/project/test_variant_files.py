@@ -8,7 +8,7 @@ CLEAN = "python:\n  - '3.10'\n  - '3.12'\nblas_impl:\n  - mkl  # [linux]\n  - ot
 
 
 def jobs(folder, text, name="conda_build_config.yaml"):
-    return list(read_jobs([write(folder, {name: text}) / name], "linux-64", {}, lambda key: True))
+    return list(read_jobs([write(folder, {name: text}) / name], "linux-64", {}))
 
 
 @pytest.mark.parametrize(
@@ -45,4 +45,4 @@ def test_a_bad_file_is_refused_with_its_line(tmp_path, text, said, line):
 
 def test_variants_yaml_has_flow_lists_and_conditions(tmp_path):
     text = "python: [3.10]\nblas_impl:\n  - if: linux and x86_64\n    then: [mkl, generic]\n    else: other\n"
-    assert [job.variant["blas_impl"] for job in jobs(tmp_path, text, "variants.yaml")] == ["mkl", "generic"]
+    assert [job.values["blas_impl"] for job in jobs(tmp_path, text, "variants.yaml")] == [["mkl", "generic"]]

@@ -170,6 +170,7 @@ def _output(meta: Any) -> dict[str, Any]:
         "string": _build_string(meta),
         "python": meta.config.variant["python"] if "python" in meta.get_used_vars() and not meta.noarch else "",
         "variant": {key: value for key, value in meta.config.variant.items() if isinstance(value, str)},
+        "keys": sorted(meta.get_used_vars()),
         "top_level": not meta.is_output,
         "lists": lists,
         "reached": trace.reached,
@@ -197,9 +198,7 @@ def _pinned(value: str, line: int, output: dict[str, Any], outputs: list[dict[st
             shape = "exact" if pin.get("exact") else f"{pin.get('min_pin') or ''} {max_pin}".strip()
             return f"# pin_compatible {shape}{limits}"
         named = [one for one in outputs if one["name"] == pin["name"]]
-        other = next(
-            (one for one in named if one["python"] == output["variant"].get("python")), named[0] if named else None
-        )
+        other = max(named, key=lambda one: len(one["variant"].items() & output["variant"].items()), default=None)
         if other is None and pin["name"] not in declared:
             raise _Refused(f"pin_subpackage names {pin['name']}, which is not an output", line)
         if other and pin.get("exact"):
@@ -209,13 +208,22 @@ def _pinned(value: str, line: int, output: dict[str, Any], outputs: list[dict[st
     return _PIN.sub(bounds, value).strip() if "==0.0pin" in value else value
 
 
+def _top_level_keys(meta: Any) -> list[str]:
+    """These are the keys by which conda-build repeats the top level, and conda-smithy splits the jobs."""
+    meta.config.variants = variants.get_package_variants(meta)
+    meta.config.variant = meta.config.variants[0]
+    return sorted(meta.get_used_vars(force_top_level=True) - ({"python"} if meta.noarch else set()))
+
+
 def _render(recipe: str, job: dict[str, Any], scratch: str) -> dict[str, Any]:
-    platform, arch = job["build_platform"].split("-")
+    platform, arch = job["built_on"].split("-")
     scratch = os.path.join(scratch, str(os.getpid()))
     config = api.Config(platform=platform, arch=arch, croot=scratch, verbose=False, set_build_id=False)
     # conda-build's first parse reads its variants from files, and not from the argument.
     variants.find_config_files = lambda *_, **__: [recipe]
     variants.parse_config_file = lambda *_, **__: speedups.copied(job["variants"])
+    if job["keys_only"]:
+        return {"keys": _top_level_keys(metadata.MetaData(recipe, config))}
     metas = [one[0] for one in api.render(recipe, config, finalize=False, bypass_env_check=True)]
     if not metas:
         return {"outputs": [], "sources": []}

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -39,7 +40,7 @@ def adopt(project: Project, *, handover: bool = True, report: Reporter = silent)
             )
     if not original:
         raise InputError("the recipe skips every job, so a model could not be proved", Place(str(project.meta_file)))
-    draft = ModelText(project, _values_seen(project.candidate_jobs), handover)
+    draft = ModelText(project, _values_seen(project.candidate_jobs()), handover)
     files = {f"steps/{name}": text for name, text in draft.scripts.files.items()} | {"model.py": draft.text}
     for path in (project.recipe_dir / name for name in files):
         if path.exists() or path.is_symlink():
@@ -69,11 +70,8 @@ def _refuse_unsuitable(project: Project) -> None:
 def _values_seen(jobs: Sequence[Job]) -> dict[str, list[str]]:
     seen = {"cuda_compiler_version": ["None", *(toolkit.version for toolkit in TOOLKITS)]}
     for job in jobs:
-        for key, value in {
-            **job.variant,
-            "target_platform": job.platform,
-            "build_platform": job.build_platform,
-        }.items():
+        platforms = {"target_platform": job.platform, "build_platform": job.build_platform}
+        for key, value in (pair for row in chain([job.variant, platforms], *job.axes) for pair in row.items()):
             seen.setdefault(key, []).append(value)
     return {key: list(dict.fromkeys(values)) for key, values in seen.items()}
 
@@ -97,7 +95,7 @@ def _modelled(project: Project, files: Mapping[str, str], report: Reporter) -> l
 def _skipped(project: Project) -> list[Job]:
     """The model must skip these too."""
     built = [replace(job, id="") for job in project.jobs()]
-    return [job for job in project.candidate_jobs if replace(job, id="") not in built]
+    return [job for job in project.candidate_jobs() if replace(job, id="") not in built]
 
 
 def _is_handover(change: Change, replaced: Sequence[range]) -> bool:

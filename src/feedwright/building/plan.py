@@ -21,6 +21,8 @@ class Node(NamedTuple):
     job: str
     name: str
     python: str
+    variant: str = ""
+    """The values of the other keys that it is built for."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class Plan:
 
         graph: networkx.DiGraph[Node] = networkx.DiGraph()
         for resolved in self.jobs:
-            nodes = [Node(resolved.job.id, output.name, output.python) for output in resolved.outputs]
+            nodes = [Node(resolved.job.id, one.name, one.python, one.variant_label) for one in resolved.outputs]
             graph.add_nodes_from(nodes)
             for node, output in zip(nodes, resolved.outputs, strict=True):
                 lists = (output.lists.get(f"requirements.{name}", ()) for name in ("build", "host", "run"))

@@ -72,17 +72,14 @@ def _general(text: str) -> str:
 
 @job_rule("pin-one-python")
 def pin_one_python(build: Build) -> Iterator[Problem]:
-    # conda-smithy may give each Python a CI job of its own, and then such an output is built in each.
-    apart = len(build.subject.project.ci_support_files) > len(build.subject.project.candidate_jobs)
     for pin in build.pins:
         some = 0 < len(pin.matching) < len(pin.candidates)
-        only = pin.candidates[0].python and HASH_PLACEHOLDER in pin.string and build.torch_like
-        if not pin.output.python and (some or only):
+        only = HASH_PLACEHOLDER in pin.string and build.torch_like
+        if pin.candidates[0].python and not pin.output.python and (some or only):
             yield Problem(
                 f"{pin.output.name} is built once, but pinned to the {pin.candidates[0].name} of one Python",
                 pin.fact.place,
                 "pin the version and a build pattern that every Python matches",
-                error_if(build.torch_like or not apart),
             )
 
 

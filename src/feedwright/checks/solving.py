@@ -11,7 +11,7 @@ import rattler
 
 from feedwright.checks.build import Build
 from feedwright.checks.cuda import KEY, names_toolkit
-from feedwright.checks.specs import package_name
+from feedwright.checks.specs import agree, package_name
 from feedwright.checks.subject import Subject
 from feedwright.errors import InputError, SolveError
 from feedwright.events import Event, Reporter
@@ -61,7 +61,7 @@ def _environments(build: Build) -> Iterator[tuple[str, Sequence[Fact], _Environm
     cuda = job.variant[KEY] if names_toolkit(job) else ""
     for output in build.resolved.outputs:
         lists, mine = output.lists, records[id(output)]
-        near = [records[id(one)] for one in build.resolved.outputs if one.python in ("", output.python or one.python)]
+        near = [records[id(one)] for one in build.resolved.outputs if agree(one, output)]
         for kind, platform, facts in (
             ("build", job.build_platform, lists.get("requirements.build", ())),
             ("host", job.platform, lists.get("requirements.host", ())),

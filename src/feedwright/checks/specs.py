@@ -42,6 +42,12 @@ def allows(spec: str, version: str) -> bool:
         return True
 
 
+def agree(one: ResolvedOutput, other: ResolvedOutput) -> bool:
+    """Whether they have the same Python, and the same value for each key, as far as both use them."""
+    same_python = one.python == other.python or not (one.python and other.python)
+    return same_python and all(other.variant.get(key, value) == value for key, value in one.variant.items())
+
+
 def sibling_pins(outputs: Sequence[ResolvedOutput]) -> Iterator[Pin]:
     named: dict[str, list[ResolvedOutput]] = {}
     for output in outputs:
@@ -59,5 +65,5 @@ def sibling_pins(outputs: Sequence[ResolvedOutput]) -> Iterator[Pin]:
                 if name in named and name != output.name and not re.search(r"[#\[]", fact.value):
                     rest = re.sub(r"(?<=[\w*])=(?=[\w*])", " ", fact.value.partition(name)[2])
                     version, string, *_ = [*re.sub(r"(?<=[=<>,|])\s+|\s+(?=[,|])", "", rest).split(), "", ""]
-                    same = [one for one in named[name] if not output.python or one.python in ("", output.python)]
+                    same = [one for one in named[name] if agree(one, output)]
                     yield Pin(output, path, fact, version, string, same or named[name])

@@ -75,10 +75,9 @@ class Subject:
     def values(self) -> dict[str, set[str]]:
         """What each variant key is in any job, whether or not that job is checked or skipped."""
         found: dict[str, set[str]] = {}
-        for job in self.project.candidate_jobs:
-            for variant in (job.variant, *job.pythons):
-                for key, value in variant.items():
-                    found.setdefault(key, set()).add(value)
+        for job in self.project.matrices:
+            for key, values in job.values.items():
+                found.setdefault(key, set()).update(values)
         return found
 
     @cached_property

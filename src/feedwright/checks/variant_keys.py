@@ -49,7 +49,7 @@ def _mention(key: str, text: str, suffix: str) -> int | None:
 def _varying(subject: Subject) -> dict[str, set[str]]:
     """Each key that has several values on one platform, with the keys that are zipped to it."""
     project, found = subject.project, dict[str, set[str]]()
-    for platform, builder in {(job.platform, job.build_platform) for job in project.candidate_jobs}:
+    for platform, builder in {(job.platform, job.build_platform) for job in project.matrices}:
         for path in project.variant_files:
             variants = read_variants(path, platform, builder)
             for key, values in variants.items():

@@ -70,9 +70,7 @@ def _dry_run(project: Project, options: BuildOptions, as_json: bool, scheduler: 
     if as_json:
         output.json([{**node._asdict(), "after": names} for node, names in after.items()])
     else:
-        output.table(
-            ("job", "package", "python", "after"), [(*node, ", ".join(names)) for node, names in after.items()]
-        )
+        output.table(("job", "package", "python", "variant", "after"), [(*n, ", ".join(a)) for n, a in after.items()])
     return 0
 
 

@@ -36,14 +36,14 @@ def _block(title: str, lines: Iterable[str], depth: int = 0) -> None:
 def _show(resolved: ResolvedJob) -> None:
     job = resolved.job
     output.line(f"{job.id}, built on {job.build_platform}")
-    _block("variant", (f"{key}: {value}" for key, value in sorted(job.variant.items())))
+    _block("variant", (f"{key}: {', '.join(values)}" for key, values in sorted(job.values.items())))
     for source in resolved.sources:
         _block("source", filter(None, [*source.urls, source.sha256, source.path, source.git_url, source.git_rev]))
         _block("patches", (patch.name for patch in source.patches))
     _block("environment", (f"{name}={fact.value}" for name, fact in resolved.environment.items()))
     first: dict[str, ResolvedOutput] = {}
     for one in resolved.outputs:
-        output.line(f"\n{one.name} {one.version} {one.build_string}")
+        output.line(f"\n{one.name} {one.version} {one.build_string}" + f" for {one.label}" * bool(one.variant))
         shown = first.setdefault(one.name, one)
         if shown is not one:
             output.line(f"  as {shown.build_string}, but for:")

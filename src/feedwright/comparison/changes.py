@@ -29,7 +29,7 @@ class Change:
     after: str = ""
     outputs: tuple[str, ...] = ()
     pythons: tuple[str, ...] = ()
-    """Empty if it is in all of them."""
+    """The labels of the builds that have it, such as `3.13` or `3.13 hdf5=2`. Empty if all of them do."""
     jobs: tuple[str, ...] = ()
     where: str = ""
     """The jobs in words, such as "aarch64 with CUDA 13.0 only"."""
@@ -43,7 +43,7 @@ class Change:
 
     @property
     def scope(self) -> str:
-        pythons = f"(Python {', '.join(self.pythons)})" if self.pythons else ""
+        pythons = f"({'Python ' * self.pythons[0][0].isdigit()}{', '.join(self.pythons)})" if self.pythons else ""
         return " ".join(filter(None, [", ".join(self.outputs), pythons, self.aspect]))
 
 
@@ -78,7 +78,7 @@ def compare(before: Sequence[View], after: Sequence[View]) -> Comparison:
     for id in old | new:
         for aspect, difference, place in _job_differences(old.get(id), new.get(id)):
             key = (aspect.name, difference)
-            found.setdefault(key, {}).setdefault(aspect.output, {}).setdefault(id, set()).add(aspect.python)
+            found.setdefault(key, {}).setdefault(aspect.output, {}).setdefault(id, set()).add(aspect.build)
             places.setdefault(key, place)
     pythons = {id: _pythons(old[id]) & _pythons(new[id]) for id in old.keys() & new.keys()}
     changes = []
@@ -112,7 +112,7 @@ def compare(before: Sequence[View], after: Sequence[View]) -> Comparison:
 
 
 def _pythons(view: View) -> set[str]:
-    return {aspect.python for aspect in view.aspects if aspect.python}
+    return {aspect.build for aspect in view.aspects if aspect.build}
 
 
 def _job_differences(old: View | None, new: View | None) -> Iterator[tuple[Aspect, _Difference, Place | None]]:
@@ -124,11 +124,11 @@ def _job_differences(old: View | None, new: View | None) -> Iterator[tuple[Aspec
     if step := new.build_number - old.build_number:
         # Each job adds an offset of its own, so the step is what they share.
         yield Aspect("build number"), _Difference("changed", "", "N", f"N{step:+}"), None
-    both = {(a.output, a.python) for a in old.aspects} & {(a.output, a.python) for a in new.aspects}
+    both = {(a.output, a.build) for a in old.aspects} & {(a.output, a.build) for a in new.aspects}
     names = [{aspect.output for aspect in view.aspects} for view in (old, new)]
     for aspect in {**new.aspects, **old.aspects}:
         before, after = old.aspects.get(aspect, ()), new.aspects.get(aspect, ())
-        shared = (aspect.output, aspect.python) in both if aspect.python else all(aspect.output in n for n in names)
+        shared = (aspect.output, aspect.build) in both if aspect.build else all(aspect.output in n for n in names)
         if before != after and (shared or aspect.name == "output"):
             yield from ((aspect, *found) for found in _differences(aspect.name, before, after))
 

@@ -60,9 +60,9 @@ def _views(side: _Side, other: _Side, report: Reporter) -> Sequence[View]:
         return views_of(side.project, None, report)
     if not side.published:
         return views_of(side.project, other.project.jobs((), report), report)
-    own = side.project.candidate_jobs[0]
+    own = side.project.matrices[0]
     if other.published:
-        return views_of(side.project, [replace(own, id=min(own.id, other.project.candidate_jobs[0].id))], report)
+        return views_of(side.project, [replace(own, id=min(own.id, other.project.matrices[0].id))], report)
 
     jobs, text = other.project.jobs((), report), re.sub(r"(?m)^\s*#.*", "", read_text(side.project.meta_file))
     stated = {key for job in jobs for key in job.variant}

@@ -31,7 +31,8 @@ class Aspect(NamedTuple):
 
     name: str
     output: str = ""
-    python: str = ""
+    build: str = ""
+    """The Python, and the values of other keys, that tell the builds of one output apart."""
 
 
 @dataclass(frozen=True)
@@ -138,8 +139,8 @@ def _view(project: Project, resolved: ResolvedJob, more: Mapping[str, _Output], 
                 aspects[Aspect(path, "" if name == top else name)] = list(map(normal.about, facts))
     for output in resolved.outputs:
         for path, listed in normal.lists(output, resolved, first):
-            aspects[Aspect(path, output.name, output.python)] = listed
-    variant = {**job.variant, "build_platform": job.build_platform}
+            aspects[Aspect(path, output.name, output.label)] = listed
+    variant = {**{key: ", ".join(values) for key, values in job.values.items()}, "build_platform": job.build_platform}
     variant = {key: value for key, value in variant.items() if _ALWAYS_READ.match(key)}
     variant |= {key: normal.setting(job.settings.get(key)) for key in ("pin_run_as_build", "ignore_version")}
     aspects[Aspect("variant")] = [Fact(f"{key}={value}") for key, value in variant.items() if value]

@@ -62,11 +62,11 @@ class _Reader:
         def order(one: RenderedOutput) -> tuple[int, int]:
             return names.index(one.name), pythons.index(one.python) if one.python in pythons else 0
 
-        outputs = tuple(map(self.output, sorted(rendered.outputs, key=order)))
+        outputs = tuple(self.output(one, job) for one in sorted(rendered.outputs, key=order))
         sources, environment = tuple(map(self.source, rendered.sources)), self.environment(job, rendered)
         return ResolvedJob(job, sources, outputs, environment, tuple(rendered.variables), rendered.volatile)
 
-    def output(self, output: RenderedOutput) -> ResolvedOutput:
+    def output(self, output: RenderedOutput, job: Job) -> ResolvedOutput:
         lists = {}
         for path, placed in output.lists.items():
             if path.startswith(LIST_PATHS):
@@ -75,7 +75,8 @@ class _Reader:
         if found := [skip for command in commands if "-k" in command[0] for skip in self.skips(*command, reached)]:
             lists["test.skips"] = tuple(found)
         python = python_label(output.variant) if output.python else ""
-        return ResolvedOutput(output.name, output.version, output.number, output.string, python, lists)
+        variant = {key: output.variant[key] for axis in job.axes for key in axis[0] if key in output.keys}
+        return ResolvedOutput(output.name, output.version, output.number, output.string, python, lists, variant)
 
     def _skips(self, command: str, number: int, reached: frozenset[int]) -> list[Fact]:
         """Jinja has joined these from many lines, so each is looked for in the lines that it reached."""

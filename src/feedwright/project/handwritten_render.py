@@ -39,6 +39,8 @@ class RenderedOutput(msgspec.Struct):
     python: str
     """Its value of the variant key, if it is built for each Python."""
     variant: dict[str, str]
+    keys: list[str]
+    """The variant keys that it uses."""
     top_level: bool
     lists: dict[str, Placed]
     """Every value of the output by its path, also those that are not lists."""
@@ -51,6 +53,8 @@ class Rendered(msgspec.Struct):
 
     outputs: list[RenderedOutput] = []
     sources: list[dict[str, Placed]] = []
+    keys: list[str] = []
+    """The variant keys that the top level uses, if only those were asked for."""
     variables: list[str] = []
     """The names that it looked up in `environ`, or that a `script_env` passes on."""
     volatile: bool = False
@@ -58,9 +62,13 @@ class Rendered(msgspec.Struct):
     line: int = 0
 
 
-def render(recipe_dir: Path, jobs: Sequence[Job], report: Reporter) -> list[Rendered]:
+def top_level_keys(recipe_dir: Path, jobs: Sequence[Job], report: Reporter) -> list[set[str]]:
+    return [set(one.keys) for one in render(recipe_dir, jobs, report, keys_only=True)]
+
+
+def render(recipe_dir: Path, jobs: Sequence[Job], report: Reporter, *, keys_only: bool = False) -> list[Rendered]:
     text = read_text(recipe_dir / "meta.yaml")
-    requests = [{"build_platform": job.build_platform, "variants": variant_file(job)} for job in jobs]
+    requests = [{"built_on": job.build_platform, "variants": variant_file(job), "keys_only": keys_only} for job in jobs]
     # A variable that is named like a variant key would override it.
     offered = os.environ.keys() - {key for job in jobs for key in variant_file(job)}
     names = offered.intersection(re.findall(r"\w+", " ".join(_CODE.findall(text))))

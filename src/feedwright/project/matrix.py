@@ -3,7 +3,7 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from itertools import product
@@ -12,58 +12,48 @@ from typing import Any
 
 from feedwright.errors import InputError, Place
 from feedwright.model.blas import FLAVOURS
-from feedwright.project.variants import SETTINGS, key_place, read_variants
-from feedwright.resolved import Job
+from feedwright.project.variants import combine, read_variants
+from feedwright.resolve import combinations, python_label
+from feedwright.resolved import Axis, Job
 
 MAX_VARIANTS = 10_000
 PYTHON_KEYS = ("python", "numpy")
-"""These, and the keys zipped with them, vary inside a job."""
-Axis = list[dict[str, str]]
 
 
 def read_jobs(
-    files: Sequence[Path],
-    platform: str,
-    builders: Mapping[str, str],
-    is_used: Callable[[str], bool],
-    config: str = "",
+    files: Sequence[Path], platform: str, builders: Mapping[str, str], config: str = "", *, v1: bool = False
 ) -> Iterator[Job]:
-    """The jobs of these files, later ones overriding earlier ones. Their ids are still to be given."""
-    variants: dict[str, Any] = {}
-    for file in files:
-        variants |= read_variants(file, platform, builders.get(platform, platform))
-    axes = _axes(variants, files)
-    inner = [axis for axis in axes if any(key in axis[0] for key in PYTHON_KEYS)]
-    outer = [
-        axis if any(key == "target_platform" or is_used(key) for key in axis[0]) else axis[:1]
-        for axis in axes
-        if axis not in inner
-    ]
-    if math.prod(map(len, outer + inner)) > MAX_VARIANTS:
+    """One job for each target platform of these files, in which all else varies. Their ids are still to be given."""
+    stack = {file: read_variants(file, platform, builders.get(platform, platform)) for file in files}
+    axes, settings = combine(stack, v1=v1)
+    if math.prod(map(len, axes)) > MAX_VARIANTS:
         raise InputError(f"more variants than the limit of {MAX_VARIANTS}", Place(str(files[-1])))
-    settings = {key: variants[key] for key in SETTINGS if key in variants and key != "zip_keys"}
-    pythons = tuple(_combinations(inner)) if inner else ()
-    for variant in _combinations(outer):
+    of_python = [axis for axis in axes if any(key in axis[0] for key in PYTHON_KEYS)]
+    pythons = tuple(combinations(of_python)) if of_python else ()
+    whole = Job("", platform, "", {}, pythons, settings, config, tuple(axis for axis in axes if axis not in of_python))
+    for job in split(whole, {"target_platform", "build_platform"}):
+        variant = dict(job.variant)
         target = variant.pop("target_platform", platform)
         builder = variant.pop("build_platform", builders.get(target, target))
-        yield Job("", target, builder, variant, pythons, settings, config)
+        yield replace(job, platform=target, build_platform=builder, variant=variant)
 
 
-def _combinations(axes: Sequence[Axis]) -> Iterator[dict[str, str]]:
-    return ({key: value for row in rows for key, value in row.items()} for rows in product(*axes))
+def split(job: Job, keys: Set[str]) -> Iterator[Job]:
+    """One job for each combination of the values of these keys. The other keys go on varying inside each."""
+    outer = [axis for axis in job.axes if len(axis) == 1 or keys & axis[0].keys()]
+    inner = [axis for axis in job.axes if axis not in outer]
+    varying = tuple(map(_varying_part, inner))
+    constant = {key: value for axis in inner for key, value in axis[0].items() if key not in _varying_part(axis)[0]}
+    groups: dict[tuple[str, ...], list[Mapping[str, str]]] = defaultdict(list)
+    for row in job.pythons:
+        groups[tuple(value for key, value in row.items() if key in keys)].append(row)
+    for variant, pythons in product(combinations(outer), groups.values() or [[]]):
+        yield replace(job, variant={**job.variant, **constant, **variant}, pythons=tuple(pythons), axes=varying)
 
 
-def _axes(variants: Mapping[str, Any], files: Sequence[Path]) -> list[Axis]:
-    groups = [[key for key in group if key in variants] for group in variants.get("zip_keys", [])]
-    zipped = {key for group in groups for key in group}
-    axes = []
-    for group in [*filter(None, groups), *([key] for key in variants if key not in zipped and key not in SETTINGS)]:
-        if len({len(variants[key]) for key in group}) > 1:
-            counts = ", ".join(f"{key} has {len(variants[key])}" for key in group)
-            raise InputError(f"zipped keys need the same number of values: {counts}", key_place(files[-1], group[0]))
-        rows = dict.fromkeys(zip(*(variants[key] for key in group), strict=True))
-        axes.append([dict(zip(group, row, strict=True)) for row in rows])
-    return axes
+def _varying_part(axis: Axis) -> Axis:
+    keys = [key for key, first in axis[0].items() if any(row[key] != first for row in axis)]
+    return tuple({key: row[key] for key in keys} for row in axis)
 
 
 def short_id(job: Job) -> str:
@@ -81,25 +71,35 @@ def with_ids(jobs: Sequence[Job]) -> list[Job]:
     groups: dict[str, list[Job]] = defaultdict(list)
     for job in jobs:
         groups[short_id(job)].append(job)
-    named: dict[str, Job] = {}
+    named = []
     for short, group in groups.items():
         ids = [short] * len(group)
-        for key in sorted({key for job in group for key in job.variant}):
-            longer = [f"{id}-{key}_{_safe(job.variant.get(key, ''))}" for id, job in zip(ids, group, strict=True)]
+        for marks in _marks(group):
+            longer = [f"{id}-{_safe(mark)}" for id, mark in zip(ids, marks, strict=True)]
             ids = longer if len(set(longer)) > len(set(ids)) else ids
-        for id, job in zip(ids, group, strict=True):
-            # Jobs that still share an id differ in their Pythons only.
-            pythons = (*named[id].pythons, *job.pythons) if id in named else job.pythons
-            named[id] = replace(job, id=id, pythons=tuple({tuple(one.items()): one for one in pythons}.values()))
-    return [named[id] for id in sorted(named)]
+        named += [replace(job, id=id) for id, job in zip(ids, group, strict=True)]
+    return sorted(named, key=lambda job: job.id)
+
+
+def _marks(jobs: Sequence[Job]) -> Iterator[list[str]]:
+    """The ways in which these jobs may differ, the most telling first, each with a word for every job."""
+    for key in sorted({key for job in jobs for key in job.variant}):
+        yield [f"{key}_{job.variant.get(key, '')}" for job in jobs]
+    yield ["py" + "_".join(dict.fromkeys(map(python_label, job.pythons))) for job in jobs]
+    yield [job.config for job in jobs]
+    values = [job.values for job in jobs]
+    for key in sorted({key for one in values for key in one}):
+        yield ["_".join([key, *one.get(key, ())]) for one in values]
+    yield [str(number) for number, _ in enumerate(jobs, 1)]
 
 
 def select(jobs: Sequence[Job], globs: Sequence[str]) -> list[Job]:
-    """A BLAS flavour matches by its name too: `*openblas*` finds the `generic` jobs."""
+    """An id matches without its Python too, and a BLAS flavour by its name: `*openblas*` finds the `generic` jobs."""
 
     def matches(job: Job, glob: str) -> bool:
-        ids = [job.id, job.config, *(job.id.replace(f"-{one.key}", f"-{one.name}") for one in FLAVOURS)]
-        return any(id and fnmatchcase(id, glob) for id in ids)
+        ids = [job.id, re.sub(r"-py\d[\d._t]*$", "", job.id)]
+        ids += [id.replace(f"-{one.key}", f"-{one.name}") for id in ids for one in FLAVOURS]
+        return any(id and fnmatchcase(id, glob) for id in (*ids, job.config))
 
     for glob in globs:
         if not any(matches(job, glob) for job in jobs):
@@ -111,7 +111,10 @@ def variant_file(job: Job) -> dict[str, Any]:
     """The content of a variant file that gives conda-build this job and no other."""
     content: dict[str, Any] = {key: [value] for key, value in job.variant.items()}
     content |= {"target_platform": [job.platform], **job.settings}
-    columns = {key: [python[key] for python in job.pythons] for key in (job.pythons[0] if job.pythons else ())}
-    varying = [key for key, values in columns.items() if len(set(values)) > 1]
-    content |= {key: values if key in varying else values[:1] for key, values in columns.items()}
-    return content | ({"zip_keys": [varying]} if len(varying) > 1 else {})
+    zipped = []
+    for axis in filter(None, (job.pythons, *job.axes)):
+        varying = list(_varying_part(axis)[0])
+        content |= {key: [row[key] for row in (axis if key in varying else axis[:1])] for key in axis[0]}
+        if len(varying) > 1:
+            zipped.append(varying)
+    return content | ({"zip_keys": zipped} if zipped else {})

@@ -1,10 +1,9 @@
 """The one entry to a project's files."""
 
 import os
-import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,7 +12,7 @@ from feedwright.emit import RECIPE_FILES
 from feedwright.errors import InputError, ModelError, Place
 from feedwright.events import Reporter, silent
 from feedwright.model import conditions as c
-from feedwright.model.flat import FlatPatch, FlatRecipe, Inherited, flatten, keys_in
+from feedwright.model.flat import FlatPatch, FlatRecipe, Inherited, flatten
 from feedwright.model.recipe import Inherit, Recipe, Release
 from feedwright.model.selectors import parse_selector
 from feedwright.model.text import Known
@@ -39,6 +38,7 @@ class Project:
         self.meta_file = recipe_dir / RECIPE_FILES[self.format]
         self.model_file = recipe_dir / "model.py" if (recipe_dir / "model.py").exists() else None
         self._inherited: dict[Inherit, InheritedSeries] = {}
+        self._candidates: list[Job] | None = None
 
     @classmethod
     def open(cls, path: str | os.PathLike[str] = ".") -> Self:
@@ -60,8 +60,8 @@ class Project:
 
     @property
     def variant_files(self) -> list[Path]:
-        """Later ones override earlier ones. They are not used where there is a .ci_support."""
-        names = ["conda_build_config.yaml", *["variants.yaml"] * (self.format == "v1" and not self.model_file)]
+        """Later ones override earlier ones. Beside a .ci_support only the recipe's own is read."""
+        names = ["conda_build_config.yaml", *["variants.yaml"] * self._is_v1]
         found = (folder / name for folder in dict.fromkeys((self.root, self.recipe_dir)) for name in names)
         return [path for path in found if path.exists()]
 
@@ -151,58 +151,76 @@ class Project:
             k.replace("_", "-"): str(v).replace("_", "-") for k, v in pairs
         }
 
-    def _key_usage(self) -> Callable[[str], bool]:
-        """A key with several values makes several jobs only if the recipe uses it."""
-        if self.model_file:
-            entries = list(self.flat.entries())
-            texts = [
-                *(key for entry in entries for key in keys_in(entry)),
-                *(e.value for e in entries if isinstance(e.value, str)),
-            ]
-            texts += [self.recipe.candidates.key] if self.recipe.candidates else []
-            texts += [atom.key for atom in c.atoms(self.flat.skip) if isinstance(atom, c.Equals)]
-            files = [path for path in self.recipe_dir.glob("steps/*") if path.suffix in SCRIPT_SUFFIXES]
-        else:
-            texts = []
-            files = [
-                p for p in self.recipe_dir.iterdir() if p.suffix in SCRIPT_SUFFIXES and p not in self.variant_files
-            ]
-        text = "\n".join([*texts, *map(read_text, filter(Path.is_file, files))])
-        words = {word.replace("-", "_") for word in re.findall(r"[\w-]+", text)} | set(re.findall(r"\w+", text))
-        for kind, language in re.findall(r"""(compiler|stdlib)\(\s*["'](\w+)""", text):
-            words |= {f"{language}_{kind}", f"{language}_{kind}_version"}
-        return words.__contains__
-
     @cached_property
-    def candidate_jobs(self) -> list[Job]:
-        """Every job of the variant files, with those that the recipe skips."""
-        used = self._key_usage()
+    def matrices(self) -> list[Job]:
+        """What the variant files say: a job for each file of .ci_support, or else one for each platform."""
+        read = partial(matrix.read_jobs, builders=self.builders, v1=self._is_v1)
+        # rattler-build reads conda_build_config.yaml only where there is no variants.yaml.
+        own = [path for path in self.variant_files if path.parent == self.recipe_dir][-1:]
         found: list[Job] = []
         for path in self.ci_support_files:
-            found += matrix.read_jobs([path], native_platform(), self.builders, used, path.stem)
+            for target in dict.fromkeys(job.platform for job in read([path], native_platform())):
+                found += (job for job in read([*own, path], target, config=path.stem) if job.platform == target)
         for platform in () if found else self.builders:
-            found += matrix.read_jobs(self.variant_files, platform, self.builders, used)
+            found += (job for job in read(self.variant_files, platform) if job not in found)
         return matrix.with_ids(found)
+
+    @property
+    def _is_v1(self) -> bool:
+        return self.format == "v1" and not self.model_file
+
+    def candidate_jobs(self, report: Reporter = silent) -> list[Job]:
+        """Every job, with those that the recipe skips. Without a .ci_support they are split as conda-smithy would."""
+        if self._candidates is None:
+            wide = [job for job in self.matrices if job.axes or (job.pythons[1:] and not job.config)]
+            jobs = [job for job in self.matrices if job not in wide]
+            for job, keys in zip(wide, self._top_level_keys(wide, report), strict=True):
+                parts = list(matrix.split(job, {*keys, "channel_targets", "channel_sources"}))
+                # A job has one set of sources. conda-smithy sees to that, unless the feedstock needs re-rendering.
+                sources = {one.sources for one in self.read(parts, report)} if job.config and parts[1:] else set()
+                jobs += [job] if job.config and len(sources) < 2 else parts
+            self._candidates = matrix.with_ids(jobs)
+        return self._candidates
+
+    def _top_level_keys(self, jobs: Sequence[Job], report: Reporter) -> list[set[str]]:
+        if self.model_file:
+            return [resolve.top_level_keys(self.flat, job, self._step_text) for job in jobs]
+        if self.format == "v1":
+            from feedwright.project.v1_render import top_level_keys
+        else:
+            from feedwright.project.handwritten_render import top_level_keys
+        return top_level_keys(self.recipe_dir, jobs, report) if jobs else []
+
+    def _step_text(self, name: str) -> str:
+        path = self.recipe_dir / "steps" / name
+        return read_text(path) if path.is_file() else ""
 
     def jobs(self, globs: Sequence[str] = (), report: Reporter = silent) -> list[Job]:
         if self.model_file is None:
             return [resolved.job for resolved in self.resolve(globs, report)]
-        wanted = [job for job in self.candidate_jobs if not resolve.is_skipped(self.flat, job)]
+        wanted = [job for job in self.candidate_jobs() if not resolve.is_skipped(self.flat, job)]
         return matrix.select(matrix.with_ids(wanted), globs)
 
     def resolve(self, globs: Sequence[str] = (), report: Reporter = silent) -> list[ResolvedJob]:
         if self.model_file:
-            return [self.resolve_job(job) for job in self.jobs(globs)]
+            return self.read(self.jobs(globs))
+        # An id is final once no job that might be skipped shares its short form. conda-smithy leaves those out.
+        candidates = self.candidate_jobs(report)
+        final = all(job.config or job.id == matrix.short_id(job) for job in candidates)
+        found = self.read(matrix.select(candidates, globs if final else ()), report)
+        jobs = [one.job for one in found]
+        renamed = matrix.select(jobs if final else matrix.with_ids(jobs), globs)
+        return [replace(one, job=job) for job in renamed for one in found if replace(job, id=one.job.id) == one.job]
+
+    def read(self, jobs: Sequence[Job], report: Reporter = silent) -> list[ResolvedJob]:
+        """The recipe in those of these jobs that it does not skip. They may be another project's."""
+        if self.model_file:
+            return [self.resolve_job(job) for job in jobs if not resolve.is_skipped(self.flat, job)]
         if self.format == "v1":
             from feedwright.project.v1 import resolve_v1 as resolve_handwritten
         else:
             from feedwright.project.handwritten import resolve_handwritten
-
-        # An id is final once no job that might be skipped shares its short form.
-        final = all(job.id == matrix.short_id(job) for job in self.candidate_jobs)
-        found = resolve_handwritten(self.recipe_dir, matrix.select(self.candidate_jobs, globs if final else ()), report)
-        renamed = matrix.select(matrix.with_ids([one.job for one in found]), globs)
-        return [replace(one, job=job) for job in renamed for one in found if replace(job, id=one.job.id) == one.job]
+        return resolve_handwritten(self.recipe_dir, jobs, report)
 
     def resolve_one(self, id: str, report: Reporter = silent) -> ResolvedJob:
         """`id` may be a glob that matches one job."""

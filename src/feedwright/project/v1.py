@@ -103,7 +103,7 @@ class _Package:
             if kind == "pin_compatible":
                 return resolve.compatible_pin(name, exact, upper, lower)
             named = [one for one in self.siblings if one.name == name] or [self]
-            other = next((one for one in named if one.variant.get("python") == self.variant.get("python")), named[0])
+            other = max(named, key=lambda one: len(one.variant.items() & self.variant.items()))
             bounds = f"{other.version} {other.string}" if exact else resolve.bounds(other.version, upper, lower)
             return f"{name} {bounds}".strip()
         if "script" in path:
@@ -126,9 +126,9 @@ class _Package:
         )
         python = resolve.python_label(self.variant) if "python" in self.variant else ""
         number = self.recipe["build"].get("number", 0)
-        return ResolvedOutput(
-            self.name, self.version, number, self.string, python, {k: v for k, v in lists.items() if v}
-        )
+        variant = {key: self.variant[key] for axis in self.job.axes for key in axis[0] if key in self.variant}
+        filled = {path: facts for path, facts in lists.items() if facts}
+        return ResolvedOutput(self.name, self.version, number, self.string, python, filled, variant)
 
     def sources(self) -> Iterator[ResolvedSource]:
         for part in (*self.staging, self.recipe):

@@ -3,6 +3,7 @@
 import json
 import re
 import subprocess
+from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -52,6 +53,15 @@ def render(recipe_file: Path, job: Job, report: Reporter = silent) -> list[dict[
         raise _failure(done.stderr, recipe_file, job)
     packages: list[dict[str, Any]] = json.loads(done.stdout)
     return packages
+
+
+def top_level_keys(recipe_dir: Path, jobs: Sequence[Job], report: Reporter) -> list[set[str]]:
+    """A v1 recipe has no top level to build, so conda-smithy splits its jobs by the keys of its first package."""
+    found = []
+    for packages in (render(recipe_dir / "recipe.yaml", job, report) for job in jobs):
+        first = (one for one in packages if one["recipe"]["package"] == packages[0]["recipe"]["package"])
+        found.append({key for one in first for key in one["build_configuration"]["variant"]})
+    return found
 
 
 def _failure(stderr: str, recipe_file: Path, job: Job) -> InputError:

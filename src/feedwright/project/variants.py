@@ -3,6 +3,7 @@
 import ast
 import os
 import re
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 from types import CodeType, SimpleNamespace
@@ -11,6 +12,7 @@ from typing import Any
 from feedwright.errors import InputError, Place
 from feedwright.model.conditions import PLATFORMS, on_platform
 from feedwright.model.selectors import SELECTOR
+from feedwright.resolved import Axis
 from feedwright.system.files import read_text
 from feedwright.system.yaml_text import parse_yaml
 
@@ -104,6 +106,62 @@ def _checked(data: Any, path: Path) -> dict[str, Any]:
 
 def _is_text_list(value: object) -> bool:
     return isinstance(value, list) and all(isinstance(one, str) for one in value)
+
+
+def combine(stack: Mapping[Path, Mapping[str, Any]], *, v1: bool) -> tuple[list[Axis], dict[str, Any]]:
+    """The axes and the settings of these variant files, of which later ones override earlier ones.
+
+    For conda-build, settings and zipped groups add up. For rattler-build, which reads a v1 recipe, the last one counts.
+    """
+    settings: dict[str, Any] = {}
+    for key, value in ((key, file[key]) for file in stack.values() for key in SETTINGS if key in file):
+        if v1 or key not in settings or type(value) is not type(settings[key]) or isinstance(value, str):
+            settings[key] = value
+        elif isinstance(value, dict):
+            settings[key] = settings[key] | value
+        else:
+            settings[key] = [*settings[key], *(one for one in value if one not in settings[key])]
+    keys = dict.fromkeys(key for file in stack.values() for key in file if key not in SETTINGS)
+    groups: list[list[str]] = []
+    for zipped in settings.pop("zip_keys", []):
+        joined = [key for group in groups if set(group) & set(zipped) for key in group] + zipped
+        groups = [group for group in groups if group[0] not in joined] + [list(dict.fromkeys(joined))]
+    groups += [[key] for key in keys if not any(key in group for group in groups)]
+    axes = (_axis(group, stack, narrowing=not v1) for group in groups)
+    return list(filter(None, axes)), settings
+
+
+def _axis(group: list[str], stack: Mapping[Path, Mapping[str, Any]], *, narrowing: bool) -> Axis:
+    columns: dict[str, list[str]] = {}
+    for path, file in stack.items():
+        if stated := {key: file[key] for key in group if key in file}:
+            columns = _narrowed(columns, stated, path) if narrowing else columns | stated
+            last = path
+    if len(set(map(len, columns.values()))) > 1:
+        counts = ", ".join(f"{key} has {len(values)}" for key, values in columns.items())
+        place = key_place(last, next(key for key in group if key in stack[last]))
+        raise InputError(f"zipped keys need the same number of values: {counts}", place)
+    return tuple(dict(zip(columns, row, strict=True)) for row in dict.fromkeys(zip(*columns.values(), strict=True)))
+
+
+def _narrowed(earlier: dict[str, list[str]], stated: dict[str, list[str]], path: Path) -> dict[str, list[str]]:
+    """A file that gives only some keys of a zipped group, with another number of values, picks among its rows."""
+    shared, merged = [key for key in stated if key in earlier], earlier | stated
+    uneven = any(len(set(map(len, one.values()))) > 1 for one in (earlier, stated))
+    if uneven or not shared or len(set(map(len, merged.values()))) == 1:
+        return merged
+    old, new = (
+        [dict(zip(one, row, strict=True)) for row in zip(*one.values(), strict=True)] for one in (earlier, stated)
+    )
+    rows = []
+    for wanted in new:
+        if not (matching := [row | wanted for row in old if all(row[key] == wanted[key] for key in shared)]):
+            others = ", ".join(key for key in earlier if key not in stated)
+            message = f"{shared[0]} is zipped with {others}, which has no value for {wanted[shared[0]]}"
+            hint = "give every key of the group here; in a feedstock, re-render"
+            raise InputError(message, key_place(path, shared[0]), hint=hint)
+        rows += matching
+    return {key: [row[key] for row in rows] for key in merged}
 
 
 def key_place(path: Path, key: str) -> Place:

@@ -115,7 +115,7 @@ class Shell:
         keys = {"CI": "", **job.variant, "target_platform": job.platform, "build_platform": job.build_platform, **known}
         self.given = {self.key(name): Value(self.notation.format(name), text) for name, text in stated.items()}
         self.given |= {self.key(name): literal(text) for name, text in keys.items()}
-        self._varying = {self.key(name) for python in job.pythons for name in python}
+        self._varying = {self.key(name) for name in job.values if name not in job.variant}
 
     def key(self, name: str) -> str:
         return name
