@@ -27,6 +27,8 @@ BASH = [
     (CMAKE, f"show '-D{CMAKE}=75;80'"),
     (CMAKE, f'words=( "{CMAKE}=${{LIST}}" ); show "${{words[@]}}"'),
     (CMAKE, f'ARGS="\n  -D{CMAKE}=75;80\n"; show $ARGS'),
+    (CMAKE, "CMAKE_ARGS=; COPY=$CMAKE_ARGS; show $COPY"),
+    (CMAKE, "show ${CMAKE_ARGS:-}"),
     ("CUDAARCHS", 'show CUDAARCHS="${CUDAARCHS};90"'),
     ("NVCC_GENCODE", 'show NVCC_GENCODE="-gencode arch=compute_75,code=sm_75"'),
     ("GPU_TARGET", "show -DGPU_TARGET=$LIST"),
@@ -48,6 +50,7 @@ def test_bash_gets_the_list_as_one_word_however_it_was_quoted(chosen):
         (f'set "{TORCH}=%CF_{TORCH}%"', f'set "{TORCH}=8.6;9.0+PTX"'),
         ('set "CUDAARCHS=%CUDAARCHS%;90-virtual"', 'set "CUDAARCHS=86-real;90"'),
         (f"cmake -D{CMAKE}:STRING=!LIST! -DA=1 ^", f"cmake -D{CMAKE}:STRING=86-real;90 -DA=1 ^"),
+        ("cmake %CMAKE_ARGS% ..", f"cmake %CMAKE_ARGS% -D{CMAKE}=86-real;90 .."),
         (f'set "{TORCH}=" & set "A=1"', None),
         (f'set "CF_{TORCH}=@placeholder@"', None),
     ],
@@ -84,7 +87,9 @@ VARIANTS = "".join(
 SOURCE = {
     "source/one.cu": "__global__ void one(float *x) { *x = 1; }\nvoid run(float *x) { one<<<1, 1>>>(x); }\n",
     "source/CMakeLists.txt": (
-        "cmake_minimum_required(VERSION 3.24)\nproject(kernels CUDA)\nadd_library(one SHARED one.cu)\n"
+        "cmake_minimum_required(VERSION 3.24)\n"
+        f"if(OWN_DEFAULT AND NOT DEFINED {CMAKE})\n  set({CMAKE} 75)\nendif()\n"
+        "project(kernels CUDA)\nadd_library(one SHARED one.cu)\n"
         'if(OWN_LIST)\n  set_target_properties(one PROPERTIES CUDA_ARCHITECTURES "86-real;89-real")\nendif()\n'
         "install(TARGETS one)\n"
     ),
@@ -108,6 +113,7 @@ about:
   license: MIT
 """
 COMPILE = "cmake -GNinja -B build ${CMAKE_ARGS} OPTIONS && cmake --build build --target install"
+WITHOUT_CMAKE_ARGS = COMPILE.replace("${CMAKE_ARGS} OPTIONS", "--install-prefix ${PREFIX}")
 TORCH_LIST_ARRIVED = f'test "${{{TORCH}}}" = "8.6;9.0+PTX"'
 
 
@@ -121,11 +127,12 @@ INLINE = f"  script:\n    - {TORCH_LIST_ARRIVED}\n    - COMPILE"
 SCRIPT = f'export {TORCH}="${{CF_{TORCH}}}"\n{TORCH_LIST_ARRIVED}\nOWN="75;80"\n'
 SCRIPT += COMPILE.replace("OPTIONS", f'-D{CMAKE}="${{OWN}}"')
 RECIPES = {
-    "no list": ("meta.yaml", INLINE),
+    "no list": ("meta.yaml", INLINE.replace("COMPILE", WITHOUT_CMAKE_ARGS)),
+    "the project's default": ("meta.yaml", INLINE, "-DOWN_DEFAULT=ON"),
     "inline": ("meta.yaml", f"  script_env:\n    - {TORCH}=7.5;8.0\n{INLINE}", f"-D{CMAKE}=all"),
     "file": ("meta.yaml", "  number: 0", "", {"recipe/build.sh": SCRIPT}),
-    "v1, no list": ("recipe.yaml", INLINE),
-    "v1, env": ("recipe.yaml", "  script:\n    content: COMPILE\n    env:\n      CUDAARCHS: 75;80"),
+    "v1, no list": ("recipe.yaml", INLINE.replace("COMPILE", WITHOUT_CMAKE_ARGS)),
+    "v1, env": ("recipe.yaml", f"  script:\n    content: {WITHOUT_CMAKE_ARGS}\n    env:\n      CUDAARCHS: 75;80"),
     "v1, file": ("recipe.yaml", "  script: compile", "", {"recipe/compile.sh": SCRIPT}),
 }
 

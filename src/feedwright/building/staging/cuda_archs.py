@@ -48,7 +48,7 @@ def doubt_about(packages: Sequence[Package]) -> str:
 
 
 def with_archs(text: str, chosen: Sequence[Arch], *, is_bash: bool) -> str:
-    """The script or recipe with `chosen` as the value of each assignment, whatever it was made of."""
+    """The script or recipe with `chosen` as the value of each assignment, and at the end of CMAKE_ARGS."""
 
     def assignment(found: re.Match[str]) -> str:
         value, quote = format_archs(chosen, found["name"]), found["quote"] or ""
@@ -60,7 +60,13 @@ def with_archs(text: str, chosen: Sequence[Arch], *, is_bash: bool) -> str:
             value = f"${{NEVER_SET-{value}}}"
         return f"{found['name']}{found['type'] or ''}={quote}{value}{quote}"
 
-    return _ASSIGNMENT.sub(assignment, text)
+    edited = _ASSIGNMENT.sub(assignment, text)
+    # A project that picks a list of its own unless one is defined, as LightGBM does, never sees CUDAARCHS.
+    # The compilers' activation would overwrite a preset CMAKE_ARGS, so the option is added where that is read.
+    option = f"-DCMAKE_CUDA_ARCHITECTURES={format_archs(chosen, 'CMAKE_CUDA_ARCHITECTURES')}"
+    if is_bash:
+        return re.sub(r"\$CMAKE_ARGS\b|\$\{CMAKE_ARGS(:?-)?\}", f"${{CMAKE_ARGS+$CMAKE_ARGS {option}}}", edited)
+    return re.sub(r"([%!])CMAKE_ARGS\1", rf"\g<0> {option}", edited)
 
 
 def _preset_in_v1(file: Path, variables: Mapping[str, str]) -> None:
