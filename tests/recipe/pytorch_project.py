@@ -1,12 +1,14 @@
 """This repository's recipe, and copies of it to change."""
 
 import shutil
+import subprocess
 from dataclasses import replace
 from functools import cache
 
 from support import ROOT
 
 from feedwright.project import Project
+from feedwright.system.conda_build import engine_environment
 
 SHA256_2_14_1 = "d0ebad9ca4219959b29b7ad9ab6469fe49a3d668f8b5a62dd115f02f3a914447"
 
@@ -16,6 +18,12 @@ def copy_to(folder):
         shutil.copytree(ROOT / name, folder / name)
     shutil.copy(ROOT / "conda_build_config.yaml", folder)
     return folder
+
+
+def run(*command, cwd, **env):
+    done = subprocess.run(command, cwd=cwd, env=engine_environment() | env, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
+    return done.stdout
 
 
 def edit(path, old, new):

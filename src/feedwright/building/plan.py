@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from feedwright.building.environments.macos_sdk import with_sdk
 from feedwright.building.options import BuildOptions
 from feedwright.errors import InputError, MachineError
 from feedwright.events import Reporter, silent
@@ -60,7 +61,7 @@ def plan(project: Project, options: BuildOptions, report: Reporter = silent, *, 
     """With `here`, only jobs that this machine can build."""
     jobs = project.resolve(options.globs, report)
     if here:
-        jobs = _buildable(jobs)
+        jobs = [with_sdk(one) for one in _buildable(jobs)]
     if options.pythons:
         jobs = _narrowed(jobs, options.pythons)
     chosen = (

@@ -67,6 +67,7 @@ def _run(work: Work, records: Records, title: str, package: Path, stated: dict[s
     prefix = Path(padded[:_PREFIX_LENGTH])
     log = work.log.with_name(f"{work.job.id}.{package.name.removesuffix('.conda').removesuffix('.tar.bz2')}.log")
     variables = {**work.passed_variables, **stated, "CPU_COUNT": str(work.cpu_count)}
+    variables |= {name: value for name, value in work.job.variant.items() if name == "CONDA_BUILD_SYSROOT"}
     info = package / "info" if package.is_dir() else scratch / "info"
     kept = Prefixes(work.run.project.root)
     while True:
