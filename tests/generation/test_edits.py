@@ -1,11 +1,12 @@
 import io
+import os
 import re
 import shutil
 
 import pytest
 from handwritten.feedstock import ARM, CUDA, edit, feedstock, line_of
 from ruamel.yaml import YAML
-from support import feedwright
+from support import feedwright, write
 
 from feedwright.adoption import adopt
 from feedwright.errors import EditsError
@@ -102,9 +103,25 @@ def test_a_script_that_bash_cannot_read_is_written_again(recipe):
     assert script.read_bytes() == clean
 
 
-def test_a_file_that_a_step_names_beside_itself_goes_into_a_complete_folder(recipe, tmp_path):
-    step = sorted(recipe.glob("steps/*.sh"))[0]
-    step.write_text(f'{step.read_text()}cmake -P "$RECIPE_DIR/steps/fix.cmake"\n')
-    step.with_name("fix.cmake").touch()
-    regenerate(recipe, out=tmp_path / "out")
-    assert (tmp_path / "out/steps/fix.cmake").exists()
+def test_a_complete_folder_is_a_project_with_current_files(recipe, tmp_path):
+    write(recipe, {"steps/fix.cmake": "", "tool.sh": "", "__pycache__/model.pyc": "", ".hidden": ""})
+    (recipe / "tool.sh").chmod(0o755)
+    out = recipe / "exported"
+    regenerate(recipe, out=out)
+    assert not regenerate(recipe, out=out).changed
+    assert {"model.py", "steps/fix.cmake", "patches/0001-probe.patch"} <= set(regenerate(recipe, out=out).files)
+    assert not {"exported", "__pycache__", ".hidden"} & {path.name for path in out.iterdir()}
+    assert os.access(out / "tool.sh", os.X_OK)
+    assert not regenerate(out, check=True).changed
+
+
+def test_a_complete_folder_loses_its_old_files_and_keeps_its_edits(recipe, tmp_path):
+    out = regenerate(recipe, out=tmp_path / "out").folder
+    (recipe / "README.md").unlink()
+    assert regenerate(recipe, out=out).changed == ("README.md",)
+    assert not (out / "README.md").exists()
+    edit(out / "meta.yaml", '"1.2.0"', '"1.3.0"')
+    with pytest.raises(EditsError):
+        regenerate(recipe, out=out)
+    regenerate(recipe, out=out, format="v1", discard_edits=True)
+    assert Project.open(out).format == "v1"

@@ -20,7 +20,7 @@ _SHOWN_LINES = 40
 
 
 def on_disk(project: Project, names: Iterable[str]) -> dict[str, str]:
-    """Those of these files, and of the ones that were generated before, that are there."""
+    """Returns the text of each file that exists, among these and the ones that were generated before."""
     wanted = {*names, *read_lock(project.recipe_dir).generated, project.meta_file.name}
     return {path.name: read_text(path) for path in sorted(project.recipe_dir.iterdir()) if path.name in wanted}
 
@@ -55,13 +55,18 @@ def refuse_edits(project: Project, fresh: Mapping[str, str], report: Reporter = 
     raise EditsError(
         f"{', '.join(edited)} {'was' if len(edited) == 1 else 'were'} edited by hand",
         Place(str(project.recipe_dir / first), shown[0][1] if shown else None),
-        details=["- from the model, + on disk:", *_some([f"  {n}:{at}: {line}" for n, at, line in shown]), *effect],
+        details=[
+            "- from the model, + on disk:",
+            *_shortened([f"  {n}:{at}: {line}" for n, at, line in shown]),
+            *effect,
+        ],
         hint="move the edit into the model, or drop it with `feedwright generate --discard-edits`",
     )
 
 
-def _some(lines: list[str]) -> list[str]:
-    return [*lines[:_SHOWN_LINES], *[f"  and {len(lines) - _SHOWN_LINES} more"] * (len(lines) > _SHOWN_LINES)]
+def _shortened(lines: list[str]) -> list[str]:
+    hidden = len(lines) - _SHOWN_LINES
+    return [*lines[:_SHOWN_LINES], f"  and {hidden} more"] if hidden > 0 else lines
 
 
 def _differing(name: str, ours: str, theirs: str) -> Iterator[tuple[int, str]]:
@@ -75,7 +80,7 @@ def _differing(name: str, ours: str, theirs: str) -> Iterator[tuple[int, str]]:
 
 
 def _meaning(project: Project, report: Reporter) -> "Comparison | None":
-    """From the model to the files on disk."""
+    """Compares the model with the files on disk, by what they build."""
     from feedwright.comparison import compare
     from feedwright.comparison.views import handwritten_views, views_of
 
@@ -92,7 +97,7 @@ def _effect(found: "Comparison") -> Iterator[str]:
 
 
 def _is_covered(name: str, text: str, fresh: str) -> bool:
-    """Whether the model gives each line too, whatever its position, quoting and spelling of conditions."""
+    """Says whether the model gives each line too, whatever its position, quoting and spelling of conditions."""
 
     def gist(lines: list[str]) -> set[str]:
         return {re.sub(r"""\s#\s*\[.*|["'{}\s]""", "", line) for line in lines if line.strip()}

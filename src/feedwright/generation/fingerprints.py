@@ -2,8 +2,12 @@
 
 import hashlib
 import re
+from collections.abc import Mapping
 
 from feedwright.emit import RECIPE_FILES
+from feedwright.events import Reporter
+from feedwright.project import Project
+from feedwright.project.generation_record import Lock
 from feedwright.project.release import owned_lines
 
 _SPACING = re.compile(r""" ("[^"]*"|'[^']*') | \s+ """, re.VERBOSE)
@@ -13,7 +17,7 @@ _OWNED = "<owned>"
 
 
 def significant_lines(name: str, text: str) -> list[tuple[int, str]]:
-    """Each line with its number. In a recipe they are evenly spaced, and a line that a bot folded is whole again."""
+    """Returns each line with its number. A recipe's lines are spaced evenly, and those that a bot folded are joined."""
     if name not in RECIPE_FILES.values():
         return list(enumerate(text.splitlines(), 1))
     lines: list[tuple[int, int, str]] = []
@@ -33,7 +37,7 @@ def significant_lines(name: str, text: str) -> list[tuple[int, str]]:
 
 
 def _respelled(words: str) -> str:
-    """A bot writes the escapes of a quoted value in its own way."""
+    """Gives spaces and escapes one spelling, since a bot writes them in its own way."""
 
     def escape(found: re.Match[str]) -> str:
         return repr(chr(int(found[1], 16)))[1:-1] if found[1] else found[2] or found[0]
@@ -48,7 +52,7 @@ def same_but_for_spacing(name: str, one: str, other: str) -> bool:
 
 
 def unowned_lines(name: str, text: str) -> list[str]:
-    """With the values taken out that `generate` reads and writes back. A second version or checksum is not one."""
+    """Returns the lines without the values that `generate` carries over. A second version or checksum stays in."""
     if name not in RECIPE_FILES.values():
         return text.splitlines()
     lines, read = text.split("\n"), {}
@@ -67,8 +71,16 @@ def fingerprint(name: str, text: str) -> str:
     return hashlib.sha256("\n".join(unowned_lines(name, text)).encode()).hexdigest()
 
 
+def lock_for(project: Project, texts: Mapping[str, str], report: Reporter) -> Lock:
+    """Returns the record that goes beside these generated files."""
+    return Lock(
+        {name: fingerprint(name, text) for name, text in texts.items()},
+        [project.inherited_series(source, report) for source in project.inherits],
+    )
+
+
 def is_seed(name: str, text: str) -> bool:
-    """A recipe that states only what it owns has nothing to lose."""
+    """Says whether a recipe states only its version, build number, source and maintainers, so has nothing to lose."""
     stated = re.compile(rf"""{_OWNED}( -?%\}})?$|^\s*(version|number|sha256): ["']?\$?\{{\{{ ?\w+ ?\}}\}}["']?$""")
     return name in RECIPE_FILES.values() and all(
         line in _SECTIONS or stated.search(line) for line in unowned_lines(name, text)

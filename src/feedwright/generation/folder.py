@@ -4,18 +4,22 @@ import hashlib
 import os
 import re
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from feedwright.emit import RECIPE_FILES
 from feedwright.errors import EditsError, InputError, Place
 from feedwright.events import Reporter
 from feedwright.generation.edits import refuse_edits
+from feedwright.generation.feedstock import keeping_feedstock_facts, warn_of_ignored
+from feedwright.generation.fingerprints import lock_for
+from feedwright.model.recipe import Release
 from feedwright.project import Project
 from feedwright.project.generated import render
-from feedwright.project.generation_record import LOCK_NAME, Lock, read_lock
+from feedwright.project.generation_record import LOCK_NAME, read_lock
+from feedwright.project.inherited import is_feedstock
+from feedwright.project.project import PATCH_FOLDERS
 from feedwright.system import stored
 from feedwright.system.files import copy_folder, read_text, remove, sha256_of, write_files
 
@@ -53,43 +57,71 @@ def write_recipe(project: Project, folder: Path, texts: Mapping[str, str]) -> No
 def generate_folder(
     project: Project, out: Path, format: str | None, check: bool, discard: bool, report: Reporter
 ) -> Generated:
-    from feedwright.patchfiles.conda_build import for_conda_build
-
-    if project.root.is_relative_to(out.resolve()):
+    """Writes a folder that a stock tool builds as it is, and that is a project with a model in its own right."""
+    if project.root.is_relative_to(out):
         raise InputError("--out must not be the project's folder, or one above it", Place(str(out)))
     if not discard:
         refuse_edits(project, render(project), report)
     project.fetch_inherited(report)
-    flat = project.flat
-    if flat.release.path:
-        moved = Path(os.path.relpath(project.recipe_dir / flat.release.path, out.resolve())).as_posix()
-        flat = replace(flat, release=replace(flat.release, path=moved))
-    texts = render(project, format, flat=flat, complete=True)
-    with TemporaryDirectory() as scratch:
-        draft = Path(scratch, "recipe")
-        write_recipe(project, draft, texts)
-        contents = {
-            path.relative_to(draft).as_posix(): path.read_bytes() for path in draft.rglob("*") if path.is_file()
-        }
-        programs = [name for name in contents if os.access(draft / name, os.X_OK)]
-    for name, file in (project.locate_patch(entry.value) for entry in flat.patches):
-        contents[name] = for_conda_build(Path(file).read_bytes())
+    texts = render(project, format, flat=replace(project.flat, release=_release_in(out, project)), complete=True)
+    copied = _copied_files(project, out)
+    contents = {name: file.read_bytes() for name, file in copied.items()} | _repaired_patches(project)
+    contents |= {name: encoded(name, text) for name, text in texts.items()}
+    before, lock = read_lock(out), lock_for(project, texts, report)
+    known = before.exported or before.generated
     for path in project.variant_files[-1:]:
-        contents[path.name] = read_text(path).encode()
-    known = read_lock(out).generated
-    digests = {name: hashlib.sha256(content).hexdigest() for name, content in sorted(contents.items())}
-    present = {name: sha256_of(out / name) for name in {**known, **digests} if (out / name).is_file()}
-    changed = [name for name in {**digests, **known} if present.get(name) != digests.get(name)]
+        if is_feedstock(out):  # its own variant file is laid over conda-forge's pinning, which ours need not fit
+            known.pop(path.name, None)
+        else:
+            contents[path.name] = read_text(path).encode()
+    lock.exported = {name: hashlib.sha256(content).hexdigest() for name, content in sorted(contents.items())}
+    names = dict.fromkeys([*lock.exported, *known, *RECIPE_FILES.values()])
+    present = {name: sha256_of(out / name) for name in names if (out / name).is_file()}
+    changed = [name for name in names if present.get(name) != lock.exported.get(name)]
     if not check:
         for name in changed:
             if name in present and present[name] != known.get(name) and not discard:
                 hint = "choose another folder, or overwrite it with --discard-edits"
                 raise EditsError("this file was not generated, or was edited since", Place(str(out / name)), hint=hint)
         written = {out / name: contents[name] for name in changed if name in contents}
-        write_files({out / LOCK_NAME: stored.encode(Lock(digests)), **written})
+        write_files({out / LOCK_NAME: stored.encode(lock), **written})
         for name in changed:
-            if name in programs:
+            if name in copied and os.access(copied[name], os.X_OK):
                 (out / name).chmod(0o755)
-            elif name not in contents and (out / name).resolve().is_relative_to(out.resolve()):
+            elif name not in contents and (out / name).resolve().is_relative_to(out):
                 remove(out / name)
-    return Generated(out, tuple(digests), tuple(changed))
+        warn_of_ignored(out, contents, report)
+    return Generated(out, tuple(lock.exported), tuple(changed))
+
+
+def _release_in(out: Path, project: Project) -> Release:
+    """Returns the project's release as that folder must state it."""
+    release = project.release
+    if release.path:
+        release = replace(release, path=Path(os.path.relpath(project.recipe_dir / release.path, out)).as_posix())
+    return keeping_feedstock_facts(release, out)
+
+
+def _copied_files(project: Project, out: Path) -> dict[str, Path]:
+    """Returns the model, the patches and the files beside them, by their names in the complete folder."""
+    generated = (LOCK_NAME, *RECIPE_FILES.values(), *read_lock(project.recipe_dir).generated)
+    left_out = {out, project.root / "output", *project.variant_files}
+    left_out |= {project.recipe_dir / name for name in (*generated, "inherited")}
+    tops = [path for path in project.recipe_dir.iterdir() if not path.name.startswith(".")]
+
+    def files_in(path: Path) -> Iterator[Path]:
+        if path not in left_out and path.name not in ("__pycache__", ".gitignore"):
+            yield from (file for child in path.iterdir() for file in files_in(child)) if path.is_dir() else [path]
+
+    tops += [project.recipe_dir / source.folder for source in project.inherits]
+    found = [(project.recipe_dir, file) for top in tops for file in files_in(top)]
+    found += [(project.patch_root, file) for name in PATCH_FOLDERS for file in files_in(project.patch_root / name)]
+    return {file.relative_to(base).as_posix(): file for base, file in found if file.is_file()}
+
+
+def _repaired_patches(project: Project) -> dict[str, bytes]:
+    """Returns the project's own patches as conda-build takes them. It has taken the inherited ones before."""
+    from feedwright.patchfiles.conda_build import for_conda_build
+
+    own = (project.locate_patch(entry.value) for entry in project.flat.patches if not entry.value.inherited)
+    return {name: for_conda_build(Path(file).read_bytes()) for name, file in own}

@@ -28,6 +28,8 @@ class Lock(stored.Stored):
     generated: dict[str, str] = msgspec.field(default_factory=dict)
     """A digest of each generated file, by which a hand edit is told from a change of the model."""
     inherited: list[InheritedSeries] = msgspec.field(default_factory=list)
+    exported: dict[str, str] | msgspec.UnsetType = msgspec.UNSET
+    """`generate --out` notes the sha256 of each file that it wrote, so that a later run overwrites only its own."""
 
 
 def read_lock(recipe_dir: Path) -> Lock:

@@ -8,7 +8,10 @@ from feedwright.events import Reporter
 from feedwright.model.recipe import Inherit
 from feedwright.model.selectors import SELECTOR
 from feedwright.project.generation_record import InheritedFile, InheritedSeries
-from feedwright.system.files import read_text, sha256_of, write_files
+from feedwright.system.files import read_text, remove, sha256_of, write_files
+
+_STAMP = ".package-sha256"
+"""This file names the package that a folder came from, so that a new pin is not taken for an edit."""
 
 
 def _published_recipe(source: Inherit, report: Reporter) -> Path:
@@ -41,17 +44,39 @@ def read_series(source: Inherit, report: Reporter) -> InheritedSeries:
     return InheritedSeries(source.name, source.version, source.build, source.sha256, patches, licenses)
 
 
+def is_feedstock(recipe_dir: Path) -> bool:
+    """Says whether conda-forge's CI builds this folder, as git holds it and without feedwright."""
+    marks = (recipe_dir.parent / name for name in ("conda-forge.yml", ".ci_support"))
+    return recipe_dir.name == "recipe" and any(map(Path.exists, marks))
+
+
+def outdated(source: Inherit, series: InheritedSeries, recipe_dir: Path) -> list[Path]:
+    """Returns the files that `unpack` would write or remove. It raises if an unpacked patch was edited."""
+    folder = recipe_dir / source.folder
+    files = {folder / one.path: one.sha256 for one in (*series.patches, *series.licenses)}
+    stamp = folder / _STAMP
+    if not stamp.exists() or stamp.read_text().strip() != source.sha256:
+        return [stamp, *files]
+    for file, sha256 in files.items():
+        if file.exists() and sha256_of(file) != sha256:
+            hint = "make the change in a patch of your own, then delete this file to get the original back"
+            raise EditsError("an inherited patch was edited", Place(str(file)), hint=hint)
+    found = [file for file in (*files, folder / ".gitattributes") if not file.exists()]
+    if is_feedstock(recipe_dir) and (folder / ".gitignore").exists():
+        found.append(folder / ".gitignore")
+    return found
+
+
 def unpack(source: Inherit, series: InheritedSeries, recipe_dir: Path, report: Reporter) -> None:
-    """Puts the patches where the generated meta.yaml names them."""
-    stamp = recipe_dir / source.folder / ".package-sha256"
-    files = {recipe_dir / source.folder / patch.path: patch for patch in (*series.patches, *series.licenses)}
-    if stamp.exists() and stamp.read_text() == source.sha256:
-        for file, patch in files.items():
-            if file.exists() and sha256_of(file) != patch.sha256:
-                hint = "make the change in a patch of your own, then delete this file to get the original back"
-                raise EditsError("an inherited patch was edited", Place(str(file)), hint=hint)
-        if all(file.exists() for file in files):
-            return
-    recipe = _published_recipe(source, report)
-    contents = {file: (recipe / patch.path).read_bytes() for file, patch in files.items()}
-    write_files({stamp: source.sha256.encode(), stamp.with_name(".gitignore"): b"*\n", **contents})
+    """Puts the patches where the generated recipe names them. A feedstock commits them; elsewhere git ignores them."""
+    if not outdated(source, series, recipe_dir):
+        return
+    folder, published = recipe_dir / source.folder, _published_recipe(source, report)
+    contents = {folder / one.path: (published / one.path).read_bytes() for one in (*series.patches, *series.licenses)}
+    contents[folder / _STAMP] = source.sha256.encode()
+    contents[folder / ".gitattributes"] = b"* -text\n"  # other line ends would look like an edit
+    if is_feedstock(recipe_dir):
+        remove(folder / ".gitignore")
+    else:
+        contents[folder / ".gitignore"] = b"*\n"
+    write_files(contents)
