@@ -11,7 +11,7 @@ import conda_package_handling.api
 from conda_build import build, create_test, metadata, render, utils
 from conda_build.config import CondaPkgFormat, Config
 
-from . import hooks, listings, many_files, speedups
+from . import allowlists, hooks, listings, many_files, speedups
 from .link import Link
 
 _PER_PYTHON = ("python", "numpy", "python_impl", "is_python_min", "is_freethreading", "zip_keys")
@@ -88,6 +88,7 @@ def _build(ask: Link) -> None:
     )
     speedups.apply()
     build.UnicodeDammit = metadata.UnicodeDammit
+    allowlists.honour_in_builds()
     listings.apply()
     many_files.apply()
     hooks.install(ask, config)

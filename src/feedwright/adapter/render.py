@@ -18,7 +18,7 @@ from typing import Any
 
 from conda_build import api, jinja_context, metadata, source, utils, variants
 
-from . import speedups, tracing
+from . import allowlists, speedups, tracing
 
 _PINS: list[dict[str, Any]] = []
 _PIN = re.compile(r"==0\.0pin(\d+)")
@@ -172,7 +172,7 @@ def _output(meta: Any) -> dict[str, Any]:
         "variant": {key: value for key, value in meta.config.variant.items() if isinstance(value, str)},
         "keys": sorted(meta.get_used_vars()),
         "top_level": not meta.is_output,
-        "lists": lists,
+        "lists": allowlists.under_one_name(lists),
         "reached": trace.reached,
     }
 

@@ -16,7 +16,7 @@ from feedwright.adoption.scripts import read_scripts
 from feedwright.adoption.template import Template
 from feedwright.adoption.values import Piece
 from feedwright.model import conditions as c
-from feedwright.model.flat import LISTS
+from feedwright.model.flat import ALLOWLISTS, LISTS
 from feedwright.project import Project
 
 _ABOUT = ("home", "dev_url", "doc_url", "summary", "description", "license", "license_family")
@@ -110,7 +110,7 @@ class ModelText:
             reuses=core if self.scripts.backend and draft.name == "pytorch" else None,
             string=string,
             options=code.Group("{", tuple(options), "}") if options else None,
-            **{name: field(section, name) for section in ("requirements", "build") for name in LISTS[section]},
+            **{ALLOWLISTS.get(n, n): field(part, n) for part in ("requirements", "build") for n in LISTS[part]},
             steps=listed(nested(steps)),
             test=test if test.parts else None,
         )

@@ -9,9 +9,9 @@ from feedwright.adoption.template import Node, Template
 from feedwright.adoption.values import Piece, spread
 from feedwright.errors import InputError, Place
 from feedwright.model import conditions as c
-from feedwright.model.flat import LISTS
+from feedwright.model.flat import ALLOWLISTS, LISTS
 
-_NOT_OPTIONS = ("number", "string", "skip", "script", *LISTS["build"])
+_NOT_OPTIONS = ("number", "string", "skip", "script", *LISTS["build"], *ALLOWLISTS.values())
 
 
 @dataclass
@@ -62,6 +62,8 @@ def read_outputs(template: Template) -> list[Draft]:
     drafts += [Draft([name], []) for name in waiting]
     for draft in drafts:
         draft.lists = {(section, name): draft.values(section, name) for section in LISTS for name in LISTS[section]}
+        for old, new in ALLOWLISTS.items():
+            draft.lists["build", old] = draft.values("build", new) or draft.lists["build", old]
         draft.lists["requirements", "run"] += draft.values("requirements")
         draft.lists["build", "run_exports"] += draft.values("build", "run_exports", "weak") + draft.values(
             "run_exports"

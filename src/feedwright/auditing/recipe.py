@@ -18,7 +18,7 @@ class Recipe:
         self._text = next((texts[name] for name in RECIPE_FILES if name in texts), "")
 
     def allows_missing(self, library: str, user: str) -> bool:
-        patterns = self._list("build", "missing_dso_whitelist")
+        patterns = self._list("build", "missing_dso_allowlist") or self._list("build", "missing_dso_whitelist")
         patterns += self._list("recipe", "build", "dynamic_linking", "missing_dso_allowlist")
         name = library.rpartition("/")[2].lower()
         # conda-build matches against a place such as $RPATH/NAME, so the last part of a pattern is what counts.
@@ -30,7 +30,7 @@ class Recipe:
         return any(fnmatchcase(user, pattern) for pattern in self._list("build", "overlinking_ignore_patterns"))
 
     def allows_run_path(self, folder: str) -> bool:
-        patterns = self._list("build", "runpath_whitelist")
+        patterns = self._list("build", "runpath_allowlist") or self._list("build", "runpath_whitelist")
         patterns += self._list("recipe", "build", "dynamic_linking", "rpath_allowlist")
         return any(fnmatchcase(folder, pattern) or folder == pattern.rstrip("/*") for pattern in patterns)
 

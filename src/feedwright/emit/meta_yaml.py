@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
-from feedwright.emit.common import Inputs, Reasons, by_shell, document, heading, indent, rows, section
+from feedwright.emit.common import Inputs, Reasons, by_shell, comment, document, heading, indent, rows, section
 from feedwright.emit.scalars import scalar
 from feedwright.errors import ModelError, Place
 from feedwright.model import conditions as c
 from feedwright.model import text as t
-from feedwright.model.flat import LISTS, FlatOutput, FlatPytest, FlatRecipe
+from feedwright.model.flat import ALLOWLISTS, LISTS, FlatOutput, FlatPytest, FlatRecipe
 from feedwright.model.items import Entry
 from feedwright.model.names import unix, win
 from feedwright.model.recipe import ABOUT_FIELDS
@@ -92,6 +92,18 @@ def _pytest(entry: Entry[FlatPytest]) -> Iterator[str]:
     yield _selected(f"- {_text(f'{start} {run.options}'.strip(), entry.place)}", entry.condition)
 
 
+def _allowlist(old_key: str, items: list[str], linted: bool) -> list[str]:
+    """Writes the list under both of its keys. conda-build passes over the one that it does not know."""
+    if not items:
+        return []
+    both = [*section(ALLOWLISTS[old_key], items), *section(old_key, items)]
+    why = "conda-build reads the first key from 26.5, and the second until 27.3."
+    if not linted:
+        return [*comment(why), *both]
+    why += " The condition always holds, but not for conda-smithy's linter, which may know only one of the two."
+    return [*comment(why), "{% if unix or win %}", *both, "{% endif %}"]
+
+
 def _sections(output: FlatOutput, flat: FlatRecipe, build: list[str]) -> Iterator[list[str]]:
     options = output.declared.value.options
     build = [*build, *_lines(output.strings, "string: ")]
@@ -101,7 +113,8 @@ def _sections(output: FlatOutput, flat: FlatRecipe, build: list[str]) -> Iterato
         lines = build if part == "build" else []
         for name in names:
             entries = output.lists.get(f"{part}.{name}", [])
-            lines += section(name, list(_lines(by_shell(entries, flat) if name == "commands" else entries, "- ")))
+            items = list(_lines(by_shell(entries, flat) if name == "commands" else entries, "- "))
+            lines += _allowlist(name, items, output.role == "core") if name in ALLOWLISTS else section(name, items)
         if part == "build" and not lines:  # with no section of its own, an output would get the core's whole
             lines = ["number: {{ build }}"]
         if lines:

@@ -74,6 +74,7 @@ def _options(output: FlatOutput) -> list[str]:
     declared = output.declared.value
     allowed = output.lists.get("build.missing_dso_whitelist", [])
     linking = section("missing_dso_allowlist", listed([e.holding(re.sub(r"^\*/", "**/", e.value)) for e in allowed]))
+    linking += section("rpath_allowlist", listed(output.lists.get("build.runpath_whitelist", [])))
     lines = []
     for key, value in declared.options.items():
         match key:

@@ -15,8 +15,10 @@ from feedwright.model.recipe import ABOUT_FIELDS, Inherit, Output, Patch, Pytest
 from feedwright.model.script import Backend, Conflict, Env, Expect, Flags, OnActivate, Setting, Step
 from feedwright.model.text import KeyValue, Pin, Toolchain, pieces
 
+ALLOWLISTS = {"missing_dso_whitelist": "missing_dso_allowlist", "runpath_whitelist": "runpath_allowlist"}
+"""conda-build reads the new keys from 26.5, and the old ones until 27.3. Our lists are filed under the old ones."""
 LISTS = {
-    "build": ("script_env", "missing_dso_whitelist", "run_exports", "ignore_run_exports", "ignore_run_exports_from"),
+    "build": ("script_env", *ALLOWLISTS, "run_exports", "ignore_run_exports", "ignore_run_exports_from"),
     "requirements": ("build", "host", "run", "run_constrained"),
     "test": ("requires", "imports", "files", "source_files", "commands"),
 }
@@ -166,7 +168,8 @@ def _output(flat: Flattener, declared: Entry[Output], core: Output, recipe: Reci
         owner = output.test if section == "test" else output
         for name in fields if owner else ():
             kinds = str | Pytest if name == "commands" else str
-            entries = flat(getattr(owner, name), kinds, name, Entry(None, place=(owner or output).place))
+            items = [getattr(owner, spelling, ()) for spelling in (name, ALLOWLISTS.get(name)) if spelling]
+            entries = flat(items, kinds, ALLOWLISTS.get(name, name), Entry(None, place=(owner or output).place))
             lists[f"{section}.{name}"] = _commands(flat, entries) if name == "commands" else _distinct(entries)
     if output is core and recipe.anchor_python:
         _anchor(lists, recipe)

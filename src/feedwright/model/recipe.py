@@ -72,7 +72,10 @@ class Output(Part):
     run_exports: "Items[str]" = ()
     ignore_run_exports: "Items[str]" = ()
     ignore_run_exports_from: "Items[str]" = ()
+    missing_dso_allowlist: "Items[str]" = ()
     missing_dso_whitelist: "Items[str]" = ()
+    """This is conda-build's older name for `missing_dso_allowlist`. The entries of both count."""
+    runpath_allowlist: "Items[str]" = ()
     script_env: "Items[str]" = ()
     options: Mapping[str, str | bool] = field(default_factory=dict)
     """Other keys of meta.yaml's `build` section."""

@@ -112,7 +112,10 @@ def _inputs_digest(recipe_dir: Path, text: str) -> str:
     named = (recipe_dir / name for name in re.findall(r"[\w./-]+\.(?:sh|bat)\b", text))
     beside = (path for path in recipe_dir.iterdir() if path.suffix in (".sh", ".bat", ".yaml", ".txt"))
     read = {os.path.relpath(path, recipe_dir): sha256_of(path) for path in {*named, *beside} if path.is_file()}
-    code = [(files("feedwright.adapter") / f"{name}.py").read_bytes() for name in ("render", "tracing", "speedups")]
+    code = [
+        (files("feedwright.adapter") / f"{name}.py").read_bytes()
+        for name in ("render", "tracing", "speedups", "allowlists")
+    ]
     return digest(read, code, CONDA_BUILD.specs)
 
 

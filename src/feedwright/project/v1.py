@@ -27,6 +27,7 @@ _PATHS = {
     "build.ignore_run_exports": ["requirements.ignore_run_exports.by_name"],
     "build.ignore_run_exports_from": ["requirements.ignore_run_exports.from_package"],
     "build.missing_dso_whitelist": ["build.dynamic_linking.missing_dso_allowlist"],
+    "build.runpath_whitelist": ["build.dynamic_linking.rpath_allowlist"],
     "build.script_env": ["build.script.secrets"],
     "test.requires": ["tests.requirements.build", "tests.requirements.run"],
     "test.imports": ["tests.python.imports"],

@@ -29,7 +29,7 @@ def driver_needed_on_import(case: Case) -> Findings:
                     "error",
                     f"{path} needs {library}, so the import fails on a machine with no GPU driver",
                     path,
-                    "open the driver when it is first used; missing_dso_whitelist only hides this",
+                    "open the driver when it is first used; missing_dso_allowlist only hides this",
                 )
             elif (next_one := by_name.get(basename(library).lower())) and next_one not in loaded:
                 loaded.append(next_one)

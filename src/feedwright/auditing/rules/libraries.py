@@ -40,7 +40,7 @@ def missing_library(case: Case) -> Findings:
             fix = "the recipe builds against a distribution's libraries; depend on conda packages instead"
             yield finding("warning", f"{message}; the user's system must", users[0], fix)
         else:
-            fix = "depend on the package that holds it, or list it under missing_dso_whitelist if the system does"
+            fix = "depend on the package that holds it, or list it under missing_dso_allowlist if the system does"
             yield finding("error", message, users[0], fix)
 
 
