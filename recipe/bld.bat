@@ -85,6 +85,39 @@ rem GPU code is most of the package's size
 if not defined _no_cuda set "TORCH_NVCC_FLAGS=-Xfatbin -compress-all"
 
 if defined _cuda_compiler_version_is_13_0 set "TORCH_NVCC_FLAGS=%TORCH_NVCC_FLAGS% -compress-mode=size"
+
+rem more would run these runners out of memory
+if defined _ci_is_github_actions set "_most_jobs=4"
+
+rem steps/count_jobs.bat
+rem Left alone, conda-build gives the number of cores as CPU_COUNT. One compile can take 7 GB with CUDA, and 3 GB without.
+rem The eight numbers are a MEMORYSTATUSEX: its own size comes first, and the bytes of memory second.
+"%PYTHON%" -c "import ctypes, os; status = (ctypes.c_uint64 * 8)(64); ctypes.windll.kernel32.GlobalMemoryStatusEx(status); print(os.cpu_count(), status[1] // 10**9)" > _machine.txt
+if %ERRORLEVEL% neq 0 exit /b 1
+for /f "tokens=1" %%n in (_machine.txt) do set "_cores=%%n"
+if %ERRORLEVEL% neq 0 exit /b 1
+for /f "tokens=2" %%n in (_machine.txt) do set /a "_fitting=%%n / (3 + 4 * USE_CUDA)"
+if %ERRORLEVEL% neq 0 exit /b 1
+del _machine.txt
+if %ERRORLEVEL% neq 0 exit /b 1
+set "_jobs=%_cores%"
+if %ERRORLEVEL% neq 0 exit /b 1
+if defined CPU_COUNT set "_jobs=%CPU_COUNT%"
+if %ERRORLEVEL% neq 0 exit /b 1
+if %_jobs% equ %_cores% if %_fitting% lss %_jobs% set "_jobs=%_fitting%"
+if %ERRORLEVEL% neq 0 exit /b 1
+if not defined _most_jobs set "_most_jobs=%_jobs%"
+if %ERRORLEVEL% neq 0 exit /b 1
+if %_most_jobs% lss %_jobs% set "_jobs=%_most_jobs%"
+if %ERRORLEVEL% neq 0 exit /b 1
+if %_jobs% lss 1 set "_jobs=1"
+if %ERRORLEVEL% neq 0 exit /b 1
+echo compiling with %_jobs% jobs
+if %ERRORLEVEL% neq 0 exit /b 1
+
+rem without it, ninja runs two compilers more than there are cores
+set "MAX_JOBS=%_jobs%"
+
 set "CMAKE_PREFIX_PATH=%LIBRARY_PREFIX%"
 set "libuv_ROOT=%LIBRARY_PREFIX%"
 set "CMAKE_INCLUDE_PATH=%LIBRARY_INC%"
@@ -109,9 +142,6 @@ set "CUDA_CFLAGS=-I%PREFIX%/Library/include -I%BUILD_PREFIX%/Library/include"
 set "CFLAGS=%CFLAGS% %CUDA_CFLAGS%"
 set "CPPFLAGS=%CPPFLAGS% %CUDA_CFLAGS%"
 set "CXXFLAGS=%CXXFLAGS% %CUDA_CFLAGS%"
-
-rem more would run these runners out of memory
-if defined _ci_is_github_actions set "MAX_JOBS=4"
 
 if not defined _no_cuda set "CUDAToolkit_BIN_DIR=%BUILD_PREFIX%/Library/bin"
 if not defined _no_cuda set "CUDAToolkit_ROOT=%LIBRARY_PREFIX%"

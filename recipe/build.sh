@@ -115,6 +115,35 @@ if [[ "${cuda_compiler_version}" != "None" ]]; then
   fi
 fi
 
+# more would run these runners out of memory
+if [[ "${CI}" == "github_actions" ]]; then
+  export _most_jobs="8"
+fi
+
+# steps/count_jobs.sh
+# Left alone, conda-build gives the number of cores as CPU_COUNT. One compile can take 7 GB with CUDA, and 3 GB without.
+cores="$(getconf _NPROCESSORS_ONLN)"
+_jobs="${CPU_COUNT:-${cores}}"
+limits=("${_most_jobs:-${_jobs}}")
+if ((_jobs == cores)); then
+  if [[ "$(uname)" == Darwin ]]; then
+    bytes="$(sysctl -n hw.memsize)"
+  else
+    bytes=$(($(getconf _PHYS_PAGES) * $(getconf PAGE_SIZE)))
+  fi
+  limits+=($((bytes / 1000000000 / (USE_CUDA ? 7 : 3))))
+fi
+# Outside CI, one core stays free. A count below the cores, such as one that fits the memory, leaves one already.
+[[ -n "${CI}" ]] || ((_jobs < cores)) || limits+=($((_jobs - 1)))
+for limit in "${limits[@]}"; do
+  _jobs=$((limit < _jobs ? limit : _jobs))
+done
+_jobs=$((_jobs > 1 ? _jobs : 1))
+echo "compiling with ${_jobs} jobs"
+
+# without it, ninja runs two compilers more than there are cores
+export MAX_JOBS="${_jobs}"
+
 # extensions link against inline functions
 edit_flags CFLAGS drop "-fvisibility-inlines-hidden"
 edit_flags CXXFLAGS drop "-fvisibility-inlines-hidden"
@@ -161,17 +190,6 @@ edit_flags CMAKE_ARGS extend "-DCMAKE_FIND_ROOT_PATH=*" ";${SRC_DIR}"
 
 # a cross build cannot run the probe for BLAS's calling convention
 export PYTORCH_BLAS_USE_CBLAS_DOT="ON"
-
-if [[ "${CI}" == "github_actions" ]]; then
-  # more would run these runners out of memory
-  export MAX_JOBS="8"
-elif [[ "${CI}" == "azure" ]]; then
-  export MAX_JOBS="${CPU_COUNT}"
-else
-  # leaves one core free
-  MAX_JOBS="$((CPU_COUNT > 1 ? CPU_COUNT - 1 : 1))"
-  export MAX_JOBS
-fi
 
 if [[ "${cuda_compiler_version}" != "None" ]]; then
   export USE_CUFILE="1"

@@ -3,7 +3,6 @@
 from feedwright.model import *
 
 blas = Blas(openblas, mkl, accelerate)
-on_github = key("CI").is_("github_actions")
 
 cuda_13 = cuda.version("13.0") | (since("2.14") & cuda.version("13.1", "13.2", "13.3", "13.4"))
 archs = CudaArchs(
@@ -80,12 +79,6 @@ on_unix = [
     Env("CMAKE_LIBRARY_PATH", f"{PREFIX}/lib:{PREFIX}/include:{var('CMAKE_LIBRARY_PATH')}"),
     because("the bundled oneDNN is in the source tree, outside conda's search roots", find_onednn),
     Env("PYTORCH_BLAS_USE_CBLAS_DOT", "ON", why="a cross build cannot run the probe for BLAS's calling convention"),
-    first_match(
-        when(on_github & since("2.14"), Step("fit_jobs_to_memory")),
-        when(on_github, Env("MAX_JOBS", 8), why="more would run these runners out of memory"),
-        when(key("CI").is_("azure"), Env("MAX_JOBS", var("CPU_COUNT"))),
-        Env("MAX_JOBS", bash("$((CPU_COUNT > 1 ? CPU_COUNT - 1 : 1))"), why="leaves one core free"),
-    ),
     Env("USE_CUFILE", cuda),
     when(linux, Env("USE_MKLDNN", 1)),
     when(osx, Env("USE_DISTRIBUTED", 1, why="off by default on macOS, for want of libuv, which we have")),
@@ -120,7 +113,6 @@ on_windows = [
         Env("CUDA_CFLAGS", cuda_includes),
         [Flags(name, add=var("CUDA_CFLAGS")) for name in ("CFLAGS", "CPPFLAGS", "CXXFLAGS")],
     ),
-    when(on_github, Env("MAX_JOBS", 4), why="more would run these runners out of memory"),
     when(cuda, windows_cuda),
     when(
         ~cuda,
@@ -131,6 +123,16 @@ on_windows = [
             switched("", "cuda_compiler", "cuda_compiler_version"),
         ),
     ),
+]
+
+jobs = [
+    when(
+        key("CI").is_("github_actions"),
+        first_match(when(win, Env("_most_jobs", 4)), when(~since("2.14"), Env("_most_jobs", 8))),
+        why="more would run these runners out of memory",
+    ),
+    Step("count_jobs"),
+    Env("MAX_JOBS", var("_jobs"), why="without it, ninja runs two compilers more than there are cores"),
 ]
 
 env = [
@@ -155,6 +157,7 @@ env = [
         Env("TORCH_NVCC_FLAGS", "-Xfatbin -compress-all", why="GPU code is most of the package's size"),
         when(cuda_13, Flags("TORCH_NVCC_FLAGS", add="-compress-mode=size")),
     ),
+    jobs,
     when(unix, on_unix),
     when(win, on_windows),
 ]

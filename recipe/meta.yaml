@@ -62,10 +62,18 @@ build:
   string: cuda{{ cuda_compiler_version | replace('.', '') }}_{{ blas_impl }}_h{{ PKG_HASH }}_{{ build }}  # [cuda_compiler_version != "None"]
   string: cpu_{{ blas_impl }}_h{{ PKG_HASH }}_{{ build }}  # [cuda_compiler_version == "None"]
   detect_binary_files_with_prefix: false
+  # conda-build reads the first key from 26.5, and the second until 27.3. The condition always
+  # holds, but not for conda-smithy's linter, which may know only one of the two.
+  {% if unix or win %}
+  missing_dso_allowlist:
+    # the GPU driver
+    - "*/libcuda.so.*"                    # [linux]
+    - "*/nvcuda.dll"                      # [win]
   missing_dso_whitelist:
     # the GPU driver
     - "*/libcuda.so.*"                    # [linux]
     - "*/nvcuda.dll"                      # [win]
+  {% endif %}
   run_exports:
     - {{ pin_subpackage('libtorch', max_pin='x.x') }}
   ignore_run_exports:

@@ -67,7 +67,7 @@ libtorch = Output(
     run_constrained=[one_device, f"pytorch {VERSION} {device}_{blas.name}_*_{BUILD_NUMBER}", blas.run_constrained],
     run_exports=pin("libtorch", max_pin="x.x"),
     ignore_run_exports=unused_export,
-    missing_dso_whitelist=because("the GPU driver", when(linux, "*/libcuda.so.*"), when(win, "*/nvcuda.dll")),
+    missing_dso_allowlist=because("the GPU driver", when(linux, "*/libcuda.so.*"), when(win, "*/nvcuda.dll")),
     steps=[
         Step("install_core"),
         when(

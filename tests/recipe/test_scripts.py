@@ -8,6 +8,7 @@ import zipfile
 
 import pytest
 from emit.shells import run_bash
+from recipe.facts import exported_at_compile
 from recipe.pytorch_project import at, script_variables, values
 from support import ROOT, published, write
 
@@ -52,6 +53,28 @@ def test_programs_stay_executable_and_no_token_is_left(tmp_path, version):
     build(tmp_path, "libtorch", SMALL, version, CI="github_actions", CPU_COUNT=2)
     assert os.access(tmp_path / "prefix/bin/torch_shm_manager", os.X_OK)
     assert (tmp_path / "work/torch/utils/cpp_extension.py").read_text() == "x86_64-linux"
+
+
+@pytest.mark.parametrize(
+    ("cuda", "gigabytes", "given", "expected"),
+    [
+        (False, 64, {"CPU_COUNT": 16}, 15),
+        (False, 32, {"CPU_COUNT": 16}, 10),
+        (True, 32, {"CPU_COUNT": 16}, 4),
+        (True, 4, {"CPU_COUNT": 16}, 1),
+        (True, 32, {"CPU_COUNT": 4}, 4),  # as `feedwright build` gives it on this machine
+        (True, 32, {"CPU_COUNT": 12}, 12),
+        (False, 64, {"CPU_COUNT": 1}, 1),
+        (False, 64, {"CPU_COUNT": 16, "CI": "azure"}, 16),
+        (False, 64, {"CPU_COUNT": 16, "CI": "github_actions"}, 8),
+        (False, 64, {"CPU_COUNT": 2, "CI": "github_actions"}, 2),
+    ],
+)
+def test_the_job_count_follows_cores_and_memory(tmp_path, cuda, gigabytes, given, expected):
+    machine = f"case $1 in _NPROC*) echo 16;; _PHYS_PAGES) echo {gigabytes}000000;; PAGE_SIZE) echo 1000;; esac"
+    write(tmp_path, {"prefix/bin/getconf": f"#!/bin/sh\n{machine}\n"}).joinpath("prefix/bin/getconf").chmod(0o755)
+    [job] = at().jobs(["linux-64-cuda13.0-mkl" if cuda else "linux-64-cpu-mkl"])
+    assert exported_at_compile(ROOT / "recipe", job, "2.13.0", tmp_path, **given)["MAX_JOBS"] == str(expected)
 
 
 def test_activation_under_set_u(tmp_path):

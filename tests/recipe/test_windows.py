@@ -1,7 +1,9 @@
 """The generated bld.bat under Wine's cmd, with a real python.exe and a stand-in for the compile."""
 
+import os
 import re
 
+import psutil
 import pytest
 from emit.shells import RECORDER, dos, flat_of, needs_wine, recorded, run_cmd, texts_of, windows_python, write_recipe
 from recipe.pytorch_project import at, script_variables
@@ -31,13 +33,13 @@ def run(folder, script, job="win-64-cuda13.0-mkl", name="libtorch", **more):
     places |= {"PREFIX": library.parent, "LIBRARY_PREFIX": library, "BUILD_PREFIX": folder / "tools", "LIB": "lib"}
     places |= {"SP_DIR": folder / "prefix/site", "RECIPE_DIR": folder, "RECORD": folder / "record.json"}
     known = {"PKG_NAME": name, "PKG_VERSION": "2.13.0", "PYTHON": windows_python(), "CI": "github_actions"}
-    return run_cmd(folder / "bld.bat", script_variables(at().jobs([job])[0], **places, **known, **more), folder)
+    return run_cmd(folder / "bld.bat", script_variables(at().jobs([job])[0], **places, **known | more), folder)
 
 
 @pytest.mark.parametrize("job", ["win-64-cpu-mkl", "win-64-cuda12.8-mkl", "win-64-cuda13.0-mkl"])
 def test_the_environment_is_the_published_script_s(tmp_path, job):
     def environment(script):
-        run(tmp_path, script, job, STATUS="1")
+        run(tmp_path, script, job, STATUS="1", CPU_COUNT="1000")
         seen = recorded(tmp_path / "record.json")["environment"]
         (tmp_path / "record.json").unlink()
         return {name: value.strip() for name, value in seen.items() if not name.startswith(("_", "PIP_", "PATH"))}
@@ -46,6 +48,25 @@ def test_the_environment_is_the_published_script_s(tmp_path, job):
     # Wine cannot read remarks inside brackets, and has no sccache. Nor does its `del` accept a missing file.
     theirs = re.sub(r"(?im)^\s*(@?rem\b|sccache|del ).*\n", "", theirs.partition("@REM Clear")[0]) + "%PYTHON% -m pip\n"
     assert environment(render(at())["bld.bat"]) == environment(theirs)
+
+
+def test_the_job_count_follows_cores_and_memory(tmp_path):
+    def count(script, job, **variables):
+        run(tmp_path, script, job, STATUS="1", **{"CI": "", **variables})
+        return int(recorded(tmp_path / "record.json")["environment"]["MAX_JOBS"])
+
+    script, cpu, cuda = render(at())["bld.bat"], "win-64-cpu-mkl", "win-64-cuda13.0-mkl"
+    cores, gigabytes = os.cpu_count(), psutil.virtual_memory().total // 10**9
+    assert count(script, cuda, CPU_COUNT=str(cores)) == max(1, min(cores, gigabytes // 7))
+    # The rest is for a machine with 16 cores and 32 GB.
+    measured = "os.cpu_count(), status[1] // 10**9"
+    large = script.replace(measured, "16, 32")
+    assert count(large, cpu, CPU_COUNT="16") == 10
+    assert count(large, cuda, CPU_COUNT="16") == 4
+    assert count(large, cuda, CPU_COUNT="12") == 12
+    assert count(large, cpu, CPU_COUNT="16", CI="github_actions") == 4
+    assert count(large, cpu, CPU_COUNT="2", CI="github_actions") == 2
+    assert count(script.replace(measured, "16, 4"), cuda) == 1
 
 
 def test_the_files_are_split_and_activation_is_undone(tmp_path):
