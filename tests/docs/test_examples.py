@@ -80,7 +80,14 @@ def test_adopting(tmp_path, lines):
     assert "handover.py" in (tmp_path / "recipe/build.sh").read_text()
 
 
-@runs(*examples("pytorch.md"))
+@runs(*examples("pytorch.md", " generate "))
+def test_moving_into_a_feedstock(tmp_path, lines):
+    copy_model(tmp_path / "feedwright")
+    feedstock = write(copy_feedstock(tmp_path / "pytorch-cpu-feedstock"), {"conda-forge.yml": ""})
+    shell(feedstock, *lines, "feedwright generate --check")
+
+
+@runs(*examples("pytorch.md", " bump "))
 def test_bumping(tmp_path, lines):
     released_project(tmp_path, "v0")
     edit(tmp_path / "recipe/meta.yaml", "version: {{ version }}", 'version: {{ version.replace("-", "") }}')
