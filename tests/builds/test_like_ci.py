@@ -1,6 +1,10 @@
 """A feedstock's job means here what it means in conda-forge's CI."""
 
 import json
+import os
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
 
 import pytest
 from building import build
@@ -71,3 +75,18 @@ def test_a_job_takes_its_own_outputs_and_not_newer_published_ones(tmp_path):
         json.loads((project / "environments.lock").read_text())["jobs"]["linux-64-cpu"]["solves"]
     )
     assert [one["tests"] for one in build(project, "--locked")["outputs"]] == ["none", "passed"]
+
+
+def test_a_mirror_leaves_the_hash_of_a_v1_package_as_it_is(tmp_path):
+    recipe = "package: {name: b, version: '1'}\nbuild: {script: touch $PREFIX/b}\nrequirements: {host: [a]}\n"
+    project = write(tmp_path / "b", {"recipe/recipe.yaml": recipe, "recipe/variants.yaml": "channel_sources: ours\n"})
+    feedwright("-C", write(tmp_path / "a", PLAIN), "build", "--output", tmp_path / "mirror/ours")
+    with ThreadingHTTPServer(
+        ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path / "mirror")
+    ) as server:
+        Thread(target=server.serve_forever, daemon=True).start()
+        write(tmp_path, {".condarc": f"custom_channels:\n  ours: http://127.0.0.1:{server.server_port}\n"})
+        [package] = build(project, env={**os.environ, "CONDARC": str(tmp_path / ".condarc")})["outputs"]
+        server.shutdown()
+    held = {one.path: one.read_whole() for one in members(project / "output" / package["file"])}
+    assert json.loads(held["info/hash_input.json"])["channel_sources"] == "ours"
