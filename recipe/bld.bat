@@ -170,12 +170,13 @@ if %ERRORLEVEL% neq 0 exit /b 1
 
 set "_expected="
 
-rem each of these switches itself off, with only a warning, if its library is not found
-if not defined _on_arm64 set _expected=%_expected% --expect USE_MKLDNN=1
-if not defined _no_cuda set _expected=%_expected% --expect USE_CUDA=1
-if not defined _no_cuda set _expected=%_expected% --expect USE_CUDNN=1
-if not defined _no_cuda set _expected=%_expected% --expect USE_CUSPARSELT=1
-if not defined _no_cuda set _expected=%_expected% --expect USE_MAGMA=1
+rem each of these switches itself off if its library is not found; the build stops only where
+rem published packages are known to have the feature
+if not defined _on_arm64 set _expected=%_expected% --warn-unless USE_MKLDNN=1
+if not defined _no_cuda set _expected=%_expected% --warn-unless USE_CUDA=1
+if not defined _no_cuda set _expected=%_expected% --warn-unless USE_CUDNN=1
+if not defined _no_cuda set _expected=%_expected% --warn-unless USE_CUSPARSELT=1
+if not defined _no_cuda set _expected=%_expected% --warn-unless USE_MAGMA=1
 
 if "%PKG_NAME%"=="libtorch" goto output_1
 if "%PKG_NAME%"=="pytorch" goto output_2

@@ -274,15 +274,21 @@ if [[ "${target_platform}" == linux-* ]]; then
 fi
 
 expected=()
-# each of these switches itself off, with only a warning, if its library is not found
-if [[ "${target_platform}" != *-arm64 ]]; then
+# each of these switches itself off if its library is not found; the build stops only where
+# published packages are known to have the feature
+if [[ "${target_platform}" == linux-* && "${target_platform}" == *-64 ]]; then
   expected+=(--expect "USE_MKLDNN=1")
 fi
-if [[ "${cuda_compiler_version}" != "None" ]]; then
+if [[ ! ("${target_platform}" == linux-* && "${target_platform}" == *-64) && "${target_platform}" != *-arm64 ]]; then
+  expected+=(--warn-unless "USE_MKLDNN=1")
+fi
+if [[ "${cuda_compiler_version}" != "None" && "${target_platform}" == linux-* ]]; then
   expected+=(--expect "USE_CUDA=1")
   expected+=(--expect "USE_CUDNN=1")
-  expected+=(--expect "USE_CUSPARSELT=1")
-  expected+=(--expect "USE_MAGMA=1")
+fi
+if [[ "${cuda_compiler_version}" != "None" ]]; then
+  expected+=(--warn-unless "USE_CUSPARSELT=1")
+  expected+=(--warn-unless "USE_MAGMA=1")
 fi
 
 case "${PKG_NAME}" in

@@ -175,9 +175,13 @@ recipe = Recipe(
         when(linux, Step("fill_cuda_target")),
     ],
     expect=because(
-        "each of these switches itself off, with only a warning, if its library is not found",
-        when(~arm64, Expect("USE_MKLDNN", 1)),
-        when(cuda, Expect("USE_CUDA", 1), Expect("USE_CUDNN", 1), Expect("USE_CUSPARSELT", 1), Expect("USE_MAGMA", 1)),
+        "each of these switches itself off if its library is not found; "
+        "the build stops only where published packages are known to have the feature",
+        when(linux & x86_64, Expect("USE_MKLDNN", 1)),
+        when(~(linux & x86_64) & ~arm64, Expect("USE_MKLDNN", 1, warn=True)),
+        when(cuda & linux, Expect("USE_CUDA", 1), Expect("USE_CUDNN", 1)),
+        when(cuda & win, Expect("USE_CUDA", 1, warn=True), Expect("USE_CUDNN", 1, warn=True)),
+        when(cuda, Expect("USE_CUSPARSELT", 1, warn=True), Expect("USE_MAGMA", 1, warn=True)),
     ),
     candidates=Candidates(url=f"https://download.pytorch.org/source_code/test/pytorch-v{VERSION}.tar.gz"),
     about=About(

@@ -64,9 +64,7 @@ def _diagnose(tree: handover.Tree) -> tuple[handover.Tree, handover.Causes]:
     tree = tree.configure()
     rewritten = {path for path, then in times.items() if handover.mtime(path) != then}
     built = [path for path in built if path in tree.objects]
-    default = tree.ninja((), "-n", "all")
-    objects = list(dict.fromkeys([*built, *(edge.outputs[0] for edge in default if edge.compiles)]))
-    pending = tree.pending(objects, tree.run_generators(tree.pending(built), built))
+    pending = tree.pending(tree.wanted(), tree.run_generators(built, may_compile=False))
     dirty = [edge.outputs[0] for edge in pending if edge.compiles]
     causes = handover.command_causes(before, tree, dirty, {})
     others = [path for path in dirty if before.get(path) == tree.commands[path]]
@@ -87,12 +85,10 @@ def _require_usable(tree: handover.Tree) -> None:
 
 
 def _ignored_flags(tree: handover.Tree) -> Iterator[str]:
-    keys = {"CFLAGS": "C", "CXXFLAGS": "CXX", "CUDAFLAGS": "CUDA", "LDFLAGS": "SHARED_LINKER"}
-    for name, kind in keys.items():
-        if (cached := tree.cache.get(f"CMAKE_{kind}_FLAGS")) is not None:
-            words = [word for word in handover.flag_words(os.environ.get(name, "")) if word not in cached.split()]
-            if words:
-                yield f"{name} holds {' '.join(words)}, which CMake ignores: it reads {name} only for a new cache"
+    for name, key in {name: key for key, name in handover.FLAG_VARIABLES.items() if key in tree.cache}.items():
+        cached = tree.cache[key].split()
+        if words := [word for word in handover.flag_words(os.environ.get(name, "")) if word not in cached]:
+            yield f"{name} holds {' '.join(words)}, which CMake ignores: it reads {name} only for a new cache"
 
 
 @contextmanager

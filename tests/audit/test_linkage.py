@@ -62,8 +62,9 @@ def test_the_recipes_whitelist_is_honoured(judged, recipe):
 
 
 def test_the_driver_may_be_needed_only_by_what_is_loaded_late(judged):
-    late = library("libcaffe2_nvrtc.so", "libcuda.so.1") | whitelist("*/libcuda.so.*")
+    late = library("libcaffe2_nvrtc.so", "libcuda.so.1")
     assert judged(late | library("libtorch_cuda.so")) == []
+    late |= whitelist("*/libcuda.so.*")
     for core in (library("libtorch_cuda.so", "libcuda.so.1"), library("libtorch_cuda.so", "libcaffe2_nvrtc.so")):
         assert kinds(judged(late | core, depends=["__cuda"])) == ["error[driver-needed-on-import]"]
 

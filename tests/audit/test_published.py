@@ -123,6 +123,14 @@ def test_mach_o(judged):
     assert "error[wrong-architecture]" in kinds(judged(files, subdir="osx-64"))
 
 
+def test_rules_that_no_good_pytorch_was_seen_to_pass_only_warn(judged):
+    files = {"lib/libtorch_cpu.dylib": content(MAC, "lib/libcurl.4.dylib")}
+    found = kinds(judged(files, name="libtorch", build="cpu_generic_h0_0", subdir="osx-arm64"))
+    assert {"warning[missing-library]", "warning[blas-flavour]"} <= set(found)
+    assert not [kind for kind in found if kind.startswith("error")]
+    assert "error[wrong-architecture]" in kinds(judged(files, name="libtorch", subdir="osx-64"))
+
+
 def test_universal_mach_o_and_a_java_class():
     thin = content(MAC, "lib/libcurl.4.dylib")
     universal = struct.pack(">7I", 0xCAFEBABE, 1, 0x100000C, 0, 4096, len(thin), 12).ljust(4096, b"\0") + thin

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -80,17 +81,21 @@ class Project:
         env.setdefault("PKG_NAME", "libtiny" if stage == "core" else "tiny")
         return self.run(self.python, handover.__file__, stage, *options, "--", *args, **env)
 
-    def passes(self, *args, **options):
-        """The report, after checking it against ninja's log."""
+    def passes(self, *args, again=0, **options):
+        """The report, after checking it against ninja's log, and that a Python stage compiled `again` core objects."""
         before = self.compiles()
         done = self.stage(*args, **options)
         assert done.returncode == 0, done.stdout
         (line,) = [line for line in done.stdout.splitlines() if line.startswith("handover-report: ")]
         report = json.loads(line.partition(" ")[2])
-        core = [line for line in self.compiles() - before if "/core.dir/" in line]
+        core = [line for line in self.compiles() - before if re.search("/(core|maker).dir/", line)]
         assert report["core_objects_compiled"] == len(core)
-        assert report["stage"] == "core" or not core
+        assert report["stage"] == "core" or len(core) == again
+        assert all(f"warning[handover]: {note}\n" in done.stdout for note in report["notes"])
         return report
+
+    def notes(self, *args, **options):
+        return "\n".join(self.passes(*args, **options)["notes"])
 
     def stops(self, *args, **options):
         """The error, after checking its form, and that nothing was compiled."""

@@ -3,6 +3,7 @@
 import zipfile
 
 import pytest
+from support import CMAKE as TOOLS
 
 CMAKE = """
 set(Protobuf_DIR /opt/protobuf-3.12.4 CACHE PATH "")
@@ -102,12 +103,12 @@ def test_scikit_build_core_is_stopped_between_configuring_and_compiling(project)
 def test_an_undeclared_python_target_is_named(project):
     project.add(CMAKE.replace("bindings", "extension"), FILES)
     project.use_python("3.12")
-    error = project.stops("core")
+    error = project.stops("core", "--max-waste=0")
     assert "1 object of extension: the command names " in error
     assert "declare it with --python-target" in error
     project.passes("core", "--python-target", "ext*")
     project.use_python("3.10")
-    assert "declare it with --python-target" in project.stops("python")
+    assert "declare it with --python-target" in project.stops("python", "--max-waste=0")
 
 
 @pytest.mark.slow
@@ -115,3 +116,49 @@ def test_a_core_command_that_holds_the_temporary_install_prefix_is_named(project
     project.add("target_compile_definitions(core PRIVATE HOME=${CMAKE_INSTALL_PREFIX})", BACKENDS["scikit-build-core"])
     project.use_python("3.12")
     assert "a folder that scikit-build-core makes anew" in project.stops("core", **wheel(project.root))
+
+
+HIDDEN_FLAG = """
+string(APPEND CMAKE_CXX_FLAGS " -O1")
+enable_language(CXX)
+target_sources(core PRIVATE three.cpp)
+"""
+ALWAYS_CONFIGURES = """\
+import shutil, subprocess
+subprocess.check_call(["cmake", "-GNinja", "-Bbuild"])
+subprocess.check_call({})
+"""
+
+
+@pytest.mark.parametrize("build", ['["cmake", "--build", "build"]', '["ninja"], cwd="build"'])
+def test_a_setup_py_that_knows_no_cmake_only_is_checked_before_it_compiles(project, build):
+    project.add(HIDDEN_FLAG, {"three.cpp": "int three;\n", "setup.py": ALWAYS_CONFIGURES.format(build)})
+    assert "USE_X is not set" in project.stops("core", "--expect", "USE_X=1", CXXFLAGS="-DLATE")
+    assert "the CXX command gains: -DLATE" in project.notes("core", CXXFLAGS="-DLATE")
+    assert len(project.compiles()) == 4
+    assert not project.notes("python", CXXFLAGS="-DLATE")
+
+
+def test_a_setup_py_that_slips_past_the_gate_is_healed_afterwards(project):
+    build = f'["{TOOLS.program("ninja")}", "-C", "build"]'
+    project.add(HIDDEN_FLAG, {"three.cpp": "int three;\n", "setup.py": ALWAYS_CONFIGURES.format(build)})
+    done = project.stage("core", CXXFLAGS="-DLATE")
+    assert done.returncode == 0, done.stdout
+    assert (done.stdout.count("Building C object"), done.stdout.count("Building CXX object")) == (3, 2)
+    assert "compiled before the checks could run" in done.stdout
+    assert not project.notes("python", CXXFLAGS="-DLATE")
+
+
+def test_plain_cmake_stages_the_core_and_adds_only_new_files_to_the_prefix(project):
+    project.add(CMAKE + 'install(TARGETS core DESTINATION "$ENV{PREFIX}/lib")\noption(USE_X "" OFF)', FILES)
+    plain = {"backend": "cmake", "args": (), "CMAKE_ARGS": "-DUSE_X=ON"}
+    project.use_python("3.12")
+    project.passes("core", "--expect", "USE_X=1", **plain)
+    assert (project.source / "core-tree/lib/libcore.a").exists()
+    assert not (project.prefix / "lib").exists()
+
+    project.install("libtiny-1.0-0", {"lib/libcore.a": "as the core package has it"})
+    project.use_python("3.10")
+    assert not project.notes("python", **plain)
+    assert [path.name.split("-")[1] for path in (project.prefix / "tiny").iterdir()] == ["310"]
+    assert (project.prefix / "lib/libcore.a").read_text() == "as the core package has it"

@@ -24,13 +24,28 @@ target_sources(core PRIVATE kernel.cu)"""
     return project
 
 
-def test_cudaflags_stops_the_core_and_the_advice_cures_it(cuda):
-    error = cuda.stops("core", CUDAFLAGS=FLAGS)
-    assert f"1 object of core: the CUDA command gains: {FLAGS}\n  {ADVICE}\n  set CMAKE_CUDA_FLAGS instead" in error
-    assert not cuda.objects()
-    assert cuda.passes("core", CMAKE_CUDA_FLAGS=FLAGS)["core_objects_compiled"] == 3
-    cuda.passes("python", CMAKE_CUDA_FLAGS=FLAGS)
-    assert "CMAKE_CUDA_FLAGS loses: --ptxas-options=-w" in cuda.stops("python", CMAKE_CUDA_FLAGS="-w")
+def test_cudaflags_costs_nothing(cuda):
+    notes = cuda.notes("core", CUDAFLAGS=FLAGS)
+    assert f"1 object of core: the CUDA command gains: {FLAGS}\n  {ADVICE}\n  set CMAKE_CUDA_FLAGS instead" in notes
+    assert not cuda.notes("python", CUDAFLAGS=FLAGS)
+    assert "NVCC_APPEND_FLAGS gains: -g" in cuda.stops("python", CUDAFLAGS=FLAGS, NVCC_APPEND_FLAGS="-g")
+
+
+@pytest.mark.slow
+def test_the_advice_cures_it(cuda):
+    assert not cuda.notes("core", CMAKE_CUDA_FLAGS=FLAGS)
+    assert "CMAKE_CUDA_FLAGS loses: --ptxas-options=-w" in cuda.notes("python", CMAKE_CUDA_FLAGS="-w", again=1)
+
+
+@pytest.mark.slow
+def test_a_default_of_the_platform_costs_nothing(cuda):
+    """On Windows, CMake itself fills CMAKE_CUDA_FLAGS."""
+    lists = cuda.source / "CMakeLists.txt"
+    lists.write_text(
+        lists.read_text().replace("enable_language", "set(CMAKE_CUDA_FLAGS_INIT -D_WINDOWS)\nenable_language")
+    )
+    assert "gains: -D_WINDOWS\n  CMake cached these flags" in cuda.notes("core")
+    assert not cuda.notes("python")
 
 
 @pytest.mark.slow

@@ -10,6 +10,7 @@ from support import feedwright, write
 from feedwright.system.tools import COMPILER_CACHE
 
 USES_MADE_H = {"two.c": '#include "made.h"\nint two(void) { return MADE; }\n'}
+NO_WASTE = "--max-waste=0"
 MAP = "-O1 -fdebug-prefix-map=/work=/usr/local/src/conda/"
 
 
@@ -22,15 +23,19 @@ def test_an_unchanged_tree_compiles_nothing_though_the_flags_hold_the_package_na
     assert (report["package"], report["core_objects"], report["python_objects_compiled"]) == ("tiny", 2, 0)
 
 
-def test_settings_that_the_kept_cache_would_ignore_are_named(project):
-    project.add('set(USE_FAST "$ENV{USE_FAST}" CACHE STRING "")')
+def test_settings_that_the_kept_cache_would_ignore_take_effect(project):
+    project.add("""set(USE_FAST "$ENV{USE_FAST}" CACHE STRING "")
+set_property(SOURCE two.c PROPERTY COMPILE_DEFINITIONS F=${USE_FAST})""")
     same = {"CFLAGS": "-O1", "USE_FAST": "1"}
     project.passes("core", **same)
     assert "CFLAGS gains: -O2; loses: -O1" in project.stops("python", **same | {"CFLAGS": "-O2"})
-    assert "USE_FAST gains: 0; loses: 1" in project.stops("python", **same | {"USE_FAST": "0"})
-    for name in ("CXXFLAGS", "CUDAFLAGS", "LDFLAGS", "NVCC_APPEND_FLAGS", "NVCC_PREPEND_FLAGS"):
-        assert f"{name} gains: -g" in project.stops("python", **same, **{name: "-g"})
-    project.passes("python", **same)
+    assert "LDFLAGS gains: -s" in project.notes("python", **same, LDFLAGS="-s")
+    assert "CMAKE_EXE_LINKER_FLAGS:STRING=-s\n" in (project.build / "CMakeCache.txt").read_text()
+    assert not project.notes("python", **same, CXXFLAGS="-g", NVCC_APPEND_FLAGS="-g")  # the project has only C
+    notes = project.notes("python", **same | {"USE_FAST": "0"}, again=1)
+    assert "USE_FAST gains: 0; loses: 1" in notes
+    assert "the C command gains: -DF=0; loses: -DF=1" in notes
+    assert "loses: -DF=0" in project.notes("python", CFLAGS="-O1", again=1)
 
 
 def test_a_variable_that_every_configure_reads_is_named(project):
@@ -53,19 +58,15 @@ def test_another_compiler_is_named(project):
     assert f"the compiler {compiler} has changed" in project.stops("python", CC=str(compiler))
     compiler.unlink()
     assert f"the compiler {compiler} is gone" in project.stops("python", CC=str(compiler))
+    project.passes("python", "--max-waste=1", again=2)
+    assert not project.notes("python")
 
 
 def test_a_header_that_each_configure_writes_alike_compiles_nothing(project):
     project.add('file(WRITE "${PROJECT_BINARY_DIR}/made.h" "#define MADE 1$ENV{MORE}\n")', USES_MADE_H)
     project.passes("core")
     project.passes("python")
-    assert "1 object of core: " + f"{project.build}/made.h has changed" in project.stops("python", MORE="0")
-
-
-def test_a_header_that_no_two_configures_write_alike_stops_the_core(project):
-    cmake = 'string(TIMESTAMP now "%s%f")\nfile(WRITE "${PROJECT_BINARY_DIR}/made.h" "#define MADE ${now}\n")'
-    project.add(cmake, USES_MADE_H)
-    assert f"new content to 1 source file\n  {project.build}/made.h" in project.stops("core")
+    assert "1 object of core: " + f"{project.build}/made.h has changed" in project.notes("python", MORE="0", again=1)
 
 
 @pytest.mark.parametrize("cached", [False, True])
@@ -92,11 +93,19 @@ def test_content_decides_and_not_mtime(project, cached):
     assert binding.read_bytes() == first
 
     project.install("dep-0.9-0", {"include/dep.h": "#define DEP 9\n"})
-    error = project.stops("python")
-    assert error.startswith("1 core object would be stale")
+    error = project.stops("python", NO_WASTE)
+    assert error.startswith("1 core object would be compiled again")
     assert f"{project.prefix}/include/dep.h (package dep-0.9-0, was dep-1.0-0) has changed" in error
+    (one,) = project.build.rglob("one.c.o")
+    first = one.read_bytes()
+    assert "has changed" in project.notes("python", again=1)
+    assert one.read_bytes() != first
+    assert not project.notes("python")
+    project.install("dep-1.0-0", {"include/dep.h": "#define DEP 1\n"})
+    project.passes("python", again=1)
+    assert one.read_bytes() == first
     (project.prefix / "include/dep.h").unlink()
-    assert "was dep-1.0-0) is gone" in project.stops("python")
+    assert "is gone" in project.stops("python", NO_WASTE)
 
 
 def test_a_python_object_is_not_kept_on_headers_that_the_core_never_saw(project):
@@ -127,9 +136,9 @@ def test_a_pending_regeneration_or_a_glob_hides_nothing(project):
     project.passes("core")
     log = project.build / ".ninja_log"
     log.write_text("".join(line for line in log.read_text().splitlines(True) if "two.c.o" not in line))
-    assert "1 object of core: ninja did not make it with this command" in project.stops("python")
+    assert "1 object of core: ninja did not make it with this command" in project.stops("python", NO_WASTE)
     write(project.source, {"more/three.c": "int three;\n"})
-    assert "target core has new sources" in project.stops("python")
+    assert "target core has new sources" in project.stops("python", NO_WASTE)
 
 
 def test_a_generator_that_runs_again_is_judged_by_what_it_writes(project):
@@ -141,7 +150,7 @@ target_sources(core PRIVATE made.h)"""
     project.passes("python")
     write(project.source, {"make.sh": "echo '#define MADE 2' > made.h\n"})
     os.utime(project.source / "make.sh", (1, 1))
-    assert "made.h has changed" in project.stops("python")
+    assert "made.h has changed" in project.notes("python", again=1)
 
 
 @pytest.mark.parametrize("careful", [True, False])
@@ -154,7 +163,7 @@ add_dependencies(core always)"""
     if careful:
         project.passes("python")
     else:
-        assert "made.h is newer than the object" in project.stops("python")
+        assert "made.h is newer than the object" in project.notes("python", again=1)
 
 
 def test_a_lost_or_damaged_core_object_is_named(project):
@@ -164,11 +173,15 @@ def test_a_lost_or_damaged_core_object_is_named(project):
     assert "2 objects of core: the object file is missing, or is not the one" in project.stops("python")
 
 
-def test_a_core_object_that_compiles_after_all_fails_the_output(project):
+def test_core_objects_that_compile_after_all_are_weighed_too(project):
+    def touching(names):
+        return {"args": ("-c", f"import os; os.system('touch {names}; ninja -C build')")}
+
     project.passes("core")
-    done = project.stage("python", args=("-c", "import os; os.utime('two.c'); os.system('ninja -C build')"))
+    assert "changed the tree after the checks" in project.notes("python", **touching("two.c"), again=1)
+    done = project.stage("python", **touching("one.c two.c"))
     assert done.returncode == 1
-    assert "error[handover]: 1 core object had to be compiled in tiny" in done.stdout
+    assert "error[handover]: 2 core objects had to be compiled again in tiny" in done.stdout
 
 
 def test_features_are_asserted_before_compiling(project):
@@ -178,6 +191,7 @@ def test_features_are_asserted_before_compiling(project):
     assert "USE_CUDNN is not set" in error
     assert "BLAS is MKL, and the recipe expects OpenBLAS" in error
     project.passes("core", "--expect", "USE_MKLDNN=0", "--expect", "USE_FFT=true", "--expect", "BLAS=MKL")
+    assert "USE_MKLDNN is OFF, and the recipe expects 1" in project.notes("core", "--warn-unless", "USE_MKLDNN=1")
 
 
 def test_a_feature_that_is_off_behind_the_cache_is_seen(project):

@@ -18,10 +18,10 @@ values = st.lists(
 def test_entries_that_are_not_pythons_survive_to_the_byte(entries):
     kept = "".join(f"//About {key}\n{key}:STRING={value}\n\n" for key, value in entries.items())
     dropped = "//Two lines\n// of help\n_Python_INTERPRETER_PROPERTIES:INTERNAL=Python;3;12\n"
-    assert handover.retarget({"python": ANCHOR, "cache": dropped + kept + dropped}) == kept
+    assert handover.retarget({"python": ANCHOR, "settings": {}, "cache": dropped + kept + dropped}) == kept
 
 
 def test_paths_inside_the_anchors_folders_move_whole():
     cache = f"CMAKE_PREFIX_PATH:PATH=/host;{ANCHOR['site']}/pybind11;{ANCHOR['site']}-other\n"
     moved = f"CMAKE_PREFIX_PATH:PATH=/host;{handover.python_facts()['site']}/pybind11;{ANCHOR['site']}-other\n"
-    assert handover.retarget({"python": ANCHOR, "cache": cache}) == moved
+    assert handover.retarget({"python": ANCHOR, "settings": {}, "cache": cache}) == moved

@@ -1,12 +1,13 @@
 """Hands one CMake and ninja tree from the core package to each Python package.
 
-No core object is compiled twice, and no stale object is reused. From the source folder:
+No stale object is reused, and no compile that matters is repeated. From the source folder:
 
-    python handover.py core   --backend B --build-dir build [--python-target GLOB]... [--expect KEY=VALUE]... -- ARGS
-    python handover.py python --backend B --build-dir build [--python-target GLOB]... -- ARGS
+    python handover.py core   --backend B [--python-target GLOB]... [--expect KEY=VALUE]... -- ARGS
+    python handover.py python --backend B [--python-target GLOB]... -- ARGS
 
-`core` configures twice, runs `python ARGS`, and stamps the tree with the content of every file in the build.
-`python` points the saved cache at this Python, and runs `python ARGS` only if no core object would compile.
+`core` configures until the commands settle, builds, and stamps the tree with the content of every file in the build.
+`python` points the saved cache at this Python and builds, unless too much of the core would be compiled again.
+ARGS are for Python, or for CMake's configure step if the backend is cmake.
 
 This file is part of feedwright (BSD-3-Clause). It needs Python 3.10 or later, and only the standard library.
 """
@@ -20,6 +21,7 @@ import os
 import re
 import shlex
 import shutil
+import statistics
 import subprocess
 import sys
 import sysconfig
@@ -28,19 +30,27 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cache, cached_property
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
 FORMAT_VERSION = 1
+DEFAULT_MAX_WASTE = 0.1
+NOISE_SECONDS = 60  # a busy machine or a compiler cache can skew ninja's times by this much
+MOST_CONFIGURES = 5
 MOST_CAUSES = 8
+CORE_TREE = "core-tree"
 DECLARE_IT = "if the target is built for each Python, declare it with --python-target"
-Stamp = dict[str, Any]
+Record = dict[str, Any]  # the content of one of the JSON files in BUILD_DIR/handover
 Causes = dict[str, list[str]]  # a reason (its later lines are advice), and the objects that it touches
 
-# CMake reads these only when it makes the cache, and ninja never sees those that nvcc reads.
-READ_ONCE = re.compile(r"(C|CXX|CUDA|ASM|LD)FLAGS|NVCC_\w+_FLAGS|CC|CXX|CUDACXX|CUDAHOSTCXX")
+# CMake fills these cache entries from the environment, but only when it makes the cache.
+FLAG_VARIABLES = {f"CMAKE_{language}_FLAGS": f"{language}FLAGS" for language in ("C", "CXX", "CUDA", "ASM")}
+FLAG_VARIABLES |= {f"CMAKE_{kind}_LINKER_FLAGS": "LDFLAGS" for kind in ("EXE", "SHARED", "MODULE")}
+# These choose the compiler of a language, or reach it unseen by ninja.
+COMPILER_VARIABLES = {"CC": "C", "CXX": "CXX", "CUDACXX": "CUDA", "CUDAHOSTCXX": "CUDA"}
+COMPILER_VARIABLES |= {"NVCC_PREPEND_FLAGS": "CUDA", "NVCC_APPEND_FLAGS": "CUDA"}
 MAY_DIFFER = re.compile(r"(?i:python).*|.*(PATH|ARGS|LAUNCHER|PARALLEL_LEVEL|JOBS|EXECUTABLE)")
 PER_PACKAGE_FLAG = re.compile(r"-f(debug|file|macro)-prefix-map=|[/\\]python3\.\d+")
 # What FindPython, FindPythonLibs and pybind11 remember. A project's own PYTHON_* options are not among them.
@@ -52,6 +62,7 @@ PYTHON_KEY = re.compile(
 CACHE_ENTRY = re.compile(r'^(?://.*\n)*"?([^#/\n"][^\n"]*?)"?:([A-Z]+)=(.*)\n', re.M)
 BUILD_LINE = re.compile(r"^build ([^$:\n]*(?:\$.[^$:\n]*)*): (\S+)(.*)$", re.M)
 NINJA_WORD = re.compile(r"(?:[^$ ]+|\$.)+")
+INCLUDE_OPTION = re.compile(r'(?<!\S)-(I|iquote|isystem|external:I|imsvc)[ =]?("[^"]*"|\S+)')
 SOURCE_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inc", ".inl", ".c", ".cc", ".cpp", ".cxx", ".cu")
 
 
@@ -69,8 +80,19 @@ def write(path: Path, text: str) -> None:
     partial.replace(path)
 
 
+def load(folder: Path, name: str) -> Record:
+    """Reads one of the records that are kept in a build folder. It is empty if there is none."""
+    with suppress(OSError, ValueError):
+        return dict(json.loads(read(folder / "handover" / f"{name}.json")))
+    return {}
+
+
+def save(folder: Path, name: str, record: Record) -> None:
+    write(folder / "handover" / f"{name}.json", json.dumps(record, default=str))
+
+
 def digest(path: str) -> str | None:
-    """None for a folder or a missing file."""
+    """A folder or a missing file has no digest."""
     summary = hashlib.sha256()
     try:
         with open(path, "rb", buffering=0) as file:
@@ -101,6 +123,12 @@ def files_under(root: str | Path) -> Iterator[str]:
         is_environment = "conda-meta" in folders or "pyvenv.cfg" in names
         folders[:] = [name for name in folders if name != ".git" and not is_environment]
         yield from (os.path.join(folder, name) for name in names)
+
+
+def names_in(folder: str) -> list[str]:
+    with suppress(OSError):
+        return os.listdir(folder)
+    return []
 
 
 def count(number: int, noun: str) -> str:
@@ -196,6 +224,20 @@ class Tree:
         return found
 
     @cached_property
+    def search_paths(self) -> dict[str, list[str]]:
+        """For each command, the folders in which its compiler looks for headers, in order."""
+        built_in = os.environ.get("INCLUDE", "").split(";")
+        for file in sorted(self.folder.glob("CMakeFiles/*/CMake*Compiler.cmake")):
+            built_in += ";".join(re.findall(r'_IMPLICIT_INCLUDE_DIRECTORIES "(.*)"', read(file))).split(";")
+        found = {}
+        for command in set(self.commands.values()):
+            options = [(kind, self.path(folder.strip('"'))) for kind, folder in INCLUDE_OPTION.findall(command)]
+            system = [folder for kind, folder in options if kind not in ("I", "iquote")]
+            system += map(self.path, filter(None, built_in))
+            found[command] = list(dict.fromkeys([*(folder for _, folder in options if folder not in system), *system]))
+        return found
+
+    @cached_property
     def _deps(self) -> tuple[list[str], dict[str, memoryview]]:
         """Reads .ninja_deps itself: for PyTorch, `ninja -t deps` would print millions of lines."""
         file = self.folder / ".ninja_deps"
@@ -265,16 +307,23 @@ class Tree:
         """The steps that ninja would take for these objects, if those in `done` changed nothing more."""
         return self.ninja(objects, "-n", done=done)
 
-    def run_generators(self, pending: list[Edge], objects: Iterable[str]) -> list[Edge]:
+    def wanted(self) -> list[str]:
+        """The objects that exist, or that the default target needs."""
+        needed = self.outputs
+        with suppress(Stop):  # setup.py may yet write a file that ninja misses
+            needed = {edge.outputs[0] for edge in self.ninja((), "-n", "all")}
+        return [path for path in self.objects if path in needed or os.path.exists(path)]
+
+    def run_generators(self, objects: list[str], *, may_compile: bool) -> list[Edge]:
         """A dry run takes it that a generator changes its outputs. Runs those that these objects read, to find out."""
-        generators = [edge for edge in pending if edge.generates]
+        generators = [edge for edge in self.pending(objects) if edge.generates]
         inputs = self.inputs(objects) if generators else set()
         goals = [edge.outputs[0] for edge in generators if inputs.intersection(edge.outputs)]
 
         def needs_compiler(goals: list[str]) -> bool:
             return any(edge.compiles for edge in self.ninja(goals, "-n"))
 
-        if goals and needs_compiler(goals):
+        if goals and not may_compile and needs_compiler(goals):
             goals = [goal for goal in goals if not needs_compiler([goal])]
         return self.ninja(goals) if goals else []
 
@@ -284,6 +333,15 @@ def ninja_log(folder: Path) -> dict[str, list[str]]:
     file = folder / ".ninja_log"
     rows = [line.split("\t") for line in read(file).splitlines()] if file.exists() else []
     return {os.path.normpath(folder / row[3]): row for row in rows if len(row) == 5}
+
+
+def seconds_in(log: dict[str, list[str]]) -> dict[str, float]:
+    return {path: max(int(row[1]) - int(row[0]), 1) / 1000 for path, row in log.items()}
+
+
+def last_compile(folder: Path) -> int:
+    """The time that ninja recorded for the newest object, or 0."""
+    return max((int(row[2]) for path, row in ninja_log(folder).items() if path.endswith((".o", ".obj"))), default=0)
 
 
 def target_of(path: str) -> str:
@@ -303,17 +361,25 @@ def package_records() -> list[Path]:
     return sorted(record for prefix in prefixes if prefix for record in Path(prefix, "conda-meta").glob("*.json"))
 
 
-def with_packages(paths: Collection[str], stamp: Stamp | None = None) -> dict[str, str]:
-    """Each path, followed by the conda package that holds it and the one that did when the core was built."""
-    named = {path: path for path in paths}
+def owners(paths: Collection[str]) -> dict[str, str]:
+    """The conda package, as name-version-build, of each path that has one."""
     real = {os.path.realpath(path): path for path in paths}
+    found = {}
     for record in package_records() if paths else ():
-        prefix, name = os.path.realpath(record.parent.parent), record.stem.rsplit("-", 2)[0]
-        earlier = [old for old in (stamp or {}).get("packages", ()) if old.rsplit("-", 2)[0] == name]
-        was = f", was {earlier[0]}" if earlier and record.stem not in earlier else ""
+        prefix = os.path.realpath(record.parent.parent)
         for file in json.loads(read(record)).get("files", ()):
             if path := real.get(os.path.normpath(os.path.join(prefix, file))):
-                named[path] = f"{path} (package {record.stem}{was})"
+                found[path] = record.stem
+    return found
+
+
+def with_packages(paths: Collection[str], earlier: Iterable[str] = ()) -> dict[str, str]:
+    """Each path, followed by the conda package that holds it and the one that did earlier."""
+    named = {path: path for path in paths}
+    by_name = {package.rsplit("-", 2)[0]: package for package in earlier}
+    for path, package in owners(paths).items():
+        old = by_name.get(package.rsplit("-", 2)[0], package)
+        named[path] = f"{path} (package {package}{'' if old == package else f', was {old}'})"
     return named
 
 
@@ -323,8 +389,8 @@ def difference(old: list[str], new: list[str]) -> tuple[list[str], list[str], st
     return gained, lost, "; ".join(parts) or "changes its order"
 
 
-def origin(gained: list[str], lost: list[str], earlier: dict[str, str]) -> str:
-    """Advice that names the environment variable which best accounts for a changed command."""
+def origin(gained: list[str], lost: list[str], earlier: dict[str, str], cached: str) -> str:
+    """Advice that names the variable which best accounts for a changed command. `cached` is its language's flags."""
 
     def share(name: str) -> tuple[int, bool, int]:
         now, before = os.environ.get(name, "").split(), earlier.get(name, "").split()
@@ -334,8 +400,10 @@ def origin(gained: list[str], lost: list[str], earlier: dict[str, str]) -> str:
     changed = [name for name in earlier if earlier[name] != os.environ.get(name, "") and "ARCH" in name]
     name = max(sorted(name for name in {*os.environ, *earlier} if "FLAGS" in name), key=share, default="")
     if not name or not share(name)[0]:
+        if not earlier and gained and set(gained) <= set(cached.split()):
+            return "\nCMake cached these flags, and a variable of the project hid them until its second run"
         return f"\n{changed[0]} differs from the core build" if changed else ""
-    if name == "CUDAFLAGS":
+    if name == "CUDAFLAGS" and not earlier:
         return "\nit comes from CUDAFLAGS, which CMake ignores until its second run\nset CMAKE_CUDA_FLAGS instead"
     advice = ": give it the same value in every output" if earlier and share(name)[1] else ""
     return f"\nit comes from {name}{advice}"
@@ -353,17 +421,20 @@ def command_causes(before: dict[str, str], tree: Tree, objects: Iterable[str], e
             reason = f"target {target_of(paths[0])} has new sources"
         else:
             gained, lost, text = difference(old.split(), new.split())
-            reason = f"the {language} command {text}{origin(gained, lost, earlier)}"
+            cached = tree.cache.get(f"CMAKE_{language}_FLAGS", "")
+            reason = f"the {language} command {text}{origin(gained, lost, earlier, cached)}"
             if earlier and re.search(r"(?i)python3|numpy", text):
                 reason += f"\n{DECLARE_IT}"
         causes.setdefault(reason, []).extend(paths)
     return causes
 
 
-def file_causes(tree: Tree, files: Collection[str], objects: list[str], what: str, stamp: Stamp | None) -> Causes:
-    users = tree.users(files, objects)
-    names = with_packages(users, stamp)
-    return {f"{names[path]} {what if os.path.exists(path) else 'is gone'}": users[path] for path in sorted(users)}
+def file_causes(tree: Tree, changed: Collection[str], objects: list[str], packages: Iterable[str]) -> Causes:
+    users = tree.users(changed, objects)
+    names = with_packages(users, packages)
+    return {
+        f"{names[path]} {'has changed' if os.path.exists(path) else 'is gone'}": users[path] for path in sorted(users)
+    }
 
 
 def time_causes(tree: Tree, dirty: list[str], pending: list[Edge], rewritten: Collection[str] = ()) -> Causes:
@@ -388,9 +459,21 @@ def time_causes(tree: Tree, dirty: list[str], pending: list[Edge], rewritten: Co
     return {reason: paths for reason, paths in causes.items() if paths}
 
 
-def describe(causes: Causes) -> list[str]:
+def first_causes(objects: Iterable[str], *groups: Causes) -> Causes:
+    """Keeps these objects only, each under the first reason that names it."""
+    left = set(objects)
+    found: Causes = {}
+    for reason, paths in (cause for group in groups for cause in group.items()):
+        if named := [path for path in paths if path in left]:
+            found.setdefault(reason, []).extend(named)
+            left.difference_update(named)
+    return found
+
+
+def describe(causes: Causes, what: str) -> list[str]:
+    """The lines of a message. Each object must be under one reason only."""
     ranked = sorted(causes.items(), key=lambda cause: -len(cause[1]))
-    lines = []
+    lines = [f"{count(sum(map(len, causes.values())), 'core object')} {what}"]
     for reason, paths in ranked[:MOST_CAUSES]:
         first, *advice = reason.split("\n")
         targets = sorted({target_of(path) for path in paths})
@@ -399,10 +482,24 @@ def describe(causes: Causes) -> list[str]:
     return lines + ([f"and {count(len(ranked) - MOST_CAUSES, 'more cause')}"] if ranked[MOST_CAUSES:] else [])
 
 
-def refuse(causes: Causes, what: str, *advice: str, noun: str = "core object") -> None:
-    if causes:
-        total = len({path for paths in causes.values() for path in paths})
-        raise Stop(f"{count(total, noun)} {what}", *describe(causes), *advice)
+def weigh(causes: Causes, what: str, core: Iterable[str], seconds: dict[str, float], max_waste: float) -> list[str]:
+    """Stops if too much of the core is compiled again, and else returns a note. With no times, objects weigh alike."""
+    if not (wasted := {path for paths in causes.values() for path in paths}):
+        return []
+    whole = wasted.union(core)
+    usual = statistics.median([seconds[path] for path in whole if path in seconds] or [0.001])
+    lost, total = (sum(seconds.get(path, usual) for path in sorted(paths)) for paths in (wasted, whole))
+    share = round(lost / total, 9)
+    # Below the noise the count must agree, and one object is no share at all, however small the core.
+    matters = max_waste == 0 or lost > NOISE_SECONDS or len(wasted) > max(1, max_waste * len(whole))
+    if matters and share > max_waste:
+        measure = "compile time" if seconds else "objects"
+        raise Stop(
+            *describe(causes, what),
+            f"that is {share:.1%} of the core's {measure}, and the bound is {max_waste:.1%}",
+            "to allow it, raise max_waste on the model's backend (--max-waste here); 1 allows any share",
+        )
+    return ["\n  ".join(describe(causes, what))]
 
 
 def flag_words(value: str) -> list[str]:
@@ -411,7 +508,13 @@ def flag_words(value: str) -> list[str]:
     return list(dict.fromkeys(reversed(words)))[::-1]
 
 
-# The stamp
+def changed_variables(names: Iterable[str], earlier: dict[str, str]) -> dict[str, str]:
+    """For each of these variables that has another value now, a line that says how."""
+    words = {name: (flag_words(earlier.get(name, "")), flag_words(os.environ.get(name, ""))) for name in sorted(names)}
+    return {name: f"{name} {difference(old, new)[2]}" for name, (old, new) in words.items() if old != new}
+
+
+# The stamp: what the objects in the tree were made from
 
 
 def python_facts() -> dict[str, str]:
@@ -427,55 +530,58 @@ def python_facts() -> dict[str, str]:
     }
 
 
-def compilers(tree: Tree) -> dict[str, str | None]:
-    names = [name for key, name in tree.cache.items() if re.fullmatch(r"CMAKE_[A-Za-z]+_(HOST_)?COMPILER", key)]
-    return {path: digest(path) for path in map(shutil.which, names) if path}
+def namesakes(tree: Tree, files: set[str]) -> set[str]:
+    """The files that an #include could find under the name of one of these."""
+    searched = set().union(*tree.search_paths.values())
+    by_first_part: dict[str, set[str]] = {}
+    for path in files:
+        parts = path.split(os.sep)
+        for at in range(1, len(parts)):
+            if os.sep.join(parts[:at]) in searched:
+                by_first_part.setdefault(parts[at], set()).add(os.sep.join(parts[at:]))
+    candidates = {
+        os.path.join(folder, name)
+        for folder in searched.union(map(os.path.dirname, files))
+        for entry in names_in(folder)
+        for name in by_first_part.get(entry, ())
+    }
+    return set(filter(os.path.isfile, candidates - files))
 
 
-def make_stamp(tree: Tree, started: int) -> Stamp:
-    built = [path for path in tree.objects if os.path.exists(path)]
-    paths = tree.inputs(built).union(tree.outputs, *(edge.inputs for edge in tree.edges.values()))
-    files, now = {}, time.time_ns()
-    for path in paths:
-        if content := digest(path):
-            when = os.stat(path).st_mtime_ns
+def save_stamp(tree: Tree, started: int, *, after_kill: bool = False) -> None:
+    """After a kill, the stamp is made late, and vouches only for the files that nothing has touched since."""
+    known, now, last = load(tree.folder, "stamp").get("files", {}), time.time_ns(), last_compile(tree.folder)
+
+    def in_doubt(path: str) -> bool:
+        # Unlike the mtime, the ctime cannot be set back. On Windows it means something else.
+        return after_kill and path not in tree.objects and (os.name == "nt" or os.stat(path).st_ctime_ns >= last)
+
+    inputs = tree.inputs(filter(os.path.exists, tree.objects))
+    files = {}
+    for path in inputs.union(namesakes(tree, inputs), tree.outputs, *(edge.inputs for edge in tree.edges.values())):
+        if (when := mtime(path)) is None:
+            continue
+        if in_doubt(path):
+            files[path] = ["unknown", 0]
+        elif path in tree.outputs and path in known and known[path][1] == when:
+            files[path] = known[path]
+        elif content := digest(path):
             # An input that is dated in the future would keep its objects dirty for ever.
             files[path] = [content, started if when > now and path not in tree.outputs else when]
     numbers = {command: number for number, command in enumerate(dict.fromkeys(tree.commands.values()))}
-    forwarded = {name for name, value in os.environ.items() if tree.cache.get(name) == value}
-    return {
-        "format_version": FORMAT_VERSION,
-        "folder": str(tree.folder),
-        "python": python_facts(),
-        "cache": read(tree.folder / "CMakeCache.txt"),
+    names = [name for key, name in tree.cache.items() if re.fullmatch(r"CMAKE_[A-Za-z]+_(HOST_)?COMPILER", key)]
+    stamp = {
+        "last_compile": last,
         "commands": list(numbers),
         "objects": {path: numbers[command] for path, command in tree.commands.items()},
         "files": files,
-        "tools": compilers(tree),
+        "tools": {path: "unknown" if in_doubt(path) else digest(path) for path in map(shutil.which, names) if path},
         "packages": [record.stem for record in package_records()],
-        "forwarded": sorted(name for name in forwarded if not MAY_DIFFER.fullmatch(name)),
-        "environment": {
-            name: value
-            for name, value in os.environ.items()
-            if name in forwarded or READ_ONCE.fullmatch(name) or name.endswith(("FLAGS", "ARCH_LIST"))
-        },
     }
+    save(tree.folder, "stamp", stamp)
 
 
-def load_stamp(folder: Path) -> Stamp:
-    file = folder / "handover" / "stamp.json"
-    try:
-        stamp: Stamp = json.loads(read(file))
-    except (OSError, ValueError):
-        raise Stop(f"{folder} holds no finished core build", "run the core stage first, in this work folder") from None
-    if stamp.get("format_version") != FORMAT_VERSION:
-        raise Stop(f"{file} comes from another version of this script", "build the core again")
-    if stamp["folder"] != str(folder):
-        raise Stop(f"the core was built in {stamp['folder']}, not in {folder}", "a CMake tree cannot be moved")
-    return stamp
-
-
-def settle(tree: Tree, stamp: Stamp, paths: Iterable[str]) -> set[str]:
+def restore_mtimes(tree: Tree, stamp: Record, paths: Iterable[str]) -> set[str]:
     """Gives each file whose content is as stamped its stamped mtime, and returns the others."""
     changed = set()
     for path in paths:
@@ -490,6 +596,65 @@ def settle(tree: Tree, stamp: Stamp, paths: Iterable[str]) -> set[str]:
     return changed
 
 
+def hiding_causes(tree: Tree, stamp: Record, changed: set[str], objects: list[str]) -> Causes:
+    """Finds the objects for which a compiler would now take another header in place of the one that they read."""
+    inputs = tree.inputs(objects)
+    new = set(filter(os.path.isfile, changed - tree.objects.keys())) | namesakes(tree, inputs).difference(
+        stamp["files"]
+    )
+    # A Python output has the core package in its prefix, and that holds copies of the core's own headers.
+    core_name = load(tree.folder, "attempt")["package"]  # rattler-build gives the core no name
+    for path, package in owners(new).items():
+        name, version, _ = package.rsplit("-", 2)
+        if name == core_name if core_name else version == os.environ.get("PKG_VERSION"):
+            new.remove(path)
+    by_name: dict[str, list[str]] = {}
+    for path in inputs:
+        by_name.setdefault(os.path.basename(path), []).append(path)
+    pairs = [(path, old) for path in sorted(new) for old in by_name.get(os.path.basename(path), ())]
+    pairs = [(path, old) for path, old in pairs if digest(path) != digest(old)]
+    users = tree.users({old for _, old in pairs}, objects)
+
+    @cache
+    def quoting(folder: str, name: str) -> set[str]:
+        """A name in quotes is first looked for beside the file that has it."""
+        beside = inputs.intersection(os.path.join(folder, entry) for entry in names_in(folder))
+        files = {path for path in beside if f'"{name.replace(os.sep, "/")}"' in read(path)}
+        return set().union(*tree.users(files, objects).values())
+
+    @cache
+    def places(path: str, old: str, command: str) -> list[tuple[str, str, bool]]:
+        """Each folder and name by which `path` could stand for `old`, and whether that folder is searched earlier."""
+        search = tree.search_paths[command]
+        names = {at: old.removeprefix(folder + os.sep) for at, folder in enumerate(search)}
+        folders = {at: path.removesuffix(os.sep + name) for at, name in names.items() if name != old}
+        return [(folder, names[at], folder in search[:at]) for at, folder in folders.items() if folder != path]
+
+    def is_hidden(path: str, old: str, user: str) -> bool:
+        return any(
+            first or user in quoting(folder, name) for folder, name, first in places(path, old, tree.commands[user])
+        )
+
+    named = with_packages({path for path, _ in pairs})
+    return {
+        f"{named[path]} now hides {old}": [user for user in users[old] if is_hidden(path, old, user)]
+        for path, old in pairs
+    }
+
+
+def find_stale(tree: Tree, stamp: Record) -> tuple[Causes, set[str]]:
+    """Says which stamped objects are no longer good, and returns that with every path to outdate."""
+    built = [path for path in tree.objects if path in stamp["files"]]
+    changed = restore_mtimes(tree, stamp, {*stamp["files"], *tree.outputs})
+    causes = first_causes(
+        built,
+        file_causes(tree, changed - tree.outputs, built, stamp["packages"]),
+        hiding_causes(tree, stamp, changed, built),
+        {"the object file is missing, or is not the one that was built": sorted(changed)},
+    )
+    return causes, changed.union(*causes.values())
+
+
 def outdate(tree: Tree, changed: Iterable[str]) -> None:
     """Makes ninja see changes that it would miss: an input with an old mtime, an output made for another Python."""
     for path in changed:
@@ -499,9 +664,59 @@ def outdate(tree: Tree, changed: Iterable[str]) -> None:
             set_mtime(path, time.time_ns())
 
 
-def retarget(stamp: Stamp) -> str:
+def changed_compilers(stamp: Record) -> list[str]:
+    tools = [path for path, content in stamp["tools"].items() if digest(path) != content]
+    named = with_packages(tools, stamp["packages"])
+    return [f"the compiler {named[path]} {'has changed' if os.path.exists(path) else 'is gone'}" for path in tools]
+
+
+def forget_objects(folder: Path) -> None:
+    """ninja makes again all that its log does not list."""
+    for file in (folder / ".ninja_log", folder / "handover" / "stamp.json"):
+        file.unlink(missing_ok=True)
+
+
+def keep_good_objects(tree: Tree) -> None:
+    if stamp := load(tree.folder, "stamp"):
+        outdate(tree, find_stale(tree, stamp)[1])
+
+
+# The saved cache
+
+
+def save_core(tree: Tree, drifting: dict[str, str]) -> None:
+    forwarded = [name for name, value in os.environ.items() if tree.cache.get(name) == value]
+    settings = {key: name for key, name in FLAG_VARIABLES.items() if key in tree.cache}
+    settings |= {name: name for name in forwarded if not MAY_DIFFER.fullmatch(name)}
+    compiler_variables = [name for name, kind in COMPILER_VARIABLES.items() if f"CMAKE_{kind}_FLAGS" in tree.cache]
+    core = {
+        "folder": tree.folder,
+        "python": python_facts(),
+        "cache": read(tree.folder / "CMakeCache.txt"),
+        "drifting": drifting,
+        "settings": settings,  # cache keys, and the variables that they were filled from
+        "compiler_variables": compiler_variables,
+        "environment": {
+            name: value
+            for name, value in os.environ.items()
+            if name in (*settings, *compiler_variables) or name.endswith(("FLAGS", "ARCH_LIST"))
+        },
+    }
+    save(tree.folder, "core", core)
+
+
+def with_new_setting(core: Record, key: str, value: str) -> str:
+    """A cache entry's value, had it been filled from today's environment."""
+    name = core["settings"].get(key)
+    if not name or not changed_variables([name], core["environment"]):
+        return value
+    old, new = core["environment"].get(name, "").strip(), " ".join(os.environ.get(name, "").splitlines())
+    return value.replace(old, new, 1) if old else f"{new} {value}".strip()
+
+
+def retarget(core: Record) -> str:
     """The core's cache, less what it knows of the core's Python. Entries go by key, and paths move whole."""
-    old, new = stamp["python"], python_facts()
+    old, new = core["python"], python_facts()
     hints = {"EXECUTABLE": new["executable"], "INCLUDE_DIR": new["include"], "NumPy_INCLUDE_DIR": new["numpy"]}
 
     def move(item: str) -> str:
@@ -512,19 +727,21 @@ def retarget(stamp: Stamp) -> str:
 
     def entry(match: re.Match[str]) -> str:
         key, head = match[1], match.string[match.start() : match.start(3)]
+        if core["settings"].get(key) == key and key not in os.environ:
+            return ""
         if not PYTHON_KEY.match(key):
-            return f"{head}{';'.join(map(move, match[3].split(';')))}\n"
+            return f"{head}{';'.join(map(move, with_new_setting(core, key, match[3]).split(';')))}\n"
         hint = hints.get(re.sub("^(Python3?|PYTHON)_", "", key))
         return f"{head}{hint}\n" if hint else ""
 
-    return CACHE_ENTRY.sub(entry, stamp["cache"])
+    return CACHE_ENTRY.sub(entry, core["cache"])
 
 
 def remove_leftovers(folder: Path) -> None:
     """Removes what another Python's build left where setuptools or scikit-build-core would pack it."""
     for pattern in ("lib.*", "temp.*", "bdist.*"):
         for path in Path("build").glob(pattern):
-            if path.is_dir():
+            if path.is_dir() and not folder.is_relative_to(path.resolve()):
                 shutil.rmtree(path)
     seen = folder / "handover" / "suffixes"
     suffixes = set(read(seen).split()) if seen.exists() else set()
@@ -549,260 +766,409 @@ def cmake_value(value: str) -> str | bool:
     return bool(re.fullmatch(r"(?i)1|ON|YES|TRUE|Y", value)) or value
 
 
-def configure_and_read(tree: Tree, keys: Collection[str]) -> tuple[Tree, dict[str, str]]:
+def configure_and_read(tree: Tree, keys: list[str]) -> tuple[Tree, dict[str, str]]:
     """The values that a configure ends with. The cache says ON when `set(KEY OFF)` or a dependent option hides it."""
-    state, hook = tree.folder / "handover", f"CMAKE_PROJECT_{tree.cache['CMAKE_PROJECT_NAME']}_INCLUDE"
-    if not keys or hook in tree.cache:
+    script = tree.folder / "handover" / "values.cmake"
+    hook = f"CMAKE_PROJECT_{tree.cache['CMAKE_PROJECT_NAME']}_INCLUDE"
+    if not keys or Path(tree.cache.get(hook, script)) != script:
         tree = tree.configure()
         return tree, {key: tree.cache.get(key, "") for key in keys}
     lines = "".join(f"${{{key}}}\\n" for key in keys)
     call = f'file WRITE "${{CMAKE_BINARY_DIR}}/handover/values" "{lines}"'
-    write(state / "values.cmake", f'cmake_language(DEFER DIRECTORY "${{CMAKE_SOURCE_DIR}}" CALL {call})\n')
-    tree = tree.configure(f"-D{hook}:FILEPATH={state / 'values.cmake'}")
-    return tree, dict(zip(keys, read(state / "values").split("\n"), strict=False))
+    write(script, f'cmake_language(DEFER DIRECTORY "${{CMAKE_SOURCE_DIR}}" CALL {call})\n')
+    tree = tree.configure(f"-D{hook}:FILEPATH={script}")
+    return tree, dict(zip(keys, read(script.with_suffix("")).split("\n"), strict=False))
 
 
-def check_configure(tree: Tree, expected: list[str]) -> Tree:
-    def written() -> dict[str, str | None]:
-        sources = (path for path in files_under(tree.folder) if path.endswith(SOURCE_SUFFIXES))
-        return {path: digest(path) for path in sources if "CMakeFiles" not in tree.short(path)}
-
-    commands, first = tree.commands, written()
-    wanted = dict(text.split("=", 1) for text in expected)
-    tree, values = configure_and_read(tree, wanted)
-    causes = command_causes(commands, tree, tree.objects, {})
-    refuse(causes, "would be compiled twice: a second configure gives other commands", noun="object")
-    if (second := written()) != first:  # harmless if it has now come to rest, since nothing is compiled yet
-        tree = tree.configure()
-        if restless := sorted(path for path, content in written().items() if second.get(path) != content):
-            advice = "keep the time, and whatever else varies, out of them"
-            raise Stop(
-                f"every configure writes new content to {count(len(restless), 'source file')}", *restless, advice
-            )
+def unmet(expected: list[str], values: dict[str, str]) -> list[str]:
+    """The lines of a message about the KEY=VALUE pairs that do not hold, if there are any."""
     wrong = [
         f"{key} is {values[key] or 'not set'}, and the recipe expects {value}"
-        for key, value in wanted.items()
+        for key, value in dict(text.split("=", 1) for text in expected).items()
         if cmake_value(values[key]) != cmake_value(value)
     ]
-    if wrong:
-        advice = "CMake's output above says why; most often a dependency was not found"
-        raise Stop(f"CMake did not configure {count(len(wrong), 'feature')} as expected", *wrong, advice)
-    return tree
+    advice = "CMake's output says why; most often a dependency was not found"
+    return [f"CMake did not configure {count(len(wrong), 'feature')} as expected", *wrong, advice] if wrong else []
 
 
-def check_independence(tree: Tree, python_targets: list[str]) -> None:
+class Configured(NamedTuple):
+    """What one configure decided."""
+
+    commands: dict[str, str]
+    sources: dict[str, str | None]  # digests of the sources, and of the headers in the build folder
+
+    @classmethod
+    def of(cls, tree: Tree) -> Configured:
+        written = {path for path in files_under(tree.folder) if "CMakeFiles" not in tree.short(path)}
+        paths = written.union(*(edge.inputs for edge in tree.objects.values())) - tree.outputs
+        return cls(tree.commands, {path: digest(path) for path in paths if path.endswith(SOURCE_SUFFIXES)})
+
+    def rewritten_in(self, later: Configured) -> set[str]:
+        return {path for path, content in self.sources.items() if later.sources.get(path, content) != content}
+
+
+def python_folder_causes(tree: Tree) -> Causes:
     """A core command that names one of these folders is bound to differ in the Python outputs, hours from now."""
     facts = python_facts()
-    advice = f"of this Python\n{DECLARE_IT}"
-    folders = {facts["include"]: advice, facts["site"]: advice}
+    # On Windows, every Python has the same folders.
+    folders = {
+        path: f"of this Python\n{DECLARE_IT}" for path in (facts["include"], facts["site"]) if facts["version"] in path
+    }
     if "SKBUILD" in tree.cache:
         folders[tree.cache["CMAKE_INSTALL_PREFIX"]] = "that scikit-build-core makes anew for each build"
-    core = core_objects(tree.objects, python_targets)
-    causes: Causes = {}
+    causes = {}
     for folder, why in folders.items():
-        commands = {command for command in set(tree.commands.values()) if folder in command.replace("\\", "/")}
-        if bound := [path for path in core if tree.commands[path] in commands]:
-            wanted = {edge.outputs[0] for edge in tree.ninja((), "-n", "all")}
-            if bound := [path for path in bound if path in wanted or os.path.exists(path)]:
-                causes[f"the command names {folder}, a folder {why}"] = bound
-    refuse(causes, "would be compiled again for each Python")
+        naming = {command for command in set(tree.commands.values()) if folder in command.replace("\\", "/")}
+        causes[f"the command names {folder}, a folder {why}"] = [p for p in tree.objects if tree.commands[p] in naming]
+    return causes
 
 
-def resume(tree: Tree) -> None:
-    """If the core was built, or begun, in this tree before, keeps only the objects that are still good."""
-    attempt, stamp_file = tree.folder / "handover" / "attempt.json", tree.folder / "handover" / "stamp.json"
-    unseen = {name: flag_words(value) for name, value in sorted(os.environ.items()) if name.startswith("NVCC_")}
-    conditions = json.dumps([FORMAT_VERSION, compilers(tree), [record.stem for record in package_records()], unseen])
-    if not attempt.exists() or read(attempt) != conditions:
-        outdate(tree, tree.objects)
-    elif stamp_file.exists():
-        stamp = load_stamp(tree.folder)
-        outdate(tree, settle(tree, stamp, {*stamp["files"], *tree.outputs}))
-    stamp_file.unlink(missing_ok=True)
-    write(attempt, conditions)
+def restless_causes(tree: Tree, files: Collection[str], objects: list[str]) -> Causes:
+    return {
+        f"every configure writes new content to {file}": paths for file, paths in tree.users(files, objects).items()
+    }
 
 
-def check_surroundings(stamp: Stamp) -> None:
-    """Names the changes that neither CMake nor ninja would notice."""
-    tools = [path for path, content in stamp["tools"].items() if digest(path) != content]
-    lines = [
-        f"the compiler {name} {'has changed' if os.path.exists(path) else 'is gone'}"
-        for path, name in with_packages(tools, stamp).items()
-    ]
-    earlier = stamp["environment"]
-    for name in sorted({*filter(READ_ONCE.fullmatch, {*earlier, *os.environ}), *stamp["forwarded"]}):
-        old, new = flag_words(earlier.get(name, "")), flag_words(os.environ.get(name, ""))
-        if old != new:
-            lines.append(f"{name} {difference(old, new)[2]}")
-    if lines:
-        advice = "the kept tree would ignore this; give every output the same compilers and settings"
-        raise Stop(f"{this_output()} is not set up as the core build was", *lines, advice)
+def check_core(tree: Tree, options: argparse.Namespace) -> Record:
+    """Configures until nothing changes any more, and weighs what never comes to rest."""
+    keys = [text.partition("=")[0] for text in (*options.expect, *options.warn_unless)]
+    first = after = Configured.of(tree)
+    drifting = {}
+    for _ in range(MOST_CONFIGURES - 1):
+        before, cached = after, tree.cache
+        tree, values = configure_and_read(tree, keys)
+        after = Configured.of(tree)
+        if before.commands == after.commands and not before.rewritten_in(after):
+            break
+    else:
+        # An entry that grows with each configure gives the same result whenever it starts from the same value.
+        if drifting := {key: value for key, value in cached.items() if tree.cache.get(key) != value}:
+            tree = tree.configure(*(f"-D{key}={value}" for key, value in drifting.items()))
+            before, after = after, Configured.of(tree)
+    if lines := unmet(options.expect, values):
+        raise Stop(*lines)
+    notes = ["\n  ".join(lines)] if (lines := unmet(options.warn_unless, values)) else []
+
+    core = core_objects(tree.wanted(), options.python_target)
+    restless = before.rewritten_in(after)
+    repeated = first_causes(
+        core,
+        python_folder_causes(tree) if options.python_target else {},
+        {f"at every configure, {why}": paths for why, paths in command_causes(before.commands, tree, core, {}).items()},
+        restless_causes(tree, restless, core),
+    )
+    weigh(repeated, "would be compiled again for each Python", core, {}, options.max_waste)
+    settled = set(core).difference(*repeated.values())
+    if healed := command_causes(first.commands, tree, sorted(settled), {}):
+        lines = describe(healed, "changed after the first configure, so the build uses a later one")
+        notes.append(
+            "\n  ".join([*lines, "this costs nothing; a project does it when it uses a setting before caching it"])
+        )
+    keep_good_objects(tree)
+    return {"notes": notes, "drifting": drifting, "causes": repeated, "restless": sorted(restless)}
 
 
-def check_python(tree: Tree, stamp: Stamp, python_targets: list[str]) -> None:
+def check_python(tree: Tree, options: argparse.Namespace) -> Record:
+    """Finds the core objects that must be compiled again, and weighs them."""
+    saved, stamp, seconds = load(tree.folder, "core"), load(tree.folder, "stamp"), seconds_in(ninja_log(tree.folder))
     before = {path: stamp["commands"][number] for path, number in stamp["objects"].items()}
-    core = [path for path in core_objects(tree.objects, python_targets) if path in stamp["files"] or path not in before]
+    known = core_objects(before.keys() & tree.objects.keys(), options.python_target)
+    if saved["drifting"] or any(before[path] != tree.commands[path] for path in known):
+        # The backend's own -D options may have undone what the core's later configures settled.
+        rewound = (f"-D{key}={with_new_setting(saved, key, value)}" for key, value in saved["drifting"].items())
+        tree = tree.configure(*rewound)
+    objects = [path for path in tree.objects if path in stamp["files"]]
+    if tree.objects.keys() - before.keys():
+        objects += [path for path in tree.wanted() if path not in before]
+    core = core_objects(objects, options.python_target)
     again = f"would be compiled again in {this_output()}"
-    refuse(command_causes(before, tree, core, stamp["environment"]), again)
 
-    def refuse_changed(files: set[str]) -> None:
-        causes = file_causes(tree, files, core, "has changed", stamp)
-        advice = "pin the package alike in every output, or keep the file from changing"
-        refuse(causes, f"would be stale in {this_output()}", advice)
+    stale, paths = find_stale(tree, stamp)
+    causes = first_causes(core, command_causes(before, tree, core, saved["environment"]), stale)
+    weigh(causes, again, core, seconds, options.max_waste)  # a refusal here leaves every object in place
+    outdate(tree, paths)
 
-    changed = settle(tree, stamp, {*stamp["files"], *tree.outputs})
-    refuse_changed(changed - tree.outputs)
-    if damaged := sorted(changed.intersection(core)):
-        refuse({"the object file is missing, or is not the one that the core build made": damaged}, again)
-    # A Python object stays only if all that it was made from is in the stamp, and unchanged.
-    bindings = tree.objects.keys() - core
-    doubtful = changed | (tree.inputs(bindings) - stamp["files"].keys())
-    outdate(tree, changed.union(*tree.users(doubtful, bindings).values()))
-    pending = tree.pending(core)
-    if ran := tree.run_generators(pending, core):
-        refuse_changed(settle(tree, stamp, {path for edge in ran for path in edge.outputs}))
+    always_run = []
+    if ran := tree.run_generators(core, may_compile=True):
+        generated = restore_mtimes(tree, stamp, {path for edge in ran if edge.generates for path in edge.outputs})
+        causes = first_causes(core, causes, file_causes(tree, generated, core, ()))
         # Those that are still pending run in every build, so see what a further run does to their outputs' mtimes.
-        pending = tree.pending(core, tree.run_generators(tree.pending(core), core))
-    dirty = core_objects((edge.outputs[0] for edge in pending if edge.compiles), python_targets)
-    if dirty:
-        refuse(time_causes(tree, dirty, pending), again)
+        always_run = tree.run_generators(core, may_compile=True)
+    pending = tree.pending(core, always_run)
+    dirty = [edge.outputs[0] for edge in pending if edge.compiles]
+    causes = first_causes(core, causes, time_causes(tree, dirty, pending))
+    weigh(causes, again, core, seconds, options.max_waste)
+    return {"causes": causes}
+
+
+def check(options: argparse.Namespace) -> None:
+    """Runs the checks, unless they have seen this configure or the compiles have begun, and records the result."""
+    folder = Path(options.build_dir)
+    earlier = load(folder, "checks")
+    if earlier and (earlier["manifest"] == mtime(f"{folder}/build.ninja") or earlier["last"] != last_compile(folder)):
+        return
+    found = (check_core if options.new_cache else check_python)(Tree(folder), options)
+    notes = list(dict.fromkeys([*earlier.get("notes", ()), *found.get("notes", ())]))
+    save(
+        folder,
+        "checks",
+        {**found, "notes": notes, "manifest": mtime(f"{folder}/build.ninja"), "last": last_compile(folder)},
+    )
 
 
 # Driving the backends
 
 
-def check(options: argparse.Namespace) -> None:
-    tree = Tree(options.build_dir)
-    if options.stage == "core":
-        tree = check_configure(tree, options.expect)
-        if options.python_target:
-            check_independence(tree, options.python_target)
-        resume(tree)
-    else:
-        check_python(tree, load_stamp(tree.folder), options.python_target)
+def program(name: str) -> str:
+    if found := shutil.which(os.environ.get(f"{name.upper()}_EXECUTABLE") or name):
+        return found
+    raise Stop(f"{name} is not on PATH", "add it to the build requirements of every output")
 
 
-def build_with_setup_py(options: argparse.Namespace) -> int:
-    """setup.py configures only when there is no cache, and stops after that if CMAKE_ONLY is set."""
-    if options.stage == "python":
-        Tree(options.build_dir).configure()
-    elif status := subprocess.call([sys.executable, "setup.py", "build"], env={**os.environ, "CMAKE_ONLY": "1"}):
-        return status
-    check(options)
-    # Otherwise CMake takes a library for installed if its mtime is within a second of the last Python's.
-    return subprocess.call([sys.executable, *options.args], env={**os.environ, "CMAKE_INSTALL_ALWAYS": "1"})
-
-
-def build_with_scikit_build_core(options: argparse.Namespace) -> int:
-    """It cannot stop after configuring, so it gets a `cmake` that runs the checks on the way into `cmake --build`."""
-    state = options.build_dir / "handover"
-    cmake = shutil.which(os.environ.get("CMAKE_EXECUTABLE") or "cmake")
-    if not cmake:
-        raise Stop("cmake is not on PATH", "add it to the build requirements of every output")
-    gate = [sys.executable, os.path.abspath(__file__), "--gate", str(state)]
+def write_gate(folder: Path, name: str) -> Path:
+    """Writes a stand-in for cmake or ninja, for a backend that cannot be told to stop after configuring."""
+    call = [sys.executable, os.path.abspath(__file__), "--gate", str(folder), program(name)]
+    script = folder / "handover" / "bin" / (f"{name}.bat" if os.name == "nt" else name)
+    script.parent.mkdir(exist_ok=True)
     if os.name == "nt":
-        shim, call = state / "cmake.bat", subprocess.list2cmdline(gate).replace("%", "%%")
-        lines = ["@echo off", "set CMAKE_EXECUTABLE=", 'if not "%~1"=="--build" goto run', f"{call} || exit /b 1"]
-        lines += [":run", f'"{cmake}" %*']
+        write(script, f"@{subprocess.list2cmdline(call).replace('%', '%%')} %*\n")
     else:
-        shim = state / "cmake"
-        lines = ["#!/bin/sh", "unset CMAKE_EXECUTABLE", f'[ "$1" != --build ] || {shlex.join(gate)} || exit 1']
-        lines += [f'exec {shlex.quote(cmake)} "$@"']
-    write(shim, "\n".join([*lines, ""]))
-    shim.chmod(0o755)
-    write(state / "gate.json", json.dumps({"options": vars(options)}, default=str))
+        write(script, f'#!/bin/sh\nexec {shlex.join(call)} "$@"\n')
+    script.chmod(0o755)
+    return script
+
+
+def gate(folder: Path, command: list[str]) -> int:
+    """Runs the checks on the way into a build of the tree. pip would bury a message, so a refusal goes to a file."""
+    options = os.environ.pop("HANDOVER_OPTIONS", "")  # what this call starts must pass straight through
+    os.environ.pop("CMAKE_EXECUTABLE", None)
+    os.environ["PATH"] = os.environ["PATH"].replace(f"{folder / 'handover' / 'bin'}{os.pathsep}", "")
+    builds = "--build" in command if Path(command[0]).stem != "ninja" else {"-t", "--version"}.isdisjoint(command)
+    named = {os.path.realpath(word.removeprefix("-C")) for word in (".", *command)}
+    if options and builds and (str(folder) in named or "--preset" in command) and (folder / "CMakeCache.txt").exists():
+        try:
+            check(argparse.Namespace(**json.loads(options)))
+        except (Stop, OSError) as problem:
+            save(folder, "refusal", {"lines": problem.args if isinstance(problem, Stop) else [str(problem)]})
+            return 1
+    return subprocess.call(command)
+
+
+def run(command: list[str], options: argparse.Namespace, **variables: str) -> None:
+    """Runs a part of the build. Its failure ends this script with the same status."""
+    folder, started, before = options.build_dir, time.time_ns(), last_compile(options.build_dir)
+    # Without CMAKE_INSTALL_ALWAYS, a library counts as installed if its mtime is within a second of the last one's.
+    variables |= {"HANDOVER_OPTIONS": json.dumps(vars(options), default=str), "CMAKE_INSTALL_ALWAYS": "1"}
+    try:
+        status = subprocess.call(command, env=os.environ | variables)
+    finally:
+        if options.new_cache and last_compile(folder) != before:  # so that a failed core can be resumed
+            with suppress(Stop):
+                save_stamp(Tree(folder), started)
+    if refusal := load(folder, "refusal"):
+        raise Stop(*refusal["lines"])
+    if status:
+        sys.exit(status if status > 0 else 128 - status)
+
+
+def build_with_setup_py(options: argparse.Namespace) -> None:
+    """PyTorch's setup.py stops after configuring if CMAKE_ONLY is set. Any other meets the gate on its PATH."""
+    folder, path = options.build_dir, os.environ["PATH"]
+    if os.name != "nt":  # where a script cannot stand in for a program
+        write_gate(folder, "ninja")
+        path = f"{write_gate(folder, 'cmake').parent}{os.pathsep}{path}"
+    if options.new_cache:
+        before = last_compile(folder)
+        args = options.args if options.args[0] == "setup.py" else ["setup.py", "build"]
+        run([sys.executable, *args], options, PATH=path, CMAKE_ONLY="1")
+        if args == options.args and load(folder, "checks"):
+            return
+        if last_compile(folder) != before and not load(folder, "checks"):
+            options.notes.append(
+                "setup.py compiled before the checks could run; let it stop early if CMAKE_ONLY is set"
+            )
+    else:
+        Tree(folder).configure()  # PyTorch's setup.py would leave that to ninja
+    check(options)
+    run([sys.executable, *options.args], options, PATH=path)
+
+
+def build_with_scikit_build_core(options: argparse.Namespace) -> None:
     # This file holds the path of the last Python's site-packages; when that differs, the whole tree is thrown away.
     (options.build_dir / ".skbuild-info.json").unlink(missing_ok=True)
-    status = subprocess.call([sys.executable, *options.args], env={**os.environ, "CMAKE_EXECUTABLE": str(shim)})
-    verdict = json.loads(read(state / "gate.json")).get("verdict")
-    if verdict:
-        raise Stop(*verdict)
-    if verdict is None and not status:
+    run([sys.executable, *options.args], options, CMAKE_EXECUTABLE=str(write_gate(options.build_dir, "cmake")))
+    if not load(options.build_dir, "checks"):
         raise Stop("`cmake --build` never ran, so nothing was checked", "is scikit-build-core this project's backend?")
-    return status
 
 
-def gate(state: Path) -> int:
-    """Runs under pip, which would bury a message, so the verdict goes to a file."""
-    record = json.loads(read(state / "gate.json"))
-    if "verdict" not in record:
-        try:
-            check(argparse.Namespace(**record["options"]))
-            record["verdict"] = []
-        except (Stop, OSError) as problem:
-            record["verdict"] = problem.args if isinstance(problem, Stop) else [str(problem)]
-        write(state / "gate.json", json.dumps(record))
-    return int(bool(record["verdict"]))
+def build_with_cmake(options: argparse.Namespace) -> None:
+    """The core's files go to CORE_TREE, laid out as in the prefix. A Python output adds to the prefix what it lacks."""
+    cmake, folder, staged = program("cmake"), str(options.build_dir), options.build_dir / "handover" / "staged"
+    if not (prefix := os.environ.get("PREFIX")):
+        raise Stop("PREFIX is not set", "the cmake backend installs for the prefix of a conda build")
+    defines = {f"{name}_EXECUTABLE": python_facts()["executable"] for name in ("Python", "Python3", "PYTHON")}
+    defines["CMAKE_INSTALL_PREFIX"] = os.environ.get("LIBRARY_PREFIX", prefix)
+    defines["CMAKE_BUILD_TYPE"] = os.environ.get("CMAKE_BUILD_TYPE", "Release")
+    args = [*shlex.split(os.environ.get("CMAKE_ARGS", ""), posix=os.name != "nt"), *options.args]
+    source = [] if any(word.startswith("-S") for word in args) else ["-S", "."]
+    run(
+        [cmake, "--no-warn-unused-cli", "-B", folder, *source, *(f"-D{k}={v}" for k, v in defines.items()), *args],
+        options,
+    )
+    check(options)
+    jobs = os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL") or os.environ.get("CPU_COUNT")
+    run([cmake, "--build", folder, *(["--parallel", jobs] if jobs else [])], options)
+
+    installed = staged.joinpath(*Path(prefix).parts[1:])
+    for old in (staged, CORE_TREE):
+        shutil.rmtree(old, ignore_errors=True)
+    installed.mkdir(parents=True)
+    run([cmake, "--install", folder], options, DESTDIR=str(staged))
+
+    def already_there(source: str, names: list[str]) -> list[str]:
+        target = Path(prefix, os.path.relpath(source, installed))
+        return [name for name in names if (target / name).is_symlink() or (target / name).is_file()]
+
+    if options.stage == "core":
+        shutil.move(installed, CORE_TREE)
+    else:
+        shutil.copytree(installed, prefix, symlinks=True, ignore=already_there, dirs_exist_ok=True)
 
 
-def hand_over(options: argparse.Namespace) -> int:
+BACKENDS = {
+    "setup.py": build_with_setup_py,
+    "scikit-build-core": build_with_scikit_build_core,
+    "cmake": build_with_cmake,
+}
+
+
+def prepare_new_cache(folder: Path) -> None:
+    """If the core was built, or begun, in this tree before, keeps only the objects that are still good."""
+    unseen = {name: flag_words(value) for name, value in os.environ.items() if name.startswith("NVCC_")}
+    packages = [record.stem for record in package_records()]
+    attempt = {"package": os.environ.get("PKG_NAME", ""), "packages": packages, "nvcc": unseen}
+    if load(folder, "attempt") != attempt:
+        forget_objects(folder)
+    try:
+        if last_compile(folder) != load(folder, "stamp").get("last_compile", 0):
+            save_stamp(Tree(folder), time.time_ns(), after_kill=True)
+        if (stamp := load(folder, "stamp")) and changed_compilers(stamp):
+            forget_objects(folder)
+        elif stamp and (folder / "CMakeCache.txt").exists():
+            keep_good_objects(Tree(folder))
+    except Stop:
+        forget_objects(folder)
+    save(folder, "attempt", attempt)
+    for file in (folder / "handover" / "core.json", folder / "CMakeCache.txt"):  # an old cache would hide new flags
+        file.unlink(missing_ok=True)
+
+
+def prepare_saved_cache(options: argparse.Namespace) -> list[str]:
+    """Restores the core's cache, or asks for a new one if the compilers differ. Returns what to tell the user."""
+    folder = options.build_dir
+    core, stamp = load(folder, "core"), load(folder, "stamp")
+    if not core or not stamp:
+        raise Stop(f"{folder} holds no finished core build", "run the core stage first, in this work folder")
+    if core["folder"] != str(folder):
+        raise Stop(f"the core was built in {core['folder']}, not in {folder}", "a CMake tree cannot be moved")
+    earlier = core["environment"]
+    if lines := [*changed_compilers(stamp), *changed_variables(core["compiler_variables"], earlier).values()]:
+        built = core_objects(stamp["objects"].keys() & stamp["files"].keys(), options.python_target)
+        reason = "\n".join([*lines, "give every output the same compilers"])
+        weigh({reason: built}, f"would be compiled again in {this_output()}", built, {}, options.max_waste)
+        forget_objects(folder)
+        options.new_cache = True
+    else:
+        write(folder / "CMakeCache.txt", retarget(core))
+        lines = list(changed_variables(core["settings"].values(), earlier).values())
+    return ["\n  ".join([f"{this_output()} is not set up as the core build was", *lines])] if lines else []
+
+
+def hand_over(options: argparse.Namespace) -> Record:
+    """Builds one output, and returns the report. What the user should know is added to `options.notes`."""
+    notes = options.notes
     folder = options.build_dir = options.build_dir.resolve()
     for name in ("CMAKE_GENERATOR_PLATFORM", "CMAKE_GENERATOR_TOOLSET"):
         os.environ.pop(name, None)
     os.environ["CMAKE_GENERATOR"] = "Ninja"  # conda-build exports Makefiles or Visual Studio
     started, log = time.time_ns(), ninja_log(folder)
-    if options.stage == "core":
-        (folder / "handover").mkdir(parents=True, exist_ok=True)
-        (folder / "CMakeCache.txt").unlink(missing_ok=True)  # one from an earlier attempt would hide new flags
-    else:
-        stamp = load_stamp(folder)
-        check_surroundings(stamp)
-        write(folder / "CMakeCache.txt", retarget(stamp))
+    options.new_cache = options.stage == "core"
+    if options.stage == "python":
+        notes += prepare_saved_cache(options)
+    (folder / "handover").mkdir(parents=True, exist_ok=True)
+    for name in ("checks", "refusal"):
+        save(folder, name, {})
+    if options.new_cache:
+        prepare_new_cache(folder)
     remove_leftovers(folder)
-    if status := (build_with_setup_py if options.backend == "setup.py" else build_with_scikit_build_core)(options):
-        return status if status > 0 else 128 - status
+    BACKENDS[options.backend](options)
 
-    tree, targets = Tree(folder), options.python_target
-    built = [path for path in tree.objects if os.path.exists(path)]
-    if options.stage == "core":
-        write(folder / "handover" / "stamp.json", json.dumps(make_stamp(tree, started)))
-    seconds = {
-        path: (int(row[1]) - int(row[0])) / 1000
-        for path, row in ninja_log(folder).items()
-        if path in tree.objects and row != log.get(path)
-    }
-    compiled = core_objects(seconds, targets)
-    if options.stage == "python" and compiled:
-        causes = {"the build changed the tree after the checks, or built a target that the core did not": compiled}
-        refuse(causes, f"had to be compiled in {this_output()}")
+    tree, checks = Tree(folder), load(folder, "checks")
+    if not options.new_cache or load(folder, "stamp").get("last_compile") != last_compile(folder):
+        save_stamp(tree, started)
+    if options.new_cache:
+        save_core(tree, checks["drifting"])
+    notes += checks["notes"]
+    core = core_objects(filter(os.path.exists, tree.objects), options.python_target)
+    seconds = seconds_in(
+        {path: row for path, row in ninja_log(folder).items() if path in tree.objects and row != log.get(path)}
+    )
+    compiled = core_objects(seconds, options.python_target)
+    if options.stage == "python":
+        other = (
+            "the compilers differ"
+            if options.new_cache
+            else "the build changed the tree after the checks, or built a target that the core did not"
+        )
+        causes = first_causes(compiled, checks["causes"], {other: compiled})
+        notes += weigh(causes, f"had to be compiled again in {this_output()}", core, seconds_in(log), options.max_waste)
+    # Only now is it known which objects read a header.
+    elif causes := first_causes(core, checks["causes"], restless_causes(tree, checks["restless"], core)):
+        notes.append("\n  ".join(describe(causes, "will be compiled again for each Python")))
     slowest = sorted(seconds, key=lambda path: -seconds[path])[:10]
-    report = {
+    return {
         "format_version": FORMAT_VERSION,
         "stage": options.stage,
         "package": os.environ.get("PKG_NAME", ""),
         "python": python_facts()["version"],
-        "core_objects": len(core_objects(built, targets)),
+        "core_objects": len(core),
         "core_objects_compiled": len(compiled),
         "python_objects_compiled": len(seconds) - len(compiled),
         "slowest": [[tree.short(path), seconds[path]] for path in slowest],
+        "notes": notes,
     }
-    print(f"handover-report: {json.dumps(report)}")
-    return 0
 
 
 def main(argv: list[str]) -> int:
     if argv[:1] == ["--gate"]:
-        return gate(Path(argv[1]))
+        return gate(Path(argv[1]), argv[2:])
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("stage", choices=["core", "python"])
-    parser.add_argument("--backend", choices=["setup.py", "scikit-build-core"], required=True)
+    parser.add_argument("--backend", choices=BACKENDS, required=True)
     parser.add_argument("--build-dir", type=Path, default=Path("build"))
-    parser.add_argument("--expect", action="append", default=[], metavar="CACHE_KEY=VALUE")
     parser.add_argument("--python-target", action="append", default=[], metavar="GLOB")
+    parser.add_argument("--expect", action="append", default=[], metavar="KEY=VALUE")
+    parser.add_argument("--warn-unless", action="append", default=[], metavar="KEY=VALUE")
+    parser.add_argument("--max-waste", type=float, default=DEFAULT_MAX_WASTE, metavar="SHARE")
     split = argv.index("--") if "--" in argv else len(argv)
-    options = parser.parse_args(argv[:split], argparse.Namespace(args=argv[split + 1 :]))
-    if not options.args:
+    options = parser.parse_args(argv[:split], argparse.Namespace(args=argv[split + 1 :], notes=[]))
+    if not options.args and options.backend != "cmake":
         parser.error("give Python's arguments after --")
-    if not all(re.match(r"[\w.+-]+=", text) for text in options.expect):
-        parser.error("--expect takes CACHE_KEY=VALUE")
+    if not all(re.match(r"[\w.+-]+=", text) for text in (*options.expect, *options.warn_unless)):
+        parser.error("--expect and --warn-unless take KEY=VALUE")
+    if not 0 <= options.max_waste <= 1:
+        parser.error("--max-waste takes a share from 0 to 1")
     try:
-        return hand_over(options)
+        print(f"handover-report: {json.dumps(hand_over(options))}")
     except (Stop, OSError) as problem:
         lines = problem.args if isinstance(problem, Stop) else [str(problem)]
-        print("error[handover]: " + "\n  ".join(lines), file=sys.stderr)
+        print("error[handover]: " + "\n  ".join([*lines, *options.notes]), file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130
+    for note in options.notes:
+        print(f"warning[handover]: {note}", file=sys.stderr)
+    return 0
 
 
 if __name__ == "__main__":

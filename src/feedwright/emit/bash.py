@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Iterator, Sequence
 from importlib.resources import files
+from typing import Any
 
 from feedwright.emit import backends
 from feedwright.emit.common import HELPER, NOTICE, Branch, Inputs, Reasons, indent, nest, script_actions
@@ -13,7 +14,7 @@ from feedwright.model import text as t
 from feedwright.model.conditions import on_windows
 from feedwright.model.flat import Action, FlatOutput, FlatRecipe, keys_of
 from feedwright.model.items import Entry, restricted
-from feedwright.model.script import Conflict, Env, Expect, Flags, OnActivate, SetupPy, Step
+from feedwright.model.script import Conflict, Env, Expect, Flags, OnActivate, Step
 
 _KNOWN = {
     "version": "${PKG_VERSION}",
@@ -46,7 +47,7 @@ def _atom(atom: c.Condition, negated: bool) -> str:
     raise AssertionError(atom)
 
 
-def quoted(text: str, entry: Entry[Action]) -> str:
+def quoted(text: str, entry: Entry[Any]) -> str:
     """One word. Literal text stays text, and references expand."""
 
     def spelled(piece: str | t.Reference) -> str:
@@ -75,7 +76,7 @@ def _statements(entry: Entry[Action], inputs: Inputs) -> Iterator[str]:
         case Env(name, str(value)):
             yield f"export {name}={quoted(value, entry)}"
         case Expect(name, str(value)):
-            yield f"expected+=(--expect {quoted(f'{name}={value}', entry)})"
+            yield f"expected+=({backends.expect_option(part)} {quoted(f'{name}={value}', entry)})"
         case OnActivate(name, str(value)):
             yield f"on_activate {name} {quoted(value, entry)}"
         case Flags(name):
@@ -126,13 +127,17 @@ def _compile(flat: FlatRecipe, output: FlatOutput) -> list[str]:
         return []
     expected = ' "${expected[@]}"' if output.role == "core" and flat.expect else ""
     helper = shlex.join(backends.helper_arguments(flat.backend, output))
+    entry = Entry(flat.backend, place=flat.backend.place)
+    words = (
+        shlex.quote(word) if all(isinstance(piece, str) for piece in t.pieces(word)) else quoted(word, entry)
+        for word in backends.backend_arguments(flat.backend, output)
+    )
     lines = [
         f'"${{PYTHON}}" "${{RECIPE_DIR}}/{HELPER}" {helper}{expected} \\',
-        f"  -- {shlex.join(backends.python_arguments(flat.backend, output))}",
+        " ".join(["  --", *words]),
     ]
     if output.role == "core":
-        tree = "build/lib.*" if isinstance(flat.backend, SetupPy) else backends.WHEEL_TREE
-        lines += [f'CORE_TREE="$(cd {tree} && pwd)"']
+        lines += [f'CORE_TREE="$(cd {backends.core_tree(flat.backend)} && pwd)"']
     elif output.steps:
         site = """"$("${PYTHON}" -c 'import sysconfig; print(sysconfig.get_path("platlib"))')\""""
         lines += [

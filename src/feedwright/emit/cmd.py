@@ -67,7 +67,8 @@ class _Script:
             case Env(name, str(value)):
                 yield assignment(name, value, entry.place)
             case Expect(name, str(value)):
-                yield f"set _expected=%_expected% --expect {argument(f'{name}={value}', entry.place)}"
+                setting = argument(f"{name}={value}", entry.place)
+                yield f"set _expected=%_expected% {backends.expect_option(part)} {setting}"
             case OnActivate(name, str(value)):
                 yield from _on_activate(name, value, entry)
             case Flags(name):
@@ -88,14 +89,14 @@ class _Script:
             return []
         helper, python = (
             " ".join(argument(word, backend.place) for word in arguments(backend, output))
-            for arguments in (backends.helper_arguments, backends.python_arguments)
+            for arguments in (backends.helper_arguments, backends.backend_arguments)
         )
         expected = " %_expected%" * (output.role == "core")
         lines = [f'"%PYTHON%" "%RECIPE_DIR%\\{HELPER}" {helper}{expected} -- {python}', _CHECK]
         if output.role == "core" and isinstance(backend, SetupPy):
             lines += ['for /d %%d in (build\\lib.*) do set "CORE_TREE=%CD%\\%%d"', "if not defined CORE_TREE exit /b 1"]
         elif output.role == "core":
-            lines += [f'set "CORE_TREE=%CD%\\{backends.WHEEL_TREE}"']
+            lines += [f'set "CORE_TREE=%CD%\\{backends.core_tree(backend)}"']
         return lines
 
 

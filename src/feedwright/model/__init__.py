@@ -36,7 +36,7 @@ from feedwright.model.names import (
     x86_64,
 )
 from feedwright.model.recipe import About, Candidates, Inherit, Output, Patch, Pytest, Recipe, Test
-from feedwright.model.script import Conflict, Env, Expect, Flags, OnActivate, ScikitBuildCore, SetupPy, Step
+from feedwright.model.script import CMake, Conflict, Env, Expect, Flags, OnActivate, ScikitBuildCore, SetupPy, Step
 from feedwright.model.toolkits import Toolkit
 
 __all__ = [
@@ -50,6 +50,7 @@ __all__ = [
     "VERSION",
     "About",
     "Blas",
+    "CMake",
     "Candidates",
     "Condition",
     "Conflict",

@@ -29,8 +29,12 @@ class Env(Setting):
     """Exports a variable, with the same value for the core and for every Python."""
 
 
+@dataclass(frozen=True)
 class Expect(Setting):
-    """Stops the build before it compiles unless this entry of the CMake cache has this value."""
+    """Stops the build before it compiles unless this CMake variable has this value when configuring ends."""
+
+    warn: bool = field(default=False, kw_only=True)
+    """With this set, the build goes on and gives a warning."""
 
 
 class OnActivate(Setting):
@@ -84,14 +88,21 @@ class Conflict(Part):
 
 @dataclass(frozen=True, kw_only=True)
 class Backend(Part):
-    """How Python drives CMake. After the core has compiled, steps find its files under `$CORE_TREE`."""
+    """A backend says how CMake is driven. After the core has compiled, steps find its files under `$CORE_TREE`."""
 
     name: ClassVar[str]
     python_targets: Sequence[str]
     """Globs of the CMake targets that are compiled again for each Python. All others are the core."""
     build_dir: str = "build"
     arguments: Sequence[str] = ()
-    """More arguments for setup.py or pip."""
+    """More arguments for setup.py, pip or CMake's configure step."""
+    max_waste: float | None = None
+    """The share of the core that may be compiled again for a Python, from 0 to 1. The helper's default is a tenth."""
+
+    def __post_init__(self) -> None:
+        share = self.max_waste
+        if share is not None and not (type(share) in (int, float) and 0 <= share <= 1):
+            raise ModelError(f"max_waste cannot be {share!r}", hint="give a share from 0 to 1; 1 allows any waste")
 
 
 class SetupPy(Backend):
@@ -100,3 +111,7 @@ class SetupPy(Backend):
 
 class ScikitBuildCore(Backend):
     name = "scikit-build-core"
+
+
+class CMake(Backend):
+    name = "cmake"

@@ -29,6 +29,7 @@ def missing_library(case: Case) -> Findings:
         if DRIVER.fullmatch(basename(library)):
             # No package can hold the driver. A plug-in is opened only on demand.
             users = [user for user in users if PUBLIC.fullmatch(user) and "__cuda" not in case.depends]
+            users = [user for user in users if stem(user) != "caffe2_nvrtc"]
         if not (users := [user for user in users if not recipe.allows_missing(library, user)]):
             continue
         message = f"no run dependency provides {library}, which is needed by {some(users)}"

@@ -13,6 +13,7 @@ from feedwright.building.monitoring import logs
 from feedwright.building.monitoring.watch import watching
 from feedwright.building.work import Work
 from feedwright.errors import InputError
+from feedwright.events import Event
 from feedwright.system.environments import on_path
 from feedwright.system.files import remove
 from feedwright.system.packages import Index, package_index, spec_name
@@ -73,6 +74,8 @@ class CommandEngine(BaseEngine):
             raise work.failure(f"{self.tool.name} made no package")
         position = {node.name: number for number, node in enumerate(self.run.plan.order()) if node.job == work.job.id}
         counts = logs.handover_reports(work.log)
+        for note in (note for report in counts for note in report.notes):
+            work.run.report(Event("warning", note, work.job.id))
         for file in sorted(made, key=lambda file: (position.get(made[file].name, 0), file.name)):
             index, python = made[file], _python_of(made[file], work)
             declared = [one for one in work.resolved.outputs if one.name == index.name]

@@ -13,7 +13,7 @@ _BLOCK = 4 * 2**20
 _LONGEST_LINE = 400
 # From the most telling kind of line to the least. A marker finds candidates fast, and the pattern confirms them.
 _ERRORS = (
-    (b"error[handover]", rb"error\[handover\]", 12),
+    (b"error[handover]", rb"error\[handover\]", 40),
     (b"No space left on device", rb"", 0),
     (b"Killed", rb"Killed signal|: line \d+: +\d+ Killed", 0),
     (b"error", rb"\S+[:(]\d+(:\d+)?\)? ?: (fatal )?error\b", 3),
@@ -38,6 +38,8 @@ class Handover(msgspec.Struct):
     core_objects_compiled: int = 0
     python_objects_compiled: int = 0
     slowest: list[tuple[str, float]] = []
+    notes: list[str] = []
+    """What the helper healed or compiled again."""
 
 
 def _blocks(log: Path, start: int) -> Iterator[tuple[int, bytes]]:

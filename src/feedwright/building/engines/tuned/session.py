@@ -24,6 +24,7 @@ from feedwright.building.reuse.journal import Complete, Journal, job_key
 from feedwright.building.uncounted import Uncounted
 from feedwright.building.work import Work
 from feedwright.errors import Place
+from feedwright.events import Event
 from feedwright.system.cache import cache_dir
 from feedwright.system.conda_build import adapter_command
 from feedwright.system.downloads import download
@@ -233,6 +234,8 @@ class Session:
             raise work.failure(f"{what} failed", start=start)
         self._uncounted.after_script()
         reported = logs.handover_reports(work.log, start)
+        for note in (note for report in reported for note in report.notes):
+            work.run.report(Event("warning", note, work.job.id))
         self._counts[self._output.finalized.file if self._output else ""] = (
             reported[-1] if reported else self._counter.after_script()
         )
