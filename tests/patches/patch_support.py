@@ -13,8 +13,6 @@ from feedwright.project import Project
 from feedwright.resolved import Job, ResolvedJob, ResolvedPatch, ResolvedSource
 from feedwright.system.git_and_patch import Git
 
-AUTHOR = {"GIT_AUTHOR_NAME": "feedwright", "GIT_AUTHOR_EMAIL": "feedwright@example.invalid"}
-
 
 def numbered(count=20, **changed):
     """Lines `line 1` to `line N`; `at5="x"` replaces the fifth."""
@@ -55,7 +53,7 @@ def job_with(root, patches, source="", name="linux-64"):
 def git(folder, *args, expect=0):
     """As a user would run it."""
     program = Git(Path(folder))
-    done = subprocess.run(program.command(*args), env=program.environment | AUTHOR, capture_output=True)
+    done = subprocess.run(program.command(*args), env=program.environment, capture_output=True)
     assert done.returncode == expect, done.stderr
     return done.stdout
 

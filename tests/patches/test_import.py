@@ -3,6 +3,7 @@ from patch_support import SERIES, SOURCE, changes_since, commit, edit_of, git, m
 from support import feedwright, write
 
 from feedwright.errors import InputError, PatchError
+from feedwright.patches.apply import apply
 from feedwright.patches.check import check
 from feedwright.patches.importing import import_patches
 from feedwright.project import Project
@@ -79,7 +80,40 @@ def test_only_the_very_same_change_is_passed_over(tmp_path):
     for name, patch in others.items():
         assert import_patches(Project.open(project), write(tmp_path, {name: patch}) / name).added, name
     said = feedwright("-C", project, "patches", "import", project / "patches/0002-windows.patch").stderr
-    assert "makes the same change, though only when win" in said
+    assert "added: patches/0002-windows.patch has the same text, but only when win" in said
+
+
+def test_a_twin_for_a_look_alike_place_is_added(tmp_path):
+    second = edit_of("a.c", 10, "ten").replace(b"-7,7 +7,7", b"-27,7 +27,7")
+    project = model_project(
+        tmp_path, {"patches/0001-a.patch": edit_of("a.c", 10, "ten")}, source={"a.c": numbered() * 2}
+    )
+    done = feedwright("-C", project, "patches", "import", write(tmp_path, {"b.patch": second}) / "b.patch")
+    assert "has the same text, but for other lines" in done.stderr
+    apply(Project.open(project).resolve(), tmp_path / "source")
+    assert (tmp_path / "source/a.c").read_bytes() == numbered(at10="ten") * 2
+
+
+@pytest.mark.parametrize(
+    ("heading", "text", "added"),
+    [(b"f()", numbered(), False), (b"g()", numbered(), True), (b"f()", numbered() * 2, True), (b"f()", None, True)],
+    ids=["moved", "another function", "a second place", "no source"],
+)
+def test_a_twin_at_other_line_numbers_needs_the_source(heading, text, added, tmp_path):
+    project = model_project(tmp_path, {"patches/0001-a.patch": FIX.replace(b" @@\n", b" @@ f()\n")})
+    write(tmp_path, {"b.patch": FIX.replace(b"-6,7 +6,7 @@", b"-26,7 +26,7 @@ " + heading)})
+    source = plant(tmp_path / "given", {"a.c": text}) if text else tmp_path / "absent"
+    assert bool(import_patches(Project.open(project), tmp_path / "b.patch", source=source).added) == added
+
+
+def test_equal_commits_of_one_range_are_all_added_and_then_all_passed_over(tmp_path):
+    block = numbered(8)
+    project, clone = model_project(tmp_path, {}, source={"a.c": block * 4}), plant(tmp_path / "clone", {})
+    git(clone, "init")
+    for count in (4, 3, 2):
+        commit(clone, f"Leave {count}", {"a.c": block * count})
+    assert len(import_patches(Project.open(project), clone, "HEAD~2..").added) == 2
+    assert not import_patches(Project.open(project), clone, "HEAD~2..", source=tmp_path / "absent").added
 
 
 def test_a_merge_with_changes_of_its_own_is_refused(tmp_path):

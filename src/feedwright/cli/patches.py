@@ -160,18 +160,33 @@ def rebase(
 @click.argument("revisions", default="", metavar="[RANGE]")
 @click.option("--only", multiple=True, metavar="GLOB", help="Take only patches whose file name matches.")
 @click.option("--submodule", default="", metavar="PATH", help="The submodule that the patches were made in.")
+@_source
 @_no_list
 @output.json_option
 @click.pass_obj
 def import_(
-    path: Path, origin: Path, revisions: str, only: Sequence[str], submodule: str, no_list: bool, as_json: bool
+    path: Path,
+    origin: Path,
+    revisions: str,
+    only: Sequence[str],
+    submodule: str,
+    source: Path | None,
+    no_list: bool,
+    as_json: bool,
 ) -> None:
     """Add patches from a patch file, a feedstock, a package file, or a RANGE of commits in a repository."""
     from feedwright.patches.importing import import_patches
 
     with output.progress() as report:
         update = import_patches(
-            Project.open(path), origin, revisions, only=only, submodule=submodule, edit_list=not no_list, report=report
+            Project.open(path),
+            origin,
+            revisions,
+            only=only,
+            submodule=submodule,
+            source=source,
+            edit_list=not no_list,
+            report=report,
         )
     if as_json:
         output.json({"format_version": 1, **asdict(update)})

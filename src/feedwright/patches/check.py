@@ -51,8 +51,9 @@ class PatchResult:
         yield from self.notes
         if self.patch.inherited and not self.applies:
             yield "it is inherited and cannot be changed here: inherit from a package built from this source"
-        elif self.status == "already upstream":
-            yield "`feedwright patches rebase` confirms that against the old source, and drops it"
+        elif self.status in ("already upstream", "partly upstream", "ambiguous"):
+            yield "the source seems to have this change, but a look-alike elsewhere would read the same"
+            yield "`feedwright patches rebase` confirms that against the old source before it drops anything"
 
 
 class Trials:

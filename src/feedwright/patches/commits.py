@@ -19,9 +19,10 @@ Commit = tuple[Mail, Iterable[tuple[str, Blob | None]]]
 
 
 class CommitTree(Tree):
-    def __init__(self, git: Git, commit: str) -> None:
+    def __init__(self, git: Git, commit: str, *only: str) -> None:
+        """With `only`, it holds just those paths, which is far quicker to list."""
         self._git = git
-        rows = (row.split(b"\t", 1) for row in git("ls-tree", "-rz", commit).split(b"\0")[:-1])
+        rows = (row.split(b"\t", 1) for row in git("ls-tree", "-rz", commit, "--", *only).split(b"\0")[:-1])
         self._entries = {to_text(path): entry for entry, path in rows}
         self._folders = folders_of(self._entries)
         self._blobs: dict[str, Blob] = {}
@@ -64,9 +65,9 @@ def header_of(git: Git, commit: str) -> bytes:
     return b"From " + b"0" * 40 + header[header.index(b" ", 5) :].rstrip() + b"\n\n"
 
 
-def diff_of(git: Git, commit: str) -> bytes:
-    """Binary files are written as text, which GNU patch can read."""
-    return git("diff-tree", "-p", "--root", "-M", "--text", "--abbrev=12", "--no-commit-id", commit)
+def diff_of(git: Git, commit: str, context: int = 3) -> bytes:
+    """Returns a commit's diff, with binary files as text, which GNU patch can read."""
+    return git("diff-tree", f"-U{context}", "--root", "-M", "--text", "--abbrev=12", "--no-commit-id", commit)
 
 
 def write_commits(git: Git, commits: Iterable[Commit], parent: str = "") -> list[str]:

@@ -41,49 +41,36 @@ def edit(
     if work.exists:
         work.refuse_unexported(work.settled())
     source = source or locate(listed.source, report)
+    patches = stack(listed, source, report, globs)
     hint = "name the source that the series was made for with --source, or run `feedwright patches rebase`"
-    state = fill(work, listed, source, stack(listed, source, report, hint, globs), report)
+    raise_failures(patches.results, hint)
+    state = fill(work, listed, patches, report)
     return Edited(work.folder, (*state.base.inherited.values(), *state.patches), tuple(state.aside))
 
 
 @dataclass(frozen=True)
 class Stack:
-    """Patches that apply to a source one after another."""
+    """The patches of several jobs, tried one after another on one source."""
 
+    source: Path
     tree: Tree
     results: list[PatchResult]
 
 
-def stack(
-    listed: Listed,
-    source: Path,
-    report: Reporter,
-    hint: str,
-    globs: Sequence[str] = (),
-    *,
-    inherited_only: bool = False,
-    lenient: bool = False,
-) -> Stack:
-    """Inherited patches go first. One that fits its own jobs, but not beside those of the others, is left out.
-
-    `lenient` is for the old side of a rebase, where only a clash in one of the project's own patches matters.
-    """
+def stack(listed: Listed, source: Path, report: Reporter, globs: Sequence[str] = (), *, own: bool = True) -> Stack:
+    """Tries the inherited patches, then the project's `own`. One that fits its jobs but not the rest is left out."""
     series = listed.series_of(globs)
     patches = sorted(merged(series), key=lambda patch: not patch.inherited)
     trials = Trials(open_tree(source, patches, report), listed.submodules)
-    tree = Overlay(trials.tree)
-    results: list[PatchResult] = []
-    failures: list[PatchResult] = []
-    for patch in (patch for patch in patches if patch.inherited or not inherited_only):
+    tree, results = Overlay(trials.tree), []
+    for patch in (patch for patch in patches if own or patch.inherited):
         result = trials.one(patch, tree)
         if not result.applies and _fits_a_job(patch, trials, (one.patches for one in series)):
             report(Event("note", "clashes with another job's patch, so it is left out and kept as it is", patch.name))
-            continue
-        tree.changed.update(result.after)
-        upstream = "upstream" in result.status and all(remark.status != "conflict" for remark in result.remarks)
-        (results if result.applies or (lenient and (patch.inherited or upstream)) else failures).append(result)
-    raise_failures(failures, hint)
-    return Stack(trials.tree, results)
+        else:
+            tree.changed.update(result.after)
+            results.append(result)
+    return Stack(source, trials.tree, results)
 
 
 def _fits_a_job(patch: ResolvedPatch, trials: Trials, series: Iterable[Sequence[ResolvedPatch]]) -> bool:
@@ -95,26 +82,27 @@ def _commit(result: PatchResult) -> Commit:
     return read_mail(header, result.patch.name), sorted(result.after.items(), key=lambda item: item[1] is not None)
 
 
-def make_base(work: WorkTree, source: Path, patches: Stack, report: Reporter) -> Base:
+def make_base(work: WorkTree, patches: Stack, report: Reporter) -> Base:
     """Commits the source and the inherited patches."""
-    if work.folder.is_relative_to(source.resolve()) and STATE_FOLDER not in work.folder.parts:
+    source = patches.source.resolve()
+    if work.folder.is_relative_to(source) and STATE_FOLDER not in work.folder.parts:
         raise InputError("the work tree cannot lie inside the source", Place(str(work.folder)))
     facts = source.stat()
-    stamp = f"{source.resolve()} {facts.st_size} {facts.st_ctime_ns}" if source.is_file() else ""
+    stamp = f"{source} {facts.st_size} {facts.st_ctime_ns}" if source.is_file() else ""
     if work.exists and stamp and (known := work.load().base).stamp == stamp:
         upstream = known.upstream
     else:
         work.create()
-        report(Event("progress", "committing", source.resolve().name))
-        upstream = source_commit(work.git, patches.tree, source.resolve().name)
-        report(Event("done", "committed", source.resolve().name))
+        report(Event("progress", "committing", source.name))
+        upstream = source_commit(work.git, patches.tree, source.name)
+        report(Event("done", "committed", source.name))
     inherited = [result for result in patches.results if result.patch.inherited]
     commits = write_commits(work.git, map(_commit, inherited), upstream)
     return Base(stamp, upstream, dict(zip(commits, (result.patch.name for result in inherited), strict=True)))
 
 
-def fill(work: WorkTree, listed: Listed, source: Path, patches: Stack, report: Reporter) -> State:
-    base = make_base(work, source, patches, report)
+def fill(work: WorkTree, listed: Listed, patches: Stack, report: Reporter) -> State:
+    base = make_base(work, patches, report)
     own = [result for result in patches.results if not result.patch.inherited]
     commits = write_commits(work.git, map(_commit, own), base.tip)
     names = [result.patch.name for result in own]

@@ -30,7 +30,7 @@ def labels_of(work: WorkTree, commit: str) -> list[str]:
     return list(filter(None, work.git.text("log", "-1", "--format=%N", commit).splitlines()))
 
 
-def refuse_changed_base(work: WorkTree, state: State) -> None:
+def _refuse_changed_base(work: WorkTree, state: State) -> None:
     if work.descends_from(state.base.tip):
         return
     lost = next((name for commit, name in state.base.inherited.items() if not work.descends_from(commit)), "")
@@ -43,7 +43,7 @@ def refuse_changed_base(work: WorkTree, state: State) -> None:
 
 
 def own_commits(work: WorkTree, state: State, patches: Sequence[ResolvedPatch]) -> list[OwnCommit]:
-    refuse_changed_base(work, state)
+    _refuse_changed_base(work, state)
     steps = []
     for line in work.git.text("rev-list", "--reverse", "--parents", f"{state.base.tip}..HEAD").splitlines():
         commit, *parents = line.split()

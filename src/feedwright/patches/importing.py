@@ -15,9 +15,10 @@ from feedwright.patches.numbering import Entry, split_number
 from feedwright.patches.recipe import Listed
 from feedwright.patches.series import merged
 from feedwright.patches.submodules import SUBMODULE_FOLDER, submodule_of
+from feedwright.patches.twins import Twins
 from feedwright.patches.update import Update, named, update
 from feedwright.patchfiles.conda_build import for_conda_build
-from feedwright.patchfiles.diffs import Diff, paths_of, render, shown
+from feedwright.patchfiles.diffs import paths_of, render, shown
 from feedwright.patchfiles.mail import slug, without_diffstat
 from feedwright.patchfiles.parse import parse, read_patch
 from feedwright.patchfiles.placing import as_written, at_level
@@ -27,8 +28,6 @@ from feedwright.system.files import read_text
 from feedwright.system.git_and_patch import Git
 from feedwright.system.tools import GIT_AND_PATCH
 
-_Meaning = tuple[object, object]
-
 
 def import_patches(
     project: Project,
@@ -37,12 +36,14 @@ def import_patches(
     *,
     only: Sequence[str] = (),
     submodule: str = "",
+    source: Path | None = None,
     edit_list: bool = True,
     report: Reporter = silent,
 ) -> Update:
     """`origin` is a patch file, a feedstock, a package or, with `revisions`, a git repository.
 
-    `submodule` is the path that the patches' own paths start at. A change that the series has already is passed over.
+    `submodule` is the path that the patches' own paths start at. A patch is passed over where the series is shown to
+    make its change already; if that takes a look at the source, `source` stands for the recipe's.
     """
     if not origin.exists():
         raise InputError("no such file or folder", Place(str(origin)))
@@ -65,34 +66,19 @@ def import_patches(
             "no patch was found" + (f" that matches {', '.join(only)}" if only else ""), Place(str(origin))
         )
     entries = [Entry(patch.name, None, patch.name) for patch in listed.own]
-    present: dict[_Meaning, Entry] = {}
-
-    def note(entry: Entry, diff: Diff) -> None:
-        present.pop(_meaning(diff, reverse=True), None)
-        present[_meaning(diff)] = entry
-
-    for patch in merged(listed.series):
-        note(Entry(patch.name, condition=patch.condition), parse(read_patch(Path(patch.file)), patch.file))
+    twins = Twins(listed, source, report)
     for entry in found:
         where = str(origin if origin.is_file() and entry.name == origin.name else origin / entry.name)
         placed = _placed(entry, where, listed, submodule.strip("/"))
-        diff = parse(placed.data or b"", placed.name)
-        if twin := present.get(_meaning(diff)):
-            limit = f", though only when {twin.condition}" if twin.condition and not entry.condition else ""
-            said = f"passed over, since {twin.name} makes the same change{limit}"
-            report(Event("warning" if limit else "note", said, shown(entry.name)))
-        else:
-            entries.append(placed)
-            note(placed, diff)
+        twin, doubt = twins.match(entry, placed.data or b"")
+        if twin and not doubt:
+            report(Event("note", f"passed over, since {twin.name} makes the same change", shown(entry.name)))
+            continue
+        if twin:
+            report(Event("warning", f"added: {twin.name} has the same text, but {doubt}", shown(entry.name)))
+        entries.append(placed)
+        twins.forget_undone(parse(placed.data or b""))
     return update(listed, named(listed, entries), edit_list, report)[0]
-
-
-def _meaning(diff: Diff, *, reverse: bool = False) -> _Meaning:
-    """Context counts, since one edit may be made in two places."""
-    signs = (b"+", b"-") if reverse else (b"-", b"+")
-    hunks = [hunk for change in diff.changes for hunk in change.hunks]
-    sides = tuple(tuple(line.rstrip(b"\r\n") for line in hunk.side(sign)) for hunk in hunks for sign in signs)
-    return tuple(change[:-1] for change in diff.fingerprint), sides
 
 
 def _placed(entry: Entry, where: str, listed: Listed, submodule: str) -> Entry:

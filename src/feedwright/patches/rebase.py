@@ -1,29 +1,33 @@
 """Carries the series to a new source, by git's three-way merge."""
 
 import re
-from collections import Counter
-from itertools import chain
+from collections.abc import Iterator
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from feedwright.errors import InputError, MachineError, PatchError, Place
+from feedwright.errors import InputError, PatchError, Place
 from feedwright.events import Event, Reporter, silent
+from feedwright.patches.check import Trials, raise_failures, try_series
 from feedwright.patches.commits import CommitTree, diff_of, mail_of
-from feedwright.patches.edit import Stack, fill, make_base, stack
+from feedwright.patches.edit import fill, make_base, stack
 from feedwright.patches.export import Exported, export_state, refuse_changed_files
-from feedwright.patches.history import labels_of, refuse_changed_base
+from feedwright.patches.history import labels_of, own_commits
+from feedwright.patches.old_source import old_side
 from feedwright.patches.recipe import Listed
-from feedwright.patches.sources import locate
+from feedwright.patches.series import merged
+from feedwright.patches.sources import locate, open_tree
+from feedwright.patches.update import Update
 from feedwright.patches.worktree import State, WorkTree, checksums
 from feedwright.patchfiles.diffs import Change, paths_of, shown, to_text
 from feedwright.patchfiles.parse import parse
-from feedwright.patchfiles.trees import Folder
-from feedwright.patchfiles.trial import try_patch
+from feedwright.patchfiles.placing import as_written
+from feedwright.patchfiles.same_place import merge_doubts
+from feedwright.patchfiles.trees import Blob, Folder
 from feedwright.project import Project
-from feedwright.resolved import ResolvedSource
 from feedwright.system.tools import GIT_AND_PATCH
 
+_PICKED = "REBASE_HEAD"
 _MARKER = re.compile(rb"^(<{7} HEAD|\|{7} parent of |>{7} [0-9a-f]{7})", re.MULTILINE)
 
 
@@ -39,39 +43,40 @@ def rebase(
     """Rebases onto `source`, or the recipe's, and exports. At a conflict it raises PatchError and leaves the tree.
 
     It starts from `old_source`, else from a work tree that is up to date, else from the recipe's source, or
-    the one that it had before its last bump.
+    the one that it had before its last bump. With none of them, it only tries the series.
     """
     GIT_AND_PATCH.ensure(report)
     work, listed = WorkTree.of(project.root, folder), Listed.read(project, report)
     state = work.settled() if work.exists else None
-    if source and not source.exists():
-        raise InputError("no such source folder or archive", Place(str(source)))
+    source = source or locate(listed.source, report)
+    inherited = stack(listed, source, report, own=False)
+    raise_failures(inherited.results, "no patch was changed; update Inherit(...) in the model, then run this again")
     if state is None or old_source or not _is_usable(work, state, listed):
         if state:
             work.refuse_unexported(state)
-        state = fill(work, listed, *_old_side(listed, old_source, source, report), report)
+        if not (old := old_side(listed, old_source, source, report)):
+            return _kept_as_it_is(listed, source, report)
+        state = fill(work, listed, old, report)
     refuse_changed_files(work, state, listed)
-    refuse_changed_base(work, state)
-    source = source or locate(listed.source, report)
-    hint = "no patch was changed; update Inherit(...) in the model, then run this again"
-    base = make_base(work, source, stack(listed, source, report, hint, inherited_only=True), report)
-    state = replace(state, rebasing_onto=base, before_rebase=work.head)
+    todo = "".join(f" 'edit {one.commit}'" for one in own_commits(work, state, ()))
+    base = make_base(work, inherited, report)
+    state = replace(state, rebasing_onto=base, before_rebase=work.head, left_to_user="")
     work.save(state)
-    return _go_on(work, state, listed, edit_list, report, "--empty=drop", "--onto", base.tip, state.base.tip)
+    # git is to stop after each commit, so that each merge can be checked. It adds the list's file to this command.
+    editor = f"sequence.editor=printf '%s\\n' noop{todo} >"
+    _run_git(work, state, "-c", editor, "rebase", "--interactive", "--empty=keep", "--onto", base.tip, state.base.tip)
+    return _go_on(work, state, listed, edit_list, report)
 
 
-def _old_side(listed: Listed, old: Path | None, new: Path | None, report: Reporter) -> tuple[Path, Stack]:
-    """The first source at hand that takes the series. The new one will do where nothing conflicts."""
-    hint = "a three-way merge needs the source that the series was made for: name it with --from"
-    problems = []
-    others = chain[Path | ResolvedSource]([listed.source], listed.earlier_sources(), filter(None, [new]))
-    for candidate in [old] if old else others:
-        try:
-            path = candidate if isinstance(candidate, Path) else locate(candidate, report)
-            return path, stack(listed, path, report, hint, lenient=True)
-        except (InputError, MachineError, PatchError) as problem:
-            problems.append(problem)
-    raise next((problem for problem in problems if isinstance(problem, PatchError)), problems[0])
+def _kept_as_it_is(listed: Listed, source: Path, report: Reporter) -> Exported:
+    """With no old source, nothing can be shown to be upstream, or to have only moved."""
+    results = try_series(listed.series, Trials(open_tree(source, merged(listed.series), report), listed.submodules))
+    unknown = "the source that the series was made for is not known: name it with --from"
+    raise_failures(results, hint=f"every patch was kept, since {unknown}")
+    for patch in dict.fromkeys(result.patch for result in results if result.status in ("offset", "fuzzy")):
+        if not patch.inherited:
+            report(Event("warning", f"fits other lines than it names, maybe a look-alike; {unknown}", patch.name))
+    return Exported(Update(), results)
 
 
 def _is_usable(work: WorkTree, state: State, listed: Listed) -> bool:
@@ -93,19 +98,25 @@ def resume(
     """Goes on after a conflict. Edited files need no `git add`."""
     work, state = _under_way(project, folder)
     listed = Listed.read(project, report)
-    if not work.in_git_rebase:
-        return _finish(work, state, listed, edit_list, report)
+    if work.in_git_rebase:
+        if unresolved := _unresolved(work):
+            raise _stopped(work, state, "still has a conflict", unresolved)
+        # git itself, run by hand, may have gone on to a commit that is still to be checked.
+        if _picked(work) in ("", state.left_to_user) or work.git("status", "-suno"):
+            work.git("add", "--update")
+            _run_git(work, state, "rebase", "--continue")
+    return _go_on(work, state, listed, edit_list, report)
+
+
+def _unresolved(work: WorkTree) -> list[str]:
     tree, changed = Folder(work.folder), work.git("diff", "--name-only", "-z", "HEAD").split(b"\0")
-    open_files = [shown(p) for p in changed if p and (blob := tree.read(to_text(p))) and _MARKER.search(blob.data)]
+    files = [shown(one) for one in changed if one and (blob := tree.read(to_text(one))) and _MARKER.search(blob.data)]
     # Where git wrote no markers, only the user can say that the file is as it should be.
     for entry in work.git("status", "--porcelain", "-z", "--no-renames").split(b"\0"):
         blob = tree.read(to_text(entry[3:])) if entry else None
         if blob and (entry[:2] in (b"DU", b"UD", b"AU", b"UA") or (entry[:2] in (b"UU", b"AA") and b"\0" in blob.data)):
-            open_files.append(f"{shown(entry[3:])} (settle it with `git add` or `git rm`)")
-    if open_files:
-        raise _conflict(work, "still has a conflict", open_files)
-    work.git("add", "--update")
-    return _go_on(work, state, listed, edit_list, report, "--continue")
+            files.append(f"{shown(entry[3:])} (settle it with `git add` or `git rm`)")
+    return files
 
 
 def abort(project: Project, folder: Path | None = None) -> None:
@@ -117,58 +128,83 @@ def abort(project: Project, folder: Path | None = None) -> None:
     work.save(replace(state, rebasing_onto=None))
 
 
-def _go_on(work: WorkTree, state: State, listed: Listed, edit_list: bool, report: Reporter, *args: str) -> Exported:
-    while (done := work.git.attempt("-c", "merge.conflictStyle=diff3", "rebase", *args)).returncode:
-        files = work.git.names("diff", "--name-only", "--diff-filter=U")
-        if not files:
-            hint = "put that right and use --continue, or use --abort"
-            raise PatchError("git stopped", Place(str(work.folder)), details=shown(done.stderr).splitlines(), hint=hint)
-        if not _went_upstream(work, files):
-            raise _conflict(work, "conflicts with the new source", files)
-        args = ("--skip",)
-    return _finish(work, state, listed, edit_list, report)
+def _picked(work: WorkTree) -> str:
+    return work.git.text("rev-parse", "--revs-only", _PICKED)
 
 
-def _went_upstream(work: WorkTree, conflicting: list[str]) -> bool:
-    """git also stops where upstream took the change and went on to edit the lines beside it."""
-    diff = parse(diff_of(work.git, "REBASE_HEAD"))
-    theirs, ours = CommitTree(work.git, "HEAD"), CommitTree(work.git, "REBASE_HEAD")
-    trial = try_patch(diff, theirs)
-
-    def taken(change: Change) -> bool:
-        """Lines that look like the change, but stood elsewhere in the file all along, are no proof."""
-        now, patched = (
-            Counter(blob.data.splitlines() if (blob := tree.read(change.new)) else ()) for tree in (theirs, ours)
-        )
-        added, removed = (
-            Counter(line.rstrip(b"\r\n") for hunk in change.hunks for line in hunk.signed(sign) if line.strip())
-            for sign in (b"+", b"-")
-        )
-        return all(now[line] >= patched[line] for line in added - removed) and all(
-            now[line] <= patched[line] for line in removed - added
-        )
-
-    in_patch = set(conflicting) <= set(map(shown, paths_of(trial.changes)))  # if not, upstream has renamed a file
-    return trial.status == "already upstream" and in_patch and all(map(taken, trial.changes))
+def _conflicting(work: WorkTree) -> list[str]:
+    return work.git.names("diff", "--name-only", "--diff-filter=U")
 
 
-def _conflict(work: WorkTree, problem: str, files: list[str]) -> PatchError:
-    name = next(iter(labels_of(work, "REBASE_HEAD")), None) or mail_of(work.git, "REBASE_HEAD").subject
-    return PatchError(
-        f"{shown(name)} {problem}",
-        details=[str(work.folder / file) for file in files],
-        hint="edit there, then run `feedwright patches rebase --continue`, or --abort",
-    )
+def _run_git(work: WorkTree, state: State, *command: str) -> None:
+    done = work.git.attempt("-c", "merge.conflictStyle=diff3", *command)
+    if done.returncode and not _conflicting(work):
+        work.save(replace(state, left_to_user=_picked(work)))
+        hint = "put that right and use --continue, or use --abort"
+        raise PatchError("git stopped", Place(str(work.folder)), details=shown(done.stderr).splitlines(), hint=hint)
 
 
-def _finish(work: WorkTree, state: State, listed: Listed, edit_list: bool, report: Reporter) -> Exported:
+def _go_on(work: WorkTree, state: State, listed: Listed, edit_list: bool, report: Reporter) -> Exported:
+    while work.in_git_rebase:
+        _confirm_merge(work, state)
+        _run_git(work, state, "rebase", "--continue")
     assert state.rebasing_onto
     if not work.descends_from(state.rebasing_onto.tip):
         raise InputError("the rebase was given up in git", hint="run `feedwright patches rebase --abort`")
     work.refuse_uncommitted()
-    exported = export_state(
-        work, replace(state, base=state.rebasing_onto, rebasing_onto=None), listed, ("fuzzy",), edit_list, report
-    )
+    state = replace(state, base=state.rebasing_onto, rebasing_onto=None)
+    exported = export_state(work, state, listed, ("fuzzy",), edit_list, report)
     for name in exported.update.removed:
         report(Event("note", "dropped: the new source needs none of it", name))
     return exported
+
+
+def _confirm_merge(work: WorkTree, state: State) -> None:
+    """Raises unless HEAD holds the whole change of the commit that git has stopped at. Drops one that adds nothing."""
+    conflicting = _conflicting(work)
+    changes = as_written(parse(diff_of(work.git, _PICKED, context=0)).changes)
+    unproven = [doubt for change in changes for doubt in _doubts(work, change, is_merged=not conflicting)]
+    # git also reports a conflict where upstream took the change and went on to edit the lines beside it.
+    if conflicting and (unproven or not set(conflicting) <= set(map(shown, paths_of(changes)))):
+        raise _stopped(work, state, "conflicts with the new source", conflicting)
+    if unproven:
+        problem = "has no sure place in the new source; compare these files with `git show REBASE_HEAD`"
+        raise _stopped(work, state, problem, unproven)
+    if conflicting or (changes and not work.git("diff-tree", "--no-commit-id", "HEAD")):
+        work.git("notes", "remove", "--ignore-missing", _PICKED)  # or git would pass the label on to another commit
+        work.git("reset", "--hard", "HEAD" if conflicting else "HEAD^")
+
+
+def _doubts(work: WorkTree, change: Change, is_merged: bool) -> Iterator[str]:
+    """Yields the reasons why HEAD may lack one file's change of the commit that git has stopped at."""
+
+    def read(commit: str, path: str) -> Blob | None:
+        return CommitTree(work.git, commit, path).read(path)
+
+    path = change.new
+    patched, now = read(_PICKED, path), read("HEAD", path)
+    if is_merged and patched and not now:
+        renames = work.git("diff-tree", "-r", "-z", "-M", "-l0", "--diff-filter=R", _PICKED, "HEAD").split(b"\0")
+        path = dict(zip(map(to_text, renames[1::3]), map(to_text, renames[2::3]), strict=True)).get(path, path)
+        now = read("HEAD", path)
+    if change.action == "rename" and not is_merged and read("HEAD", change.old):
+        yield f"{shown(change.old)}: it still has this name"
+    if now == patched:
+        return
+    if not (patched and now) or (change.old_mode != change.new_mode and now.mode != patched.mode):
+        yield f"{shown(path)}: it is not the file that the patch leaves"
+        return
+    before = read(f"{_PICKED}^", change.old) or Blob(b"")
+    unmerged = (read("HEAD^", path) or read("HEAD^", change.old) or Blob(b"")) if is_merged else now
+    for doubt in merge_doubts(before.data, patched.data, change.hunks, unmerged.data, now.data):
+        yield f"{shown(path)}: {doubt}"
+
+
+def _stopped(work: WorkTree, state: State, problem: str, files: list[str]) -> PatchError:
+    work.save(replace(state, left_to_user=_picked(work)))
+    name = next(iter(labels_of(work, _PICKED)), None) or mail_of(work.git, _PICKED).subject
+    return PatchError(
+        f"{shown(name)} {problem}",
+        details=[f"{work.folder}/{file}" for file in files],
+        hint="edit there, then run `feedwright patches rebase --continue`, or --abort",
+    )

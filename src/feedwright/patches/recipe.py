@@ -2,12 +2,10 @@
 
 import os
 import posixpath
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Self
 
 from feedwright.errors import InputError, Place
@@ -16,9 +14,7 @@ from feedwright.patches.series import Series, main_series, merged
 from feedwright.patches.submodules import MAIN_FOLDER, SUBMODULE_FOLDER, submodule_of
 from feedwright.project import Project
 from feedwright.project.matrix import select
-from feedwright.project.release import read_release, rendered_url
 from feedwright.resolved import ResolvedJob, ResolvedPatch, ResolvedSource
-from feedwright.system.git_and_patch import Git
 
 
 @dataclass(frozen=True)
@@ -54,20 +50,6 @@ class Listed:
         if not sources:
             raise InputError("the recipe has no source", Place(str(self.project.meta_file)), hint="pass --source")
         return sources[0]
-
-    def earlier_sources(self) -> Iterator[ResolvedSource]:
-        """The URL that meta.yaml had before its last bump, committed or not, where git knows it."""
-        git, seen = Git(self.project.recipe_dir, search_upwards=True), {self.source.sha256, ""}
-        bump = git.attempt("log", "-1", "--format=%H^", "-Gsha256", "--", "meta.yaml").stdout.decode().split()
-        for revision in ("HEAD", *bump):
-            with TemporaryDirectory() as scratch, suppress(InputError):
-                meta = Path(scratch, "meta.yaml")
-                meta.write_bytes(git.attempt("show", f"{revision}:./meta.yaml").stdout)
-                if (release := read_release(meta)).sha256 not in seen:
-                    yield ResolvedSource(
-                        (rendered_url(release.url, release.version, Place(str(meta))),), release.sha256
-                    )
-                    return
 
     @property
     def submodules(self) -> Mapping[str, str]:

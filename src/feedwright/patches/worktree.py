@@ -43,6 +43,8 @@ class State(Stored):
     """The patches that have none."""
     rebasing_onto: Base | None = None
     before_rebase: str = ""
+    left_to_user: str = ""
+    """The commit at which the rebase last stopped for the user."""
 
 
 def checksums(patches: Sequence[ResolvedPatch]) -> dict[str, str]:

@@ -16,11 +16,24 @@ _REPORT = re.compile(
 
 
 class Fit(NamedTuple):
-    """How well a hunk matched. Less is better."""
+    """How well a hunk matched. The better of two fits compares as less."""
 
     failed: bool = False
     fuzz: int = 0
     distance: int = 0
+
+
+class Fits(NamedTuple):
+    forward: Fit
+    backward: Fit | None = None
+    """The fit of the reversed hunk, where that suggests that the file has the change already."""
+
+    @property
+    def is_ambiguous(self) -> bool:
+        """Says whether the file seems to have the change, while the hunk has as good a claim to other lines."""
+        if self.backward is None or self.forward.failed:
+            return False
+        return not self.forward.fuzz or self.forward.distance < self.backward.distance
 
 
 def with_line_ends_of(data: bytes, hunks: Sequence[Hunk]) -> tuple[Hunk, ...]:
@@ -47,26 +60,25 @@ def with_line_ends_of(data: bytes, hunks: Sequence[Hunk]) -> tuple[Hunk, ...]:
     return tuple(hunk if present.issuperset(hunk.side(b"-")) else fitted(hunk) for hunk in hunks)
 
 
-def try_hunks(data: bytes, hunks: Sequence[Hunk]) -> tuple[bytes, list[Fit | None]]:
-    """The text with every hunk that fits, and how each fitted: None for one whose change is there already."""
+def try_hunks(data: bytes, hunks: Sequence[Hunk]) -> tuple[bytes, list[Fits]]:
+    """Returns the text with every hunk that fits, and how each fitted. Nothing is ever applied in reverse."""
     if not data and len(hunks) == 1 and not hunks[0].side(b"-"):  # a patch may add thousands of files
-        return b"".join(hunks[0].side(b"+")), [Fit()]
+        return b"".join(hunks[0].side(b"+")), [Fits(Fit())]
     patched, forwards = _run(data, hunks)
     exact = not any(fit.failed or fit.fuzz for fit in forwards)
     if exact and not any(b"".join(hunk.side(b"+")) in data for hunk in hunks):
-        return patched, list(forwards)
-    backwards = _run(data, hunks, "--reverse")[1]
+        return patched, [Fits(forward) for forward in forwards]
     fits = [
-        None if _is_upstream(hunk, forward, backward) else forward
-        for hunk, forward, backward in zip(hunks, forwards, backwards, strict=True)
+        Fits(forward, backward if _seems_applied(hunk, forward, backward) else None)
+        for hunk, forward, backward in zip(hunks, forwards, _run(data, hunks, "--reverse")[1], strict=True)
     ]
-    if None in fits:
-        left = [hunk for hunk, fit in zip(hunks, fits, strict=True) if fit]
+    left = [hunk for hunk, fit in zip(hunks, fits, strict=True) if not fit.backward or fit.is_ambiguous]
+    if len(left) < len(hunks):
         patched = _run(data, left)[0] if left else data
     return patched, fits
 
 
-def _is_upstream(hunk: Hunk, forward: Fit, backward: Fit) -> bool:
+def _seems_applied(hunk: Hunk, forward: Fit, backward: Fit) -> bool:
     added = b"".join(hunk.signed(b"+"))
     # With little or no context, the reverse of a removal fits anywhere.
     if backward.failed or not hunk.side(b"+") or (backward.fuzz and not re.search(rb"\w", added)):

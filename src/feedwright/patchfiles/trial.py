@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from feedwright.patchfiles.diffs import FILE, LINK, Change, Diff, Hunk, shown
-from feedwright.patchfiles.hunks import Fit, try_binary, try_hunks, with_line_ends_of
+from feedwright.patchfiles.hunks import Fits, try_binary, try_hunks, with_line_ends_of
 from feedwright.patchfiles.placing import Changes, readings
 from feedwright.patchfiles.trees import Blob, Files, LeavesTree, Overlay, Tree, git_mode, parents_of, real_path
 
 Status = Literal[
-    "clean", "offset", "fuzzy", "empty", "already upstream", "partly upstream", "conflict", "refused", "broken"
-]
+    "clean", "offset", "fuzzy", "empty",
+    "already upstream", "partly upstream", "ambiguous", "conflict", "refused", "broken",
+]  # fmt: skip
 APPLIES = ("clean", "offset", "fuzzy", "empty")
 
 
@@ -39,8 +40,8 @@ class Trial:
     def status(self) -> Status:
         found = {remark.status for remark in self.remarks}
         if "already upstream" in found and "refused" not in found:
-            return "already upstream" if len(found) == 1 else "partly upstream"
-        order: tuple[Status, ...] = ("refused", "conflict", "fuzzy", "offset", "clean")
+            return "already upstream" if found <= {"already upstream", "ambiguous"} else "partly upstream"
+        order: tuple[Status, ...] = ("refused", "conflict", "ambiguous", "fuzzy", "offset", "clean")
         return next((status for status in order if status in found), "empty")
 
 
@@ -125,9 +126,14 @@ def _edit(change: Change, before: Blob | None) -> tuple[Blob, list[Remark]]:
     return Blob(data, mode), remarks
 
 
-def _hunk_remark(change: Change, hunk: Hunk, fit: Fit | None) -> Remark:
-    if fit is None:
-        return _remark("already upstream", change, "the source holds this hunk's change", hunk)
+def _hunk_remark(change: Change, hunk: Hunk, fits: Fits) -> Remark:
+    fit, backward = fits
+    if backward:
+        where = f"at an offset of {backward.distance}" if backward.distance else "at its place"
+        seen = f"the lines {where} look as if this hunk were applied"
+        if fits.is_ambiguous:
+            return _remark("ambiguous", change, f"{seen}, but it also fits at an offset of {fit.distance}", hunk)
+        return _remark("already upstream", change, seen, hunk)
     if fit.failed:
         return _remark("conflict", change, f"the hunk for line {hunk.old_start} fits nowhere", hunk)
     if fit.fuzz:
