@@ -49,9 +49,10 @@ def _unproven(before: bytes, after: bytes, hunks: Sequence[Hunk], other: bytes) 
         top, bottom = marks[max(next_mark - _CONTEXT, 0)], marks[min(next_mark + _CONTEXT, len(marks)) - 1]
         had, has = Counter(ours[top : bottom + 1]), Counter(between(top, bottom))
         nearby = filter(_has_words, ours[max(above, start - _CONTEXT) : min(below, end + _CONTEXT)])
+        repeated = [line for line in nearby if had[line] > 1]
         if not stretch or landmarks.intersection(stretch[1:-1]):
             yield hunk, "the lines around it are in another order now"
-        elif any(has[line] < had[line] > 1 for line in nearby):
+        elif sum(has[line] < had[line] for line in repeated) > len(repeated) / 2:
             yield hunk, "fewer places look like it than before"
         elif not _holds(stretch, ours[above:start], hunk, ours[end : below + 1]):
             yield hunk, "the lines that look like it may belong to another place"
