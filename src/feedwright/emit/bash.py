@@ -1,4 +1,4 @@
-"""build.sh."""
+"""Writes build.sh."""
 
 import re
 import shlex
@@ -6,22 +6,14 @@ from collections.abc import Iterator, Sequence
 from importlib.resources import files
 from typing import Any
 
-from feedwright.emit import backends
+from feedwright.emit import SCRIPT_VARIABLES, backends
 from feedwright.emit.common import HELPER, NOTICE, Branch, Inputs, Reasons, indent, nest, script_actions
 from feedwright.errors import ModelError
 from feedwright.model import conditions as c
 from feedwright.model import text as t
-from feedwright.model.conditions import on_windows
 from feedwright.model.flat import Action, FlatOutput, FlatRecipe, keys_of
 from feedwright.model.items import Entry, restricted
 from feedwright.model.script import Conflict, Env, Expect, Flags, OnActivate, Step
-
-_KNOWN = {
-    "version": "${PKG_VERSION}",
-    "build_number": "${PKG_BUILDNUM}",
-    "hash": "${PKG_HASH}",
-    "python": "${CONDA_PY}",
-}
 
 
 def as_test(condition: c.Condition) -> str:
@@ -48,7 +40,7 @@ def _atom(atom: c.Condition, negated: bool) -> str:
 
 
 def quoted(text: str, entry: Entry[Any]) -> str:
-    """One word. Literal text stays text, and references expand."""
+    """Returns the text as one word, in which literal text stays text and references expand."""
 
     def spelled(piece: str | t.Reference) -> str:
         match piece:
@@ -59,7 +51,7 @@ def quoted(text: str, entry: Entry[Any]) -> str:
             case t.KeyValue(name, True):
                 return f"${{{name}//./}}"
             case t.Known(name):
-                return _KNOWN[name]
+                return f"${{{SCRIPT_VARIABLES[name]}}}"
             case t.Bash(code):
                 return code
         raise ModelError("a requirement or a choice cannot be used here", entry.place)
@@ -102,23 +94,22 @@ def _block(nodes: Sequence[Entry[Action] | Branch[Action]], inputs: Inputs, reas
     lines: list[str] = []
     for node in nodes:
         said = reasons.before(list(node.entries()) if isinstance(node, Branch) else [node])
-        lines += [""] * bool(said and said[0] and lines and lines[-1]) + said * bool(any(said) or (lines and lines[-1]))
+        if said and lines and lines[-1]:
+            lines.append("")
+        lines += filter(None, said)
         if isinstance(node, Entry):
             lines += _statements(node, inputs)
             continue
         keyword = "if"
         while True:
-            lines += [
-                f"{keyword} {as_test(node.condition)}; then",
-                *indent(_block(node.then, inputs, reasons) or [":"]),
-            ]
+            lines.append(f"{keyword} {as_test(node.condition)}; then")
+            lines += indent(_block(node.then, inputs, reasons) or [":"])
             if len(node.otherwise) != 1 or not isinstance(node.otherwise[0], Branch):
                 break
             node, keyword = node.otherwise[0], "elif"
-        lines += [
-            *(["else", *indent(_block(node.otherwise, inputs, reasons) or [":"])] if node.otherwise else []),
-            "fi",
-        ]
+        if node.otherwise:
+            lines += ["else", *indent(_block(node.otherwise, inputs, reasons) or [":"])]
+        lines.append("fi")
     return lines[:-1] if lines[-1:] == [""] else lines
 
 
@@ -149,7 +140,7 @@ def _compile(flat: FlatRecipe, output: FlatOutput) -> list[str]:
 
 def render(flat: FlatRecipe, inputs: Inputs) -> str:
     def block(entries: list[Entry[Action]]) -> list[str]:
-        return _block(nest(restricted(entries, on_windows(False))), inputs, Reasons())
+        return _block(nest(restricted(entries, c.on_windows(False))), inputs, Reasons())
 
     actions = script_actions(flat, windows=False)
     head = [

@@ -1,4 +1,4 @@
-"""bld.bat. It has no bracketed blocks, since cmd expands %ERRORLEVEL% once for a whole block."""
+"""Writes bld.bat. It has no bracketed blocks, since cmd expands %ERRORLEVEL% once for a whole block."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -59,7 +59,10 @@ class _Script:
                 statements = [f"{self.switches.guard(~entry.condition)}goto {label}", *statements, f":{label}"]
             else:
                 statements = [self.switches.guard(entry.condition) + statement for statement in statements]
-            lines += [*[""] * bool(said or apart), *said, *statements, *[""] * apart]
+            if apart:
+                lines += ["", *said, *statements, ""]
+            else:
+                lines += ["", *said, *statements] if said else statements
         return lines
 
     def _statements(self, entry: Entry[Action]) -> Iterator[str]:

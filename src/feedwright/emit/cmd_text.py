@@ -2,16 +2,15 @@
 
 import re
 
+from feedwright.emit import SCRIPT_VARIABLES
 from feedwright.errors import ModelError, Place
 from feedwright.model import conditions as c
 from feedwright.model import text as t
 from feedwright.model.names import cuda
 
-_KNOWN = {"version": "PKG_VERSION", "build_number": "PKG_BUILDNUM", "hash": "PKG_HASH", "python": "CONDA_PY"}
-
 
 def spelled(text: str, place: Place | None) -> str:
-    """Literal `%` stays text, and references expand."""
+    """Returns the text as cmd must read it: a literal `%` stays text, and references expand."""
 
     def one(piece: str | t.Reference) -> str:
         match piece:
@@ -25,7 +24,7 @@ def spelled(text: str, place: Place | None) -> str:
             case t.KeyValue(name, True):
                 return f"%{name}:.=%"
             case t.Known(name):
-                return f"%{_KNOWN[name]}%"
+                return f"%{SCRIPT_VARIABLES[name]}%"
             case t.Bash():
                 raise ModelError("bash() cannot run on Windows", place, hint="put it under when(unix, ...)")
         raise ModelError("a requirement or a choice cannot be used here", place)
@@ -46,7 +45,7 @@ def assignment(name: str, value: str, place: Place | None) -> str:
 
 
 def argument(text: str, place: Place | None) -> str:
-    """One word of a command line. A doubled quote suits both cmd and the C runtime."""
+    """Returns the text as one word of a command line. A doubled quote suits both cmd and the C runtime."""
     if re.fullmatch(r"[\w./=*-]+", text, re.ASCII):
         return text
     return '"' + spelled(re.sub(r'(\\*)("|$)', r"\1\1\2\2", text), place) + '"'
@@ -70,7 +69,7 @@ class Switches:
         self._names: dict[c.Condition, str] = {}
 
     def guard(self, condition: c.Condition) -> str:
-        """What to put before a command, so that it runs only where the condition holds."""
+        """Returns what goes before a command, so that it runs only where the condition holds."""
         match condition:
             case c.Constant(value):
                 return "" if value else "if 0==1 "
@@ -86,7 +85,8 @@ class Switches:
         if condition not in self._names:
             label, guards = self._settled(condition)
             name = re.sub(r"\W+", "_", f"_{label}").lower()
-            name += f"_{len(self._names)}" * (label == "case" or name in self._names.values())
+            if label == "case" or name in self._names.values():
+                name += f"_{len(self._names)}"
             self._names[condition] = name
             self.lines += [f'set "{name}="', *(f'{guard}set "{name}=1"' for guard in guards)]
         return self._names[condition]

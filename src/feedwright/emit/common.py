@@ -2,11 +2,12 @@
 
 import re
 import textwrap
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any, Generic, TypeVar
 
+from feedwright.errors import ModelError, Place
 from feedwright.model import conditions as c
 from feedwright.model import text as t
 from feedwright.model.flat import Action, FlatPatch, FlatPytest, FlatRecipe
@@ -22,15 +23,15 @@ HELPER = "handover.py"
 
 @dataclass(frozen=True)
 class Inputs:
-    """What an emitter needs from the project's files."""
+    """An emitter reads the project's files through these."""
 
     step_text: Callable[[Entry[Step], str], str]
-    """The text of a step, given ".sh" or ".bat". Raises ModelError if there is no such file."""
+    """It returns the text of a step, given ".sh" or ".bat", and raises ModelError if there is no such file."""
     patch_name: Callable[[FlatPatch], str]
 
 
 def comment(text: str, marker: str = "#") -> list[str]:
-    """conda-build looks for Jinja in comments too, so openings are broken up."""
+    """Wraps the text as comment lines. conda-build looks for Jinja in comments too, so its openings are split."""
     inert = re.sub(r"\{(?=[{%#])", "{ ", "".join(char if char.isprintable() else " " for char in text))
     if marker == "rem":  # cmd still expands and continues a remark
         inert = inert.encode("ascii", "replace").decode().replace("%", "%%").replace("^", " ").replace("/?", "/ ?")
@@ -45,7 +46,7 @@ class Reasons:
         self._open: tuple[str, ...] = ()
 
     def before(self, entries: Sequence[Entry[Any]]) -> list[str]:
-        """Comments for what these entries share. A blank line ends the reach of the comment before."""
+        """Returns the new reasons that these entries share, or a blank line where the last comment stops applying."""
         shared = tuple(r for r in entries[0].reasons if all(r in entry.reasons for entry in entries))
         new = [reason for reason in shared if reason not in self._open]
         ended = not new and len(shared) < len(self._open)
@@ -65,7 +66,7 @@ class Branch(Generic[T]):
 
 
 def nest(entries: Iterable[Entry[T]], depth: int = 0) -> list[Entry[T] | Branch[T]]:
-    """Flat entries as if/else blocks, nested as they were in the model."""
+    """Groups flat entries into if/else blocks, nested as they were in the model."""
     nodes: list[Entry[T] | Branch[T]] = []
     for head, group in groupby(entries, key=lambda entry: entry.path[depth : depth + 1]):
         last = nodes[-1] if nodes else None
@@ -94,18 +95,40 @@ def document(blocks: Iterable[Sequence[str]]) -> str:
     return re.sub(r"\n{3,}", "\n\n", "\n\n".join("\n".join(block) for block in blocks if block)) + "\n"
 
 
-def rows(words: Sequence[str]) -> list[list[str]]:
-    """The words in rows that leave room for a condition."""
-    found: list[list[str]] = []
-    for word in words:
-        if not found or len("".join([*found[-1], word])) > WIDTH - 40:
-            found.append([])
-        found[-1].append(word)
-    return found
+def rows(entries: Sequence[Entry[str]], marker: str = "#") -> Iterator[tuple[list[str], list[str], c.Condition]]:
+    """Packs words of the same condition into short rows. Each comes as (comments above it, words, condition)."""
+    reasons = Reasons(marker)
+    for (condition, _), group in groupby(entries, key=lambda entry: (entry.condition, entry.reasons)):
+        members = list(group)
+        comments, row = reasons.before(members), [members[0].value]
+        for entry in members[1:]:
+            if len("".join([*row, entry.value])) > WIDTH - 40:
+                yield comments, row, condition
+                comments, row = [], []
+            row.append(entry.value)
+        yield comments, row, condition
+
+
+def jinja_expression(
+    reference: t.Reference, known: Mapping[str, str], bounds: tuple[str, str], place: Place | None
+) -> str:
+    """The formats differ in their names for the `known` values, and for the lower and upper `bounds` of a pin."""
+    match reference:
+        case t.KeyValue(key, digits):
+            return f"{key} | replace('.', '')" if digits else key
+        case t.Known(name):
+            return known[name]
+        case t.Toolchain(kind, language):
+            return f"{kind}('{language}')"
+        case t.Pin(package, sibling, exact, max_pin, min_pin):
+            lower = f"{bounds[0]}='{min_pin}', " if min_pin else ""
+            arguments = "exact=True" if exact else f"{lower}{bounds[1]}='{max_pin}'"
+            return f"{'pin_subpackage' if sibling else 'pin_compatible'}('{package}', {arguments})"
+    raise ModelError("variables and bash() belong in scripts and test commands", place)
 
 
 def by_shell(commands: Sequence[Entry[Any]], flat: FlatRecipe) -> list[Entry[Any]]:
-    """Each test command that uses variables, once for bash and once for cmd."""
+    """Spells each test command that uses variables twice, once for bash and once for cmd."""
     spelled = []
     for entry in commands:
         run = entry.value if isinstance(entry.value, FlatPytest) else None
@@ -119,6 +142,6 @@ def by_shell(commands: Sequence[Entry[Any]], flat: FlatRecipe) -> list[Entry[Any
 
 
 def script_actions(flat: FlatRecipe, windows: bool) -> list[Entry[Action]]:
-    """All that bld.bat, or build.sh, may run."""
+    """Returns all that bld.bat, or else build.sh, may run."""
     steps = (step for output in flat.outputs for step in output.steps)
     return restricted([*flat.setup, *flat.expect, *steps], c.on_windows(windows))

@@ -1,10 +1,21 @@
-"""meta.yaml."""
+"""Writes meta.yaml."""
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from dataclasses import dataclass
 from typing import Any
 
-from feedwright.emit.common import Inputs, Reasons, by_shell, comment, document, heading, indent, rows, section
+from feedwright.emit.common import (
+    Inputs,
+    Reasons,
+    by_shell,
+    comment,
+    document,
+    heading,
+    indent,
+    jinja_expression,
+    rows,
+    section,
+)
 from feedwright.emit.scalars import scalar
 from feedwright.errors import ModelError, Place
 from feedwright.model import conditions as c
@@ -16,36 +27,22 @@ from feedwright.model.recipe import ABOUT_FIELDS
 from feedwright.model.selectors import as_selector
 from feedwright.resolve import NO_TEST, bracketed
 
-_KNOWN = {
-    "version": "{{ package_version }}",
-    "build_number": "{{ build }}",
-    "hash": "h{{ PKG_HASH }}",
-    "python": "{{ CONDA_PY }}",
-}
-_SELECTOR_COLUMN = 44
+_KNOWN = {"version": "package_version", "build_number": "build", "python": "CONDA_PY"}
+_SELECTOR_COLUMN = 36
+
+
+@dataclass(frozen=True)
+class _Jinja(t.Reference):
+    expression: str
 
 
 def _reference(reference: t.Reference) -> str:
     match reference:
-        case t.KeyValue(key, digits):
-            return f"{{{{ {key} | replace('.', '') }}}}" if digits else f"{{{{ {key} }}}}"
-        case t.Known(name):
-            return _KNOWN[name]
-        case t.Toolchain(kind, language):
-            return f"{{{{ {kind}('{language}') }}}}"
-        case t.Pin(package, sibling, exact, max_pin, min_pin):
-            bounds = "exact=True" if exact else f"min_pin='{min_pin}', " * bool(min_pin) + f"max_pin='{max_pin}'"
-            return f"{{{{ {'pin_subpackage' if sibling else 'pin_compatible'}('{package}', {bounds}) }}}}"
+        case t.Known("hash"):
+            return "h{{ PKG_HASH }}"
         case _Jinja(expression):
             return f"{{{{ {expression} }}}}"
-    raise ModelError("variables and bash() belong in scripts and test commands")
-
-
-class _Jinja(t.Reference):
-    __match_args__ = ("expression",)
-
-    def __init__(self, expression: str) -> None:
-        self.expression = expression
+    return f"{{{{ {jinja_expression(reference, _KNOWN, ('min_pin', 'max_pin'), None)} }}}}"
 
 
 def _text(text: str, place: Place | None = None) -> str:
@@ -56,7 +53,7 @@ def _text(text: str, place: Place | None = None) -> str:
 
 
 def _selected(line: str, condition: c.Condition) -> str:
-    return line if condition == c.ALWAYS else f"{line.ljust(_SELECTOR_COLUMN - 8)}  # [{as_selector(condition)}]"
+    return line if condition == c.ALWAYS else f"{line.ljust(_SELECTOR_COLUMN)}  # [{as_selector(condition)}]"
 
 
 def _lines(entries: Sequence[Entry[Any]], lead: str) -> Iterator[str]:
@@ -70,14 +67,11 @@ def _lines(entries: Sequence[Entry[Any]], lead: str) -> Iterator[str]:
 
 
 def _jinja_list(name: str, entries: Sequence[Entry[str]]) -> Iterator[str]:
-    """Tuples, because conda-build misses the keys in a selector that follows a square bracket."""
+    """Builds the list as a tuple, because conda-build misses the keys in a selector that follows a square bracket."""
     yield f"{{% set {name} = () %}}"
-    reasons = Reasons()
-    for (condition, _), group in groupby(entries, key=lambda entry: (entry.condition, entry.reasons)):
-        members = list(group)
-        yield from reasons.before(members)
-        for row in rows([f'"{entry.value}"' for entry in members]):
-            yield _selected(f"{{% set {name} = {name} + ({', '.join(row)}{',' * (len(row) == 1)}) %}}", condition)
+    for comments, words, condition in rows([entry.holding(f'"{entry.value}"') for entry in entries]):
+        items = ", ".join(words) if len(words) > 1 else f"{words[0]},"
+        yield from (*comments, _selected(f"{{% set {name} = {name} + ({items}) %}}", condition))
 
 
 def _pytest(entry: Entry[FlatPytest]) -> Iterator[str]:
@@ -86,7 +80,8 @@ def _pytest(entry: Entry[FlatPytest]) -> Iterator[str]:
     start = f"pytest {_Jinja('''tests | join(' ')''')}"
     if run.skips:
         yield from _jinja_list("skips", [skip.holding(bracketed(skip.value)) for skip in run.skips])
-        joined = "skips | join(' or ')" + f" or '{NO_TEST}'" * all(skip.path for skip in run.skips)
+        fallback = f" or '{NO_TEST}'" if all(skip.path for skip in run.skips) else ""
+        joined = f"skips | join(' or '){fallback}"
         start += f' -k "not ({_Jinja(joined)})"'
     yield ""
     yield _selected(f"- {_text(f'{start} {run.options}'.strip(), entry.place)}", entry.condition)

@@ -24,7 +24,7 @@ def _escaped(text: str) -> str:
 
 
 def _stored_lines(text: str) -> Iterator[str]:
-    """The lines into which conda-build may wrap the text, in the copy of the recipe that a package holds."""
+    """Yields the lines into which conda-build may wrap the text, in the copy of the recipe that a package holds."""
     for indent in (6, 11, 15):
         line = "-" * indent
         for word in text.split(" "):
@@ -36,7 +36,7 @@ def _stored_lines(text: str) -> Iterator[str]:
 
 
 def _check_storable(text: str) -> None:
-    """To test a package, conda-build renders that copy again, and by then every escape is gone."""
+    """To test a package, conda-build renders the recipe in it again, and by then every escape is gone."""
     hint = "conda-build reads it again when it tests the package; reword it, or move it into a file"
     if found := re.search(r"\{[{%#]", text):
         raise ModelError(f"{found[0]} in {text!r} would be taken for Jinja", hint=hint)
@@ -48,7 +48,7 @@ def _check_storable(text: str) -> None:
 
 
 def scalar(text: str, spell: Callable[[Reference], str]) -> str:
-    """`spell` writes a reference in Jinja."""
+    """Returns the text as a scalar of meta.yaml. `spell` writes each reference in Jinja."""
     parts = pieces(text)
     sample = "".join(part if isinstance(part, str) else "value" for part in parts)
     _check_storable(sample)

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import groupby
 from typing import Any
 
 from feedwright.emit import v0
@@ -44,7 +43,7 @@ def _ignored(output: FlatOutput) -> list[str]:
 def _script(flat: FlatRecipe, output: FlatOutput, scripts: Mapping[str, str]) -> list[str]:
     """A script gets only the variant keys that the recipe names, and in staging not even those."""
     text = "\n".join(scripts.values())
-    actions = [*script_actions(flat, windows=False), *script_actions(flat, windows=True) * flat.windows]
+    actions = [*script_actions(flat, windows=False), *(script_actions(flat, windows=True) if flat.windows else ())]
     named = {*keys_of(actions), *_step_keys(text)}
     env = {key: f"${{{{ {optional(key)} }}}}" for key in sorted(named)}
     if output.role == "core":
@@ -64,7 +63,7 @@ def _script(flat: FlatRecipe, output: FlatOutput, scripts: Mapping[str, str]) ->
 
 
 def _step_keys(text: str) -> set[str]:
-    """The lower-case variables that steps read and never set."""
+    """Returns the lower-case variables that steps read and never set, which must be variant keys."""
     own = re.findall(r"\b([a-z]\w*)\+?=|\bfor (\w+) in\b|\b(?:local|read)\b([^\n=]*)", text)
     known = {"target_platform", "build_platform", *re.findall(r"\w+", " ".join(" ".join(one) for one in own))}
     return set(re.findall(r"(?<!\\)\$\{?([a-z][a-z0-9_]+)\b", text)) - known
@@ -92,14 +91,11 @@ def _options(output: FlatOutput) -> list[str]:
 
 
 def _words(entries: Sequence[Entry[str]], joiner: str) -> Iterator[str]:
-    """Lines of a folded scalar. A condition is Jinja here, since `if:` cannot add to the middle of a command."""
-    reasons = Reasons("{#-")
-    for (condition, _), group in groupby(entries, key=lambda entry: (entry.condition, entry.reasons)):
-        members = list(group)
-        yield from (f"{line.replace('#}', '# }')} #}}" for line in reasons.before(members) if line)
-        for row in rows([entry.value for entry in members]):
-            text = " ".join(f"{joiner}{word}" for word in row)
-            yield text if condition == c.ALWAYS else f"${{{{ {literal(text)} if {as_jinja(condition)} }}}}"
+    """Yields the lines of a folded scalar. A condition is Jinja here, since `if:` cannot go inside a command."""
+    for comments, words, condition in rows(entries, "{#-"):
+        yield from (f"{line.replace('#}', '# }')} #}}" for line in comments if line)
+        text = " ".join(f"{joiner}{word}" for word in words)
+        yield text if condition == c.ALWAYS else f"${{{{ {literal(text)} if {as_jinja(condition)} }}}}"
 
 
 def _command(entry: Entry[Any]) -> list[str]:
@@ -129,7 +125,7 @@ def _item(lines: Sequence[str]) -> list[str]:
 
 def _staging(flat: FlatRecipe, name: str, scripts: Mapping[str, str]) -> list[str]:
     core = flat.outputs[0]
-    needs = [*(line for key in ("build", "host") for line in section(key, _specs(core, f"requirements.{key}")))]
+    needs = [line for key in ("build", "host") for line in section(key, _specs(core, f"requirements.{key}"))]
     build = section("build", _script(flat, core, scripts))
     return _item([*section("staging", [f"name: {name}"]), *build, *section("requirements", needs + _ignored(core))])
 
@@ -150,11 +146,10 @@ def _compatible_hosts(core: FlatOutput) -> FlatOutput:
 
 def _package(flat: FlatRecipe, output: FlatOutput, staging: str, scripts: Mapping[str, str]) -> list[str]:
     lines = section("package", [f"name: {quoted(chosen(output.names))}"])
-    build = [
-        "number: ${{ package_build }}",
-    ]
+    build = ["number: ${{ package_build }}"]
     build += [f"string: {quoted(chosen(output.strings))}"] if output.strings else []
-    build += section("skip", [f"- {quoted(as_jinja(~output.declared.condition))}"] * bool(output.declared.path))
+    if output.declared.path:
+        build += section("skip", [f"- {quoted(as_jinja(~output.declared.condition))}"])
     needs = {key: _specs(output, f"requirements.{key}") for key in ("build", "host", "run")}
     if output.role == "core":
         lines += [f"inherit: {staging}"]
@@ -163,14 +158,14 @@ def _package(flat: FlatRecipe, output: FlatOutput, staging: str, scripts: Mappin
         build += section("variant", section("use_keys", [f"- {key}" for key in keys]))
         needs |= {"build": [], "host": _specs(_compatible_hosts(output), "requirements.host")}
     else:
-        # The anchor Python's run exports must not reach a package that is built for another.
-        lines += section("inherit", [f"from: {staging}", "run_exports: false"] * (output.role == "python"))
-        build += _script(flat, output, scripts) * output.has_script
+        if output.role == "python":  # the anchor Python's run exports must not reach a package for another
+            lines += section("inherit", [f"from: {staging}", "run_exports: false"])
+        build += _script(flat, output, scripts) if output.has_script else []
     needs["run_constraints"] = _specs(output, "requirements.run_constrained")
     needs["run_exports"] = _specs(output, "build.run_exports")
     requirements = [line for key, specs in needs.items() for line in section(key, specs)]
     lines += section("build", build + _options(output))
-    lines += section("requirements", requirements + _ignored(output) * (output.role != "core"))
+    lines += section("requirements", requirements if output.role == "core" else requirements + _ignored(output))
     return [*Reasons().before([output.declared]), *_item(lines + _tests(flat, output))]
 
 

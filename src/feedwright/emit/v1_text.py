@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import takewhile
 from typing import Any
 
-from feedwright.emit.common import Branch, Reasons, indent, nest
+from feedwright.emit.common import Branch, Reasons, indent, jinja_expression, nest
 from feedwright.emit.scalars import NOT_PLAIN
-from feedwright.errors import ModelError, Place
+from feedwright.errors import Place
 from feedwright.model import conditions as c
 from feedwright.model import text as t
 from feedwright.model.items import Entry
@@ -26,7 +26,7 @@ def as_jinja(condition: c.Condition) -> str:
 
 
 def optional(key: str) -> str:
-    """A key that a job lacks is an error here, where conda-build takes it as false."""
+    """Gives the key a default. A key that a job lacks is an error here, where conda-build takes it as false."""
     return f"{key} | default('')"
 
 
@@ -41,7 +41,8 @@ def _atom(atom: c.Condition, negated: bool) -> str:
             return f"{optional(key)} | lower {equals} 'true'"
         case c.Equals(key, value):
             # A value that is all digits may have been read as an integer; any filter makes it text again.
-            return f"{optional(key)}{' | trim' * value.lstrip('+-').isdigit()} {equals} '{value}'"
+            as_text = " | trim" if value.lstrip("+-").isdigit() else ""
+            return f"{optional(key)}{as_text} {equals} '{value}'"
         case c.Cross():
             return f"build_platform {differs} target_platform"
         case c.Python(comparison, digits):
@@ -51,19 +52,7 @@ def _atom(atom: c.Condition, negated: bool) -> str:
 
 
 def _expression(reference: t.Reference, place: Place | None) -> str:
-    match reference:
-        case t.KeyValue(key, digits):
-            return f"{key} | replace('.', '')" if digits else key
-        case t.Known(name):
-            return _KNOWN[name]
-        case t.Toolchain(kind, language):
-            return f"{kind}('{language}')"
-        case t.Pin(package, sibling, exact, max_pin, min_pin):
-            bounds = (
-                "exact=True" if exact else f"lower_bound='{min_pin}', " * bool(min_pin) + f"upper_bound='{max_pin}'"
-            )
-            return f"{'pin_subpackage' if sibling else 'pin_compatible'}('{package}', {bounds})"
-    raise ModelError("variables and bash() belong in scripts and test commands", place)
+    return jinja_expression(reference, _KNOWN, ("lower_bound", "upper_bound"), place)
 
 
 def literal(text: str) -> str:
@@ -84,7 +73,7 @@ def template(text: str, place: Place | None = None) -> str:
 
 
 def chosen(entries: Sequence[Entry[str]]) -> str:
-    """One template for entries that exclude each other. What they all end with is written once."""
+    """Joins entries that exclude each other into one template. What they all end with is written once."""
     if len(entries) == 1 and not entries[0].path:
         return template(entries[0].value, entries[0].place)
     words = [re.findall("\ue000\\d+\ue001|[^\\W_]+|.", entry.value)[::-1] for entry in entries]
@@ -98,14 +87,14 @@ def chosen(entries: Sequence[Entry[str]]) -> str:
 
 
 def quoted(text: str) -> str:
-    """A YAML scalar."""
+    """Returns the text as a YAML scalar, with quotes only where it needs them."""
     if not NOT_PLAIN.search(text.replace("${{", "$")) and not re.fullmatch(r"[\d._+-]+|0x\w+", text):
         return text
     return f"'{text}'" if "'" not in text and text.isprintable() else json.dumps(text, ensure_ascii=False)
 
 
 def listed(entries: Sequence[Entry[Any]], item: Callable[[Entry[Any]], list[str]] | None = None) -> list[str]:
-    """A YAML list, with `if`, `then` and `else` nested as in the model."""
+    """Returns the lines of a YAML list, with `if`, `then` and `else` nested as in the model."""
     reasons = Reasons()
 
     def lines(nodes: Sequence[Entry[Any] | Branch[Any]]) -> Iterator[str]:

@@ -17,13 +17,13 @@ BLAS_KEY = key("blas_impl")
 class Flavour:
     name: str
     key: str
-    """Its value of blas_impl, and its word in build strings."""
+    """This is its value of blas_impl, and its word in build strings."""
     neutral: bool
-    """Built against the netlib interface, so that the implementation is chosen at install time."""
+    """It is built against the netlib interface, so that the implementation is chosen at install time."""
     links: tuple[str, ...]
-    """Globs of library names: the core needs at least one of these..."""
+    """The core needs at least one library whose name matches one of these globs."""
     never_links: tuple[str, ...]
-    """...and none of these."""
+    """The core needs no library that matches one of these."""
     offset: int = 0
     platforms: Condition = ALWAYS
     platforms_text: str = ""

@@ -41,7 +41,7 @@ COMPARISONS: Mapping[str, Callable[[int, int], bool]] = {"==": operator.eq, ">="
 
 
 class Condition:
-    """Joined by `&`, `|` and `~`."""
+    """Conditions are joined by `&` and `|`, and negated by `~`."""
 
     def __and__(self, other: "Condition") -> "Condition":
         return all_of(self, other)
@@ -148,7 +148,7 @@ def _joined(kind: type[All | AnyOf], conditions: tuple[Condition, ...], neutral:
 
 @cache
 def _platforms_of(term: Condition) -> frozenset[str]:
-    """The platforms on which it may hold."""
+    """Returns the platforms on which the term may hold."""
     match term:
         case Platform(name):
             return frozenset(platform for platform in SUBDIRS if on_platform(name, platform))
@@ -158,7 +158,7 @@ def _platforms_of(term: Condition) -> frozenset[str]:
 
 
 def _without_idle_platforms(terms: tuple[Condition, ...]) -> tuple[Condition, ...]:
-    """`linux & unix` is `linux`, and `linux & win` is never true."""
+    """Drops the platform terms that others imply: `linux & unix` is `linux`, and `linux & win` is never true."""
     stated = [term for term in terms if _platforms_of(term) != SUBDIRS]
     possible = SUBDIRS.intersection(*map(_platforms_of, stated))
     idle = set()
@@ -190,7 +190,7 @@ def any_of(*conditions: Condition) -> Condition:
 
 
 def substitute(condition: Condition, replace: Callable[[Condition], Condition]) -> Condition:
-    """The condition with each atom replaced, simplified."""
+    """Replaces each atom of the condition, and simplifies the result."""
     match condition:
         case Not(term):
             return ~substitute(term, replace)
@@ -218,7 +218,7 @@ def on_platform(name: str, platform: str) -> bool:
 
 
 def version_numbers(version: str) -> tuple[int, ...]:
-    """(2, 14, 0) for 2.14.0-rc1, and (3, 14) for `3.14.* *_cp314t`."""
+    """Returns (2, 14, 0) for 2.14.0-rc1, and (3, 14) for `3.14.* *_cp314t`."""
     found = re.match(r"\d+(\.\d+)*", version)
     return tuple(map(int, found[0].split("."))) if found else ()
 
@@ -229,7 +229,7 @@ def python_digits(version: str) -> str:
 
 
 def holds(condition: Condition, variant: Mapping[str, str]) -> bool:
-    """`variant` includes target_platform and build_platform."""
+    """Evaluates the condition in one job. `variant` includes target_platform and build_platform."""
     match condition:
         case Constant(value):
             return value
@@ -255,7 +255,7 @@ def holds(condition: Condition, variant: Mapping[str, str]) -> bool:
 def spell(
     condition: Condition, atom: Callable[[Condition, bool], str], joiners: tuple[str, str, str] = ("and", "or", "not")
 ) -> str:
-    """The condition as infix text. `atom` spells an atom, negated if its second argument is true."""
+    """Writes the condition as infix text. `atom` spells an atom, negated if its second argument is true."""
 
     def bracketed(term: Condition) -> str:
         text = spell(term, atom, joiners)
@@ -272,7 +272,7 @@ def spell(
 
 
 def on_windows(windows: bool) -> Callable[[Condition], Condition]:
-    """For `restricted`: settles what is known in a script that runs only on Windows, or only elsewhere."""
+    """Returns a function that settles the atoms known in a script that runs only on Windows, or only elsewhere."""
 
     def settle(atom: Condition) -> Condition:
         match atom:

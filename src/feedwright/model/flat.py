@@ -25,7 +25,7 @@ LISTS = {
 """The lists of an output, by their section in meta.yaml."""
 
 Action = Setting | Flags | Step | Conflict
-"""A part of a script. Here the value of a Setting is always text."""
+"""An action is a part of a script. Here the value of a Setting is always text."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class FlatPytest:
 @dataclass(frozen=True)
 class FlatPatch:
     path: str
-    """From the folder that holds patches/, or from the recipe inside the package that it is inherited from."""
+    """It starts at the folder that holds patches/, or at the recipe in the package that it is inherited from."""
     inherited: Inherit | None = None
 
 
@@ -46,11 +46,11 @@ class FlatPatch:
 class FlatOutput:
     declared: Entry[Output]
     role: Literal["core", "python", "plain"]
-    """Whether it compiles the core, reuses the core's build tree, or compiles nothing."""
+    """An output compiles the core, reuses the core's build tree, or compiles nothing."""
     names: list[Entry[str]]
     strings: list[Entry[str]]
     lists: Mapping[str, list[Entry[Any]]]
-    """By path, such as `requirements.host`. All hold text; `test.commands` may hold FlatPytest too."""
+    """The keys are paths such as `requirements.host`. All lists hold text; `test.commands` may hold FlatPytest too."""
     steps: list[Entry[Action]]
 
     @property
@@ -67,14 +67,14 @@ class FlatRecipe:
     patches: list[Entry[FlatPatch]]
     build_offsets: list[Entry[int]]
     setup: list[Entry[Action]]
-    """What every script runs before it compiles."""
+    """Every script runs these before it compiles."""
     expect: list[Entry[Action]]
     license_files: list[Entry[str]]
     skip: c.Condition
     windows: bool
-    """Whether a job may be for Windows. If not, there is no bld.bat, and the recipe skips Windows."""
+    """A job may be for Windows. If this is false, there is no bld.bat, and the recipe skips Windows."""
     backend_on_windows: bool
-    """If not, the steps of bld.bat compile by themselves."""
+    """bld.bat compiles through the backend. If this is false, its steps compile by themselves."""
 
     def entries(self) -> Iterator[Entry[Any]]:
         yield from chain[Entry[Any]](self.patches, self.build_offsets, self.setup, self.expect, self.license_files)
@@ -88,7 +88,7 @@ class FlatRecipe:
 
 
 def keys_in(entry: Entry[Any]) -> Iterator[str]:
-    """The variant keys that an entry's condition and text name."""
+    """Yields the variant keys that an entry's condition and text name."""
     yield from (atom.key for step in entry.path for atom in c.atoms(step) if isinstance(atom, c.Equals))
     match entry.value:
         case str(text) | Setting(value=str(text)) | Conflict(text):
@@ -105,7 +105,7 @@ def keys_in(entry: Entry[Any]) -> Iterator[str]:
 
 
 def keys_of(entries: Iterable[Entry[Any]]) -> list[str]:
-    """Those that every job has are left out."""
+    """Returns the variant keys that the entries name, but for target_platform, which every job has."""
     return sorted({key for entry in entries for key in keys_in(entry)} - {"target_platform"})
 
 
@@ -185,7 +185,7 @@ def _output(flat: Flattener, declared: Entry[Output], core: Output, recipe: Reci
 
 
 def _distinct(entries: list[Entry[str]]) -> list[Entry[str]]:
-    """Without the entries that an unconditional or identical one makes idle."""
+    """Drops each entry that repeats an unconditional one, or an earlier one with the same condition."""
     always = {entry.value for entry in entries if not entry.path}
     needed = [entry for entry in entries if not (entry.path and entry.value in always)]
     first = {(entry.value, entry.condition): entry for entry in reversed(needed)}
@@ -193,7 +193,7 @@ def _distinct(entries: list[Entry[str]]) -> list[Entry[str]]:
 
 
 def _anchor(lists: dict[str, list[Entry[Any]]], recipe: Recipe) -> None:
-    """A bare `python` or `numpy` would make conda-build compile the core once for each Python."""
+    """Pins the core's `python` and `numpy`. Left bare, they would make conda-build compile it for each Python."""
     if not (isinstance(recipe.anchor_python, str) and re.fullmatch(r"3\.\d+", recipe.anchor_python)):
         raise ModelError(f'anchor_python must be a version such as "3.12", not {recipe.anchor_python!r}', recipe.place)
     anchored = {"python": f"python {recipe.anchor_python}", "numpy": "numpy *"}

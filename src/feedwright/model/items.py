@@ -23,7 +23,7 @@ _THIS_PACKAGE = str(Path(__file__).parent)
 
 
 def caller() -> Place | None:
-    """The line of the model that is being run."""
+    """Returns the line of the model that is being run."""
     frame: Any = sys._getframe(1)
     while frame and frame.f_code.co_filename.startswith((_THIS_PACKAGE, "<")):
         frame = frame.f_back
@@ -34,7 +34,7 @@ def caller() -> Place | None:
 
 @dataclass(frozen=True, kw_only=True)
 class Part:
-    """Anything in a model that knows its line and can carry a reason."""
+    """A part of a model knows its line, and can carry a reason."""
 
     why: str = field(default="", compare=False)
     place: Place | None = field(default_factory=caller, compare=False, repr=False)
@@ -47,19 +47,19 @@ class When(Part):
 
 
 def when(condition: c.Condition, *items: Any, why: str = "") -> When:
-    """The items, in the jobs where the condition holds."""
+    """Keeps the items in the jobs where the condition holds."""
     if not isinstance(condition, c.Condition):
         raise ModelError(f"when() starts with a condition, not {condition!r}", hint="such as linux & ~cuda")
     return When(condition, items, why=why)
 
 
 def because(why: str, *items: Any) -> When:
-    """The items, always, with a reason."""
+    """Gives the items a reason, which becomes a comment in the recipe."""
     return When(c.ALWAYS, items, why=why)
 
 
 def first_match(*alternatives: Any) -> When:
-    """Only the first alternative whose condition holds. One that is not a `when(...)` always holds."""
+    """Keeps only the first alternative whose condition holds. One that is not a `when(...)` always holds."""
     rest: tuple[Any, ...] = ()
     for one in reversed(alternatives):
         rest = (one, When(~one.condition, rest)) if isinstance(one, When) else (one,)
@@ -72,13 +72,13 @@ class Choice(Reference):
 
 
 def choose(*alternatives: When | str) -> str:
-    """Text that depends on the job: `choose(when(cuda, "gpu"), "cpu")`. It can go into other text."""
+    """Returns text that depends on the job: `choose(when(cuda, "gpu"), "cpu")`. It can go into other text."""
     return str(Choice(first_match(*alternatives)))
 
 
 @dataclass(frozen=True)
 class Entry(Generic[T]):
-    """A value, with the conditions and reasons around it from the outside in."""
+    """An entry is a value with the conditions and reasons around it, from the outside in."""
 
     value: T
     path: tuple[c.Condition, ...] = ()
@@ -108,11 +108,11 @@ class Flattener:
     version: str
 
     def __call__(self, items: Any, kinds: Any, what: str, around: Entry[Any]) -> list[Entry[Any]]:
-        """`kinds` are the types that `what` may hold."""
+        """Returns the items as entries. `kinds` are the types allowed, and `what` names the field in an error."""
         return list(self._walk(items, kinds, what, around, 0))
 
     def texts(self, text: str, around: Entry[Any]) -> list[Entry[str]]:
-        """One entry for each way in which the choices inside the text can go."""
+        """Returns one entry for each way in which the choices inside the text can go."""
         if re.search(r"[\x00-\x1f\x7f\x85\u2028\u2029]", text):
             raise ModelError(f"{text!r} holds a line break or another control character", around.place)
         choice = next((piece for piece in pieces(text) if isinstance(piece, Choice)), None)
@@ -156,7 +156,7 @@ def _names(kinds: Any) -> str:
 
 
 def restricted(entries: Sequence[Entry[T]], settle: Callable[[c.Condition], c.Condition]) -> list[Entry[T]]:
-    """The entries that are left once `settle` has replaced what it knows, such as "this is not Windows"."""
+    """Returns the entries that are left once `settle` has replaced what it knows, such as "this is not Windows"."""
     paths = ((entry, [c.substitute(step, settle) for step in entry.path]) for entry in entries)
     settled = (replace(entry, path=tuple(step for step in path if step != c.ALWAYS)) for entry, path in paths)
     return [entry for entry in settled if entry.condition != c.NEVER]

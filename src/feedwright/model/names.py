@@ -32,7 +32,7 @@ class Key:
 
     @property
     def digits(self) -> str:
-        """Its value without dots."""
+        """This stands for the key's value without its dots."""
         return str(KeyValue(self.name, digits=True))
 
 
@@ -81,12 +81,12 @@ def since(version: str) -> c.Condition:
 
 
 def var(name: str) -> str:
-    """An environment variable, for scripts and test commands."""
+    """Refers to an environment variable, in scripts and test commands."""
     return str(Variable(checked_name(name, "a variable")))
 
 
 def bash(code: str) -> str:
-    """Bash for the inside of double quotes, such as `$((CPU_COUNT - 1))`. It is not quoted for you."""
+    """Marks bash code that goes inside double quotes, such as `$((CPU_COUNT - 1))`. It is not quoted for you."""
     return str(Bash(code))
 
 
@@ -103,10 +103,10 @@ def stdlib(language: str = "c") -> str:
 
 
 def pin(output: str, *, exact: bool = False, max_pin: str = "x", min_pin: str = "") -> str:
-    """A requirement on another output of this recipe."""
+    """Returns a requirement on another output of this recipe."""
     return str(Pin(getattr(output, "name", output), True, exact, max_pin, min_pin))
 
 
 def pin_compatible(package: str, *, exact: bool = False, max_pin: str = "x", min_pin: str = "") -> str:
-    """A requirement on the version of a package that was in the host environment."""
+    """Returns a requirement on the version of a package that was in the host environment."""
     return str(Pin(package, False, exact, max_pin, min_pin))

@@ -30,7 +30,7 @@ class Inherit(Part):
 
     @property
     def folder(self) -> str:
-        """Where its files lie in the recipe."""
+        """Its files lie in this folder of the recipe."""
         return f"inherited/{self.name}-{self.version}"
 
     @property
@@ -78,9 +78,9 @@ class Output(Part):
     runpath_allowlist: "Items[str]" = ()
     script_env: "Items[str]" = ()
     options: Mapping[str, str | bool] = field(default_factory=dict)
-    """Other keys of meta.yaml's `build` section."""
+    """These are the other keys of meta.yaml's `build` section."""
     steps: "Items[Step | OnActivate | Env | Flags | Conflict]" = ()
-    """Run after this output has compiled."""
+    """They run after this output has compiled."""
     test: Test | None = None
 
 
@@ -119,12 +119,12 @@ class Recipe(Part):
     """Target platforms, or a mapping from each to the platform that builds it. By default, this machine's."""
     patches: "Items[Patch | Inherit]" = ()
     submodules: Mapping[str, str] = field(default_factory=dict)
-    """From a folder of patches_submodules/ to its path in the source, where the patches do not show it."""
+    """It maps a folder of patches_submodules/ to its path in the source, where the patches do not show it."""
     build_offsets: "Items[int]" = ()
-    """Added to the build number in meta.yaml."""
+    """They are added to the build number in meta.yaml."""
     env: "Items[Env | Flags | CudaArchs | Conflict | Step]" = ()
     prepare: "Items[Step | Env | Flags | Conflict]" = ()
-    """Run after `env` and before each compile."""
+    """They run after `env` and before each compile."""
     expect: "Items[Expect]" = ()
     skip: Condition = NEVER
     candidates: Candidates | None = None
@@ -139,7 +139,7 @@ class Release:
     version: str
     build: int = 0
     url: str = ""
-    """As written there: it may hold Jinja."""
+    """The URL is as meta.yaml writes it, so it may hold Jinja."""
     sha256: str = ""
     path: str = ""
     maintainers: tuple[str, ...] = ()

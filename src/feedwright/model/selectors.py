@@ -7,7 +7,7 @@ from feedwright.errors import InputError, Place
 from feedwright.model import conditions as c
 
 SELECTOR = re.compile(r"(?P<line>.+?)\s*(?P<comment>#.*)?\[(?P<selector>[^\[\]]+)\](?(comment)[^()]*)$")
-"""Which lines conda-build takes as having a selector."""
+"""conda-build takes the lines that match as having a selector."""
 
 
 def as_selector(condition: c.Condition) -> str:
