@@ -78,7 +78,7 @@ def test_the_files_are_split_and_activation_is_undone(tmp_path):
     script = render(at())["bld.bat"]
     write(tmp_path / "build/lib.win/torch", dict.fromkeys(BUILT, "x"))
     assert (done := run(tmp_path, script)).returncode == 0, done.stdout
-    assert " --expect USE_CUDNN=1 " in " ".join(recorded(tmp_path / "record.json")["arguments"])
+    assert " --warn-unless USE_CUDNN=1 " in " ".join(recorded(tmp_path / "record.json")["arguments"])
     core = {f"Library/{name}" for name in (*BUILT[: 2 * len(LIBRARIES)], *HEADERS, "share/cmake/x.cmake")}
     core |= {f"etc/conda/{kind}.d/libtorch_{kind}.bat" for kind in ("activate", "deactivate")}
     assert prefix() == core
