@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from fnmatch import fnmatchcase
 from itertools import chain, product
 from typing import Any
 
@@ -12,16 +11,21 @@ from feedwright.model import conditions as c
 from feedwright.model import text as t
 from feedwright.model.flat import FlatOutput, FlatPatch, FlatPytest, FlatRecipe, keys_in
 from feedwright.model.items import Entry
+from feedwright.model.recipe import ABOUT_FIELDS
 from feedwright.model.script import Conflict, Env, Flags, Step
 from feedwright.resolved import (
     HASH_PLACEHOLDER,
     Axis,
+    Export,
     Fact,
     Job,
+    Operation,
     ResolvedJob,
     ResolvedOutput,
     ResolvedPatch,
     ResolvedSource,
+    Script,
+    edited_words,
 )
 
 DEFAULT_PYTHON = {"python": "3.12"}
@@ -36,6 +40,16 @@ _DEFAULT_COMPILERS = {
 
 PatchLocator = Callable[[FlatPatch], tuple[str, str]]
 """Gives a patch's name in the recipe and its absolute path."""
+ScriptReader = Callable[[FlatOutput, Job, Mapping[str, str]], tuple[Script | Export | Operation, ...]]
+"""Gives an output's script in a job, for one variant."""
+
+
+class Refusal(ModelError):
+    """The model cannot be built in one job. `reason` does not name the job, so that it can stand for several."""
+
+    def __init__(self, job: Job, reason: str, entry: Entry[Any], hint: str = "") -> None:
+        super().__init__(f"{job.id}: {reason}", entry.place, hint=hint)
+        self.reason = fact(reason, entry)
 
 
 def python_label(variant: Mapping[str, str]) -> str:
@@ -107,7 +121,7 @@ class _Scope:
 
     def _key(self, key: str, entry: Entry[Any]) -> str:
         if key not in self.variant:
-            raise ModelError(f"the job {self.job.id} has no variant key {key}", entry.place, hint="give it a value")
+            raise Refusal(self.job, f"the job has no variant key {key}", entry, "give it a value")
         return self.variant[key]
 
     def _reference(self, reference: t.Reference, entry: Entry[Any]) -> str:
@@ -164,10 +178,26 @@ class _Scope:
                 value = with_wildcard(f"{value} {pin}")
             yield fact(value, entry)
 
-    def output(self, output: FlatOutput, variant: Mapping[str, str]) -> ResolvedOutput:
+    def about(self) -> dict[str, tuple[Fact, ...]]:
+        about = self.flat.recipe.about
+        stated = {name: [Entry(text, place=about.place)] for name in ABOUT_FIELDS if (text := getattr(about, name))}
+        found = {
+            name: tuple(self.facts(name, one))
+            for name, one in (stated | {"license_file": self.flat.license_files}).items()
+        }
+        return {name: facts for name, facts in found.items() if facts}
+
+    def output(self, output: FlatOutput, variant: Mapping[str, str], script_of: ScriptReader) -> ResolvedOutput:
         lists = {path: tuple(self.facts(path, entries)) for path, entries in output.lists.items()}
         runs = [e.value for e in self.taken(output.lists.get("test.commands", [])) if isinstance(e.value, FlatPytest)]
         lists["test.skips"] = tuple(fact(e.value, e) for run in runs for e in self.taken(run.skips))
+        declared = output.declared
+        options = {
+            f"build.{key}": (
+                fact(str(one).lower() if isinstance(one, bool) else self.text(str(one), declared), declared),
+            )
+            for key, one in declared.value.options.items()
+        }
         return ResolvedOutput(
             self.taken(output.names)[0].value,
             self.flat.release.package_version,
@@ -176,6 +206,10 @@ class _Scope:
             python_label(self.variant) if self.per_python(output) else "",
             {path: facts for path, facts in lists.items() if facts},
             variant,
+            output.role,
+            options,
+            self.about(),
+            script_of(output, self.job, self.variant),
         )
 
     def environment(self) -> dict[str, Fact]:
@@ -184,17 +218,14 @@ class _Scope:
         for entry in self.taken([*self.flat.setup, *steps]):
             match part := entry.value:
                 case Conflict(message):
-                    raise ModelError(f"{self.job.id}: {self.text(message, entry)}", entry.place)
+                    raise Refusal(self.job, self.text(message, entry), entry)
                 case Env(name, str(value)):
                     exported[name] = fact(self.text(value, entry), entry)
                 case Flags(name):
-                    words = (
-                        exported[name].value.split() if name in exported else [self.text(f"{t.Variable(name)}", entry)]
-                    )
+                    value = exported[name].value if name in exported else self.text(f"{t.Variable(name)}", entry)
                     for action, pattern, text in part.edits:
-                        new = {"drop": "", "replace": "{1}", "extend": "{0}{1}"}[action]
-                        words = [new.format(w, self.text(text, entry)) if fnmatchcase(w, pattern) else w for w in words]
-                    exported[name] = fact(" ".join(filter(None, [*words, self.text(part.add, entry)])), entry)
+                        value = edited_words(value, action, pattern, self.text(text, entry))
+                    exported[name] = fact(" ".join([*value.split(), self.text(part.add, entry)]).strip(), entry)
         return exported
 
 
@@ -220,7 +251,7 @@ def _scopes(flat: FlatRecipe, job: Job) -> list[_Scope]:
     return [scope for scope in scopes if not scope.holds(skip)]
 
 
-def _keys_used(entries: Iterable[Entry[Any]], job: Job) -> set[str]:
+def keys_used(entries: Iterable[Entry[Any]], job: Job) -> set[str]:
     """The keys that these entries name, or whose pin they take by naming its package."""
     entries, pinned = list(entries), {_undivided(key): key for key in job.values}
     entries += [one for e in entries if isinstance(e.value, FlatPytest) for one in (*e.value.files, *e.value.skips)]
@@ -228,50 +259,59 @@ def _keys_used(entries: Iterable[Entry[Any]], job: Job) -> set[str]:
     return {key for entry in entries for key in keys_in(entry)} | {pinned[name] for name in packages if name in pinned}
 
 
+def keys_of_skips(flat: FlatRecipe) -> set[str]:
+    keys = {atom.key for atom in c.atoms(flat.skip) if isinstance(atom, c.Equals)}
+    return keys | {flat.recipe.candidates.key} if flat.recipe.candidates else keys
+
+
 def top_level_keys(flat: FlatRecipe, job: Job, step_text: Callable[[str], str]) -> set[str]:
     """The keys that the core uses. Every output's steps count, because one script holds them all."""
     core = flat.outputs[0]
     shared = [entry for one in flat.outputs for entry in chain[Entry[Any]]([one.declared], one.names, one.steps)]
     entries = [*shared, *flat.patches, *flat.build_offsets, *flat.setup, *flat.expect, *flat.license_files]
-    keys = _keys_used(chain(entries, core.strings, *core.lists.values()), job) - {"python"}
-    keys |= {atom.key for atom in c.atoms(flat.skip) if isinstance(atom, c.Equals)}
+    keys = keys_used(chain(entries, core.strings, *core.lists.values()), job) - {"python"}
+    keys |= keys_of_skips(flat)
     steps = "\n".join(step_text(e.value.name + job.script_suffix) for e in entries if isinstance(e.value, Step))
     keys.update(re.findall(r"(?:\$\{?|[%!])(\w+)", steps))
-    if flat.recipe.candidates:
-        keys.add(flat.recipe.candidates.key)
     if any(scope.per_python(core) for scope in _scopes(flat, job)):
         keys.add("python")
     return keys
 
 
-def _outputs(output: FlatOutput, scopes: Sequence[_Scope]) -> Iterator[ResolvedOutput]:
+def _outputs(output: FlatOutput, scopes: Sequence[_Scope], script_of: ScriptReader) -> Iterator[ResolvedOutput]:
     """The output for each value of the keys that it uses."""
     flat, job = scopes[0].flat, scopes[0].job
     used = set()
     if job.axes:
         own = chain[Entry[Any]]([output.declared], output.names, output.strings, output.steps, *output.lists.values())
-        used = _keys_used(chain(own, flat.build_offsets, flat.setup if output.has_script else ()), job)
+        used = keys_used(chain(own, flat.build_offsets, flat.setup if output.has_script else ()), job)
     seen = []
     for scope in scopes:
         variant = {key: value for key, value in scope.inner.items() if key in used}
         build = (variant, scope.python if scope.per_python(output) else {})
         if build not in seen and scope.holds(output.declared.condition):
             seen.append(build)
-            yield scope.output(output, variant)
+            yield scope.output(output, variant, script_of)
 
 
 def is_skipped(flat: FlatRecipe, job: Job) -> bool:
     return not _scopes(flat, job)
 
 
-def resolve(flat: FlatRecipe, job: Job, source: ResolvedSource, locate: PatchLocator) -> ResolvedJob:
+def resolve(
+    flat: FlatRecipe, job: Job, source: ResolvedSource, locate: PatchLocator, script_of: ScriptReader
+) -> ResolvedJob:
     """`source` has no patches yet. The job must not be skipped."""
     scopes = _scopes(flat, job)
     first = scopes[0]
-    outputs = [one for output in flat.outputs for one in _outputs(output, scopes)]
+    outputs = [one for output in flat.outputs for one in _outputs(output, scopes, script_of)]
     patches = []
     for entry in first.taken(flat.patches):
         told = fact("", entry)
         inherited = entry.value.inherited is not None
         patches.append(ResolvedPatch(*locate(entry.value), inherited, told.place, told.condition, told.why))
-    return ResolvedJob(job, (replace(source, patches=tuple(patches)),), tuple(outputs), first.environment())
+    passed = (
+        one.value for output in outputs for one in output.lists.get("build.script_env", ()) if "=" not in one.value
+    )
+    sources = (replace(source, patches=tuple(patches)),)
+    return ResolvedJob(job, sources, tuple(outputs), first.environment(), tuple(sorted(set(passed))))

@@ -2,12 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from itertools import chain
+from typing import Literal
 
 from feedwright.errors import Place
 
 HASH_PLACEHOLDER = "h1234567"
 """Stands for the hash in a build string, which is known only after solving."""
+PROFILE_KEY = "feedwright-profile"
 Axis = tuple[Mapping[str, str], ...]
 """The rows of values of one variant key, or of several that are zipped."""
 
@@ -95,6 +98,48 @@ class ResolvedSource:
     place: Place | None = field(default=None, compare=False)
 
 
+@dataclass(frozen=True, kw_only=True)
+class Statement:
+    """A part of an output's script, with where it is written, the condition that let it in, and its reason."""
+
+    place: Place | None = field(default=None, compare=False)
+    condition: str = field(default="", compare=False)
+    why: str = field(default="", compare=False)
+    certain: bool = True
+    """This is false if its condition reads a variable of the machine that builds, such as CI."""
+
+
+@dataclass(frozen=True)
+class Script(Statement):
+    """Code that someone wrote: a file, or text inside the recipe."""
+
+    file: str
+    """Its absolute path, or that of the recipe that holds its text. The file may be missing."""
+    suffix: str
+    """This says what reads it: `.sh`, `.bat`, or anything else for another interpreter."""
+    text: str | None = None
+    """With this the file is not read. Blank lines lead up to the line on which it is written."""
+
+
+@dataclass(frozen=True)
+class Export(Statement):
+    """A variable that the recipe sets or edits."""
+
+    name: str
+    value: str | None
+    """As the job's shell has it between double quotes. With None, the variable is only edited."""
+    edits: tuple[tuple[str, str, str], ...] = ()
+    """Each is `drop`, `replace` or `extend`, with a glob of words and a text. They come before the value."""
+
+
+@dataclass(frozen=True)
+class Operation(Statement):
+    """Something that a model asks for by name, such as the compile or an Expect."""
+
+    description: str
+    compiles: bool = False
+
+
 @dataclass(frozen=True)
 class ResolvedOutput:
     """One package. An output appears once for each Python, and each other variant, that it is built for."""
@@ -109,6 +154,13 @@ class ResolvedOutput:
     """By their path in meta.yaml: `requirements.host`, `build.run_exports`, `test.commands` and so on."""
     variant: Mapping[str, str] = field(default_factory=dict)
     """Its values of those keys of the job's `axes` that it uses."""
+    role: Literal["core", "python", "plain"] = "plain"
+    """The core is built first, and a `python` output takes over its build tree."""
+    options: Mapping[str, Facts] = field(default_factory=dict)
+    """Each other setting by its path, such as `build.noarch` or `files`."""
+    about: Mapping[str, Facts] = field(default_factory=dict)
+    script: tuple[Script | Export | Operation, ...] = field(default=(), compare=False)
+    """These run in order, in one shell."""
 
     @property
     def label(self) -> str:
@@ -131,3 +183,23 @@ class ResolvedJob:
     """The names of the caller's variables that the recipe reads as it renders, or passes on to a script."""
     volatile: bool = field(default=False, compare=False)
     """Whether rendering reads the clock, the source or other files, so that the same recipe may give another job."""
+    staging: tuple[ResolvedOutput, ...] = ()
+    """What is built first and is no package: a top level that is no output, or a recipe.yaml's staging outputs.
+
+    A staging output has no version, since rattler-build does not give its script one.
+    """
+    used_keys: frozenset[str] = field(default=frozenset(), compare=False)
+    """The variant keys that the recipe names in a way that its engine sees."""
+    profile: Fact | None = None
+    """The profile that the recipe asks for under `extra`."""
+
+    @property
+    def parts(self) -> tuple[ResolvedOutput, ...]:
+        """All that is built, with the core first."""
+        return (*self.staging, *self.outputs)
+
+
+def edited_words(value: str, action: str, glob: str, text: str) -> str:
+    """Applies one of an Export's edits to a variable's value."""
+    new = {"drop": "", "replace": "{1}", "extend": "{0}{1}"}[action]
+    return " ".join(filter(None, (new.format(w, text) if fnmatchcase(w, glob) else w for w in value.split())))

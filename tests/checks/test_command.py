@@ -8,6 +8,9 @@ import pytest
 from checks.check_support import checked, small_model, summary
 from support import ROOT, feedwright, write
 
+from feedwright.profiles.pytorch import cuda as pytorch_cuda
+from feedwright.profiles.pytorch import environment as pytorch_environment
+
 DEAD = 'when(linux & osx, "a")'
 BAD_STEP = {"recipe/steps/s.sh": "rm $(ls)\n", "recipe/steps/s.bat": ""}
 
@@ -78,4 +81,5 @@ def test_the_manual_lists_every_rule():
     source = "".join(path.read_text() for path in (ROOT / "src/feedwright/checks").glob("*.py"))
     source += (ROOT / "src/feedwright/patches/listing.py").read_text()
     rules = set(re.findall(r'(?:_rule\(|Finding\(\s*|UNREADABLE = )"([\w-]+)"', source))
+    rules |= {*pytorch_cuda.RULES, *pytorch_environment.RULES}
     assert rules == set(re.findall(r"^\| `([\w-]+)` \|", (ROOT / "docs/check.md").read_text(), re.MULTILINE))

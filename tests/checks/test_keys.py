@@ -6,34 +6,31 @@ import subprocess
 from checks.check_support import checked, small_model, summary
 from support import write
 
-from feedwright.checks.variant_keys import seen_in_recipe, seen_in_script
+from feedwright.project.modelled import seen_in_script
 from feedwright.system.tools import CONDA_BUILD
 
-IN_RECIPE = [
-    *("a: {{ my_k }}", "a: {{my_k}}", "a: {{ f(my_k) }}", 'a: {{ "x" ~ my_k }}', "a: {{ my_k | upper }}"),
-    *("  - my-k", "  - my_k  # [win]", "  - my_k >=1", "{% if dummy_key %}", "{% set a = my_k %}", "a: my_k"),
-    *('a: b  # [my_k == "x"]', "a: b  # [(my_k)]", 'a: b  # [my_k.startswith("x")]', "a: b  # [win and my_k]"),
-    *("a: b  # [not_my_k]", "{% for a in my_k %}", "  - {{ pin_compatible('my_k') }}", "{% set a = my_key %}"),
-]
 IN_SCRIPT = ["a ${my_k}", "a $my_k b", '"$my_k"', "$my_k/x", "${my_k:-x}", "${my_k%.*}", "$a ${my_k}", "$a\n# ${my_k}"]
 JUDGE = """
 import json, pathlib, sys
 from conda_build import variants
-recipes, scripts = json.load(sys.stdin)
 def in_script(text):
     pathlib.Path("s.sh").write_text(text)
-    return variants.find_used_variables_in_shell_script(["my_k"], "s.sh")
-found = [any(variants.find_used_variables_in_text(("my_k",), t, only) for only in (False, True)) for t in recipes]
-print(json.dumps([found, [bool(in_script(text)) for text in scripts]]))
+    return bool(variants.find_used_variables_in_shell_script(["my_k"], "s.sh"))
+print(json.dumps([in_script(text) for text in json.load(sys.stdin)]))
 """
 
 
 def test_spellings_agree_with_conda_build(tmp_path):
     command = [CONDA_BUILD.program("python"), "-c", JUDGE]
-    said = subprocess.check_output(command, input=json.dumps([IN_RECIPE, IN_SCRIPT]), text=True, cwd=tmp_path)
-    recipes, scripts = json.loads(said)
-    assert {text: seen_in_recipe("my_k", text) for text in IN_RECIPE} == dict(zip(IN_RECIPE, recipes, strict=True))
-    assert [seen_in_script("my_k", text, ".sh") for text in IN_SCRIPT] == scripts
+    said = subprocess.check_output(command, input=json.dumps(IN_SCRIPT), text=True, cwd=tmp_path)
+    assert [seen_in_script("my_k", text, ".sh") for text in IN_SCRIPT] == json.loads(said)
+
+
+def test_a_key_that_jinja_reads_unseen(tmp_path):
+    meta = "package:\n  name: one\n  version: 1\nabout:\n  summary: {{ 'x' ~ mode }}\n"
+    write(tmp_path, {"meta.yaml": meta, "conda_build_config.yaml": "mode:\n  - a\n  - b\n"})
+    assert summary(checked(tmp_path)) == [("key-unseen", "error", 5)]
+    assert checked(write(tmp_path, {"meta.yaml": meta.replace("'x' ~ ", "")})) == []
 
 
 def test_a_key_that_only_a_sourced_helper_reads(tmp_path):

@@ -6,9 +6,9 @@ import subprocess
 import pytest
 from support import CMAKE, published
 
-from feedwright.checks.cuda_archs import patched_parser
 from feedwright.model.archs import Arch, problems
 from feedwright.model.toolkits import TOOLKITS
+from feedwright.profiles.pytorch.cuda import patched_parser
 from feedwright.project.published import recipe_of
 from feedwright.system.environments import on_path
 from feedwright.system.tools import Tool

@@ -13,14 +13,19 @@ from feedwright.errors import InputError
 from feedwright.project import Project
 from feedwright.project.published import recipe_of
 from feedwright.project.variants import read_variants
-from feedwright.resolved import Job
-from feedwright.scripts import exported, follow
+from feedwright.resolved import Job, ResolvedOutput, Script
+from feedwright.scripts import follow
 
 JOB = Job("job", "linux-aarch64", "linux-64", {"cuda": "12.9", "blas": "mkl", "count": "14"})
 
 
+def followed(script, job, name, version="2.13.0"):
+    output = ResolvedOutput(name, version, 0, "", script=(Script(str(script), script.suffix),))
+    return follow(output, job, script.parent)
+
+
 def traced(folder, text, **more):
-    return follow(write(folder, {"build.sh": text, **more}) / "build.sh", JOB, {"PKG_NAME": "core"})
+    return followed(write(folder, {"build.sh": text, **more}) / "build.sh", JOB, "core")
 
 
 def values(environment):
@@ -145,8 +150,11 @@ def test_broken_scripts_are_followed_as_far_as_they_go(tmp_path_factory, scripts
 def test_the_generated_scripts_export_what_the_model_says():
     for resolved in Project.open(ROOT).resolve():
         windows = resolved.job.platform.startswith("win-")
-        known = {"PKG_NAME": "libtorch", "PKG_VERSION": resolved.outputs[0].version}
-        found = values(exported(ROOT / "recipe" / ("bld.bat" if windows else "build.sh"), resolved.job, known))
+        core, script = resolved.outputs[0], ROOT / "recipe" / ("bld.bat" if windows else "build.sh")
+        found = values(followed(script, resolved.job, core.name, core.version).environment)
+        modelled = values(follow(core, resolved.job, script.parent).environment)
+        # These are the generated script's own flags, and what depends on the machine's CI variable.
+        assert [n for n in modelled | found if modelled.get(n) != found.get(n) and not re.match("_|MAX_JOBS", n)] == []
         stated = {name: value for name, value in values(resolved.environment).items() if value or not windows}
         # The model leaves a reference to another of its variables as it is written.
         stated = {name: value.replace("%CUDA_CFLAGS%", found.get("CUDA_CFLAGS", "")) for name, value in stated.items()}
@@ -163,9 +171,7 @@ def test_the_published_script_exports_what_a_run_of_it_did():
         platform = path.stem.split("_")[0]
         variant = {k: v[0] for k, v in read_variants(path, platform, platform).items() if isinstance(v, list)}
         variant.pop("zip_keys")
-        found = exported(
-            script, Job("", platform, platform, variant), {"PKG_NAME": "libtorch", "PKG_VERSION": "2.13.0"}
-        )
+        found = followed(script, Job("", platform, platform, variant), "libtorch").environment
         ran = json.loads((REFERENCE / f"facts/{path.stem}.json").read_text())["environment"]
         assert found.keys() == ran.keys()
         assert all(re.sub("[{}]", "", found[name].value) == ran[name] for name in ran.keys() - inherited)

@@ -5,14 +5,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import write
 
-from feedwright.resolved import Job
+from feedwright.resolved import Job, ResolvedOutput, Script
 from feedwright.scripts import follow
 
 JOB = Job("job", "win-64", "win-64", {"cuda": "12.8"})
 
 
 def traced(folder, text):
-    return follow(write(folder, {"bld.bat": text.replace("\n", "\r\n")}) / "bld.bat", JOB, {"PKG_NAME": "core"})
+    script = Script(str(write(folder, {"bld.bat": text.replace("\n", "\r\n")}) / "bld.bat"), ".bat")
+    return follow(ResolvedOutput("core", "1", 0, "", script=(script,)), JOB, folder)
 
 
 @pytest.mark.parametrize(

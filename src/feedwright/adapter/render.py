@@ -148,21 +148,43 @@ def _refuse_odd_tests(needs: Any, trace: tracing.Trace) -> None:
         raise _Refused("test/requires has an empty entry", trace.origins[empty.start_mark.line])
 
 
-def _output(meta: Any) -> dict[str, Any]:
-    trace = tracing.trace(meta)
-    declared: dict[str, Any] = next(
-        (one for one in tracing.declared_outputs(meta) if one.get("name") == meta.name()), {}
+def _entry(meta: Any) -> dict[str, Any]:
+    """Returns the output's own entry under `outputs`, if it has one."""
+    return next((one for one in tracing.declared_outputs(meta) if one.get("name") == meta.name()), {})
+
+
+def _is_top_level(meta: Any) -> bool:
+    """An entry with the top level's name is built apart from it if it has a script or requirements of its own."""
+    entry = _entry(meta)
+    return not (
+        meta.is_output or entry.get("script") or entry.get("requirements") or "script" in (entry.get("build") or ())
     )
-    nodes = tracing.children(tracing.child(trace.root, "outputs"))
-    own = next((one for one in nodes if getattr(tracing.child(one, "name"), "value", None) == meta.name()), None)
-    _refuse_odd_tests(tracing.child(own or trace.root, "test", "requires"), trace)
-    rest = {key: declared[key] for key in ("script", "script_interpreter", "files", "type") if key in declared}
-    lists = {}
-    for path, values in _leaves({**meta.meta, **rest}):
+
+
+def _lists(meta: Any, stated: dict[str, Any], own: Any) -> dict[str, list[tuple[str, int]]]:
+    """Returns each value with its line. Folders of this rendering are named by their variables."""
+    trace, config, lists = tracing.trace(meta), meta.config, {}
+    folders = {config.host_prefix: "PREFIX", config.build_prefix: "BUILD_PREFIX", config.work_dir: "SRC_DIR"}
+    notation = "%{}%" if config.host_subdir.startswith("win") else "${{{}}}"
+    for path, values in _leaves(stated):
         if values and not f"{'.'.join(path)}.".startswith(_NOT_FACTS):
             spellings = ((own, path), (own, path[1:]), (own, path[:1] * (path[-1] == "run")), (trace.root, path))
             found = (tracing.child(parent, *keys) for parent, keys in spellings if keys)
-            lists[".".join(path)] = _placed(values, next(filter(None, found), None), trace)
+            placed = _placed(values, next(filter(None, found), None), trace)
+            for folder, name in (folders | {meta.path: "RECIPE_DIR"}).items():
+                placed = [(value.replace(folder, notation.format(name)), line) for value, line in placed]
+            lists[".".join(path)] = placed
+    return allowlists.under_one_name(lists)
+
+
+def _output(meta: Any) -> dict[str, Any]:
+    trace = tracing.trace(meta)
+    nodes = tracing.children(tracing.child(trace.root, "outputs"))
+    own = next((one for one in nodes if getattr(tracing.child(one, "name"), "value", None) == meta.name()), None)
+    _refuse_odd_tests(tracing.child(own or trace.root, "test", "requires"), trace)
+    rest = {
+        key: value for key, value in _entry(meta).items() if key in ("script", "script_interpreter", "files", "type")
+    }
     return {
         "name": meta.name(),
         "version": meta.version(),
@@ -171,9 +193,26 @@ def _output(meta: Any) -> dict[str, Any]:
         "python": meta.config.variant["python"] if "python" in meta.get_used_vars() and not meta.noarch else "",
         "variant": {key: value for key, value in meta.config.variant.items() if isinstance(value, str)},
         "keys": sorted(meta.get_used_vars()),
-        "top_level": not meta.is_output,
-        "lists": allowlists.under_one_name(lists),
+        "top_level": _is_top_level(meta),
+        "lists": _lists(meta, {**meta.meta, **rest}, own),
         "reached": trace.reached,
+    }
+
+
+def _top_level(meta: Any, output: dict[str, Any]) -> dict[str, Any]:
+    """Returns the top level that is built before this output, in the same form."""
+    recipe, keys = tracing.declared(meta), meta.get_used_vars(force_top_level=True)
+    needs = recipe.get("requirements") or {}
+    needs = {kind: [str(one) for one in utils.ensure_list(needs.get(kind)) if one] for kind in ("build", "host")}
+    for kind in needs:
+        utils.insert_variant_versions(needs, meta.config.variant, kind)
+    return output | {
+        "name": str((recipe.get("package") or {}).get("name") or output["name"]),
+        "string": "",
+        "python": meta.config.variant["python"] if "python" in keys else "",
+        "keys": sorted(keys),
+        "top_level": True,
+        "lists": _lists(meta, {"build": recipe.get("build") or {}, "requirements": needs}, None),
     }
 
 
@@ -229,15 +268,28 @@ def _render(recipe: str, job: dict[str, Any], scratch: str) -> dict[str, Any]:
         return {"outputs": [], "sources": []}
     order = [one.get("name") for one in tracing.declared_outputs(metas[0])]
     outputs = [_output(meta) for meta in metas]
+    staging: dict[object, dict[str, Any]] = {}
+    for meta, output in zip(metas, outputs, strict=True) if not any(one["top_level"] for one in outputs) else ():
+        top = _top_level(meta, output)
+        staging.setdefault(tuple(top["variant"].get(key) for key in top["keys"] if key in job["variants"]), top)
     outputs.sort(key=lambda one: order.index(one["name"]) if one["name"] in order else -1)
-    for output in outputs:
+    text, keys = Path(recipe, "meta.yaml").read_text("utf-8"), tuple(job["variants"])
+    # The whole text counts, with the lines of other platforms.
+    used = {key for selectors in (False, True) for key in metadata.find_used_variables_in_text(keys, text, selectors)}
+    for output in (*outputs, *staging.values()):
+        used.update(output["keys"])
         for path, placed in output["lists"].items():
             output["lists"][path] = [(_pinned(value, line, output, outputs, order), line) for value, line in placed]
-    top = next((meta for meta in metas if not meta.is_output), metas[0])
-    passed = [node.value for node in tracing.children(tracing.child(tracing.trace(top).root, "build", "script_env"))]
-    passed += [value for output in outputs for value, _ in output["lists"].get("build.script_env", ())]
-    _LOOKED_UP.update(name for name in passed if isinstance(name, str) and "=" not in name)
-    return {"outputs": outputs, "sources": list(_sources(top))}
+        _LOOKED_UP.update(name for name, _ in output["lists"].get("build.script_env", ()) if "=" not in name)
+    first = next((meta for meta in metas if not meta.is_output), metas[0])
+    profile = tracing.child((trace := tracing.trace(first)).root, "extra", "feedwright-profile")
+    return {
+        "outputs": outputs,
+        "staging": list(staging.values()),
+        "sources": list(_sources(first)),
+        "keys": sorted(used),
+        "profile": _placed([profile.value], profile, trace) if profile else [],
+    }
 
 
 def _nameless_output() -> int | None:

@@ -101,9 +101,13 @@ def _traced(marked: str, text: str, numbers: tuple[int, ...]) -> Trace:
     return Trace(yaml.compose(text, Loader=yaml.CSafeLoader), [rendered[number - 1] for number in numbers], reached)
 
 
+def declared(meta: Any) -> dict[str, Any]:
+    """Returns the whole recipe as it was last rendered. An output's own metadata has lost the rest of it."""
+    return metadata.yamlize(_selected(_unmarked(meta.marked), meta.config)[0]) or {}
+
+
 def declared_outputs(meta: Any) -> list[dict[str, Any]]:
-    """The `outputs` section as it was last rendered. An output's own metadata has lost it."""
-    return (metadata.yamlize(_selected(_unmarked(meta.marked), meta.config)[0]) or {}).get("outputs") or []
+    return declared(meta).get("outputs") or []
 
 
 def child(node: Any, *keys: str | int) -> Any:

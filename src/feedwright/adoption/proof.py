@@ -83,13 +83,13 @@ def _modelled(project: Project, files: Mapping[str, str], report: Reporter) -> l
         copy_folder(project.recipe_dir, recipe_dir, lambda path: path.name == ".git")
         write_files({recipe_dir / name: text.encode() for name, text in files.items()})
         try:
-            modelled = views_of(Project(root, recipe_dir), [*project.jobs((), report), *_skipped(project)], report)
+            jobs = [*project.jobs((), report), *_skipped(project)]
+            return views_of(Project(root, recipe_dir), jobs, report, beside=project)
         except InputError as error:
             details = [error.message, *error.details, "nothing was written"]
             raise InputError(
                 "a model cannot say all that this recipe does", Place(str(project.meta_file)), details=details
             ) from None
-    return modelled
 
 
 def _skipped(project: Project) -> list[Job]:

@@ -4,8 +4,8 @@ import shutil
 from dataclasses import dataclass
 
 from feedwright.building.reuse import storage
-from feedwright.building.work import GB_PER_COMPILER
 from feedwright.errors import FeedwrightError
+from feedwright.profiles.pytorch import GB_PER_COMPILER
 from feedwright.system import machine, tools
 from feedwright.system.cache import cache_dir, work_dir
 from feedwright.system.channels import Channels

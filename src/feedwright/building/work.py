@@ -23,6 +23,7 @@ from feedwright.building.staging.sources import Snapshot, source_snapshot
 from feedwright.errors import BuildError, FeedwrightError, MachineError, Place
 from feedwright.events import Event, Reporter
 from feedwright.model.archs import format_archs, listed_archs
+from feedwright.profiles import gb_per_compiler
 from feedwright.project import Project
 from feedwright.resolved import ResolvedJob, ResolvedSource
 from feedwright.system import machine
@@ -35,8 +36,6 @@ from feedwright.system.tools import Tool
 if TYPE_CHECKING:
     from feedwright.system.channels import Channels
 
-GB_PER_COMPILER = {"cpu": 3, "cuda": 7}
-"""What PyTorch's largest translation units need."""
 _DRAFT_COMPRESSION = 3
 
 
@@ -153,7 +152,7 @@ class Work:
 
     @cached_property
     def memory_per_compiler(self) -> int:
-        return GB_PER_COMPILER["cuda" if self.job.has_cuda else "cpu"] * 10**9
+        return gb_per_compiler(self.resolved) * 10**9
 
     @cached_property
     def cpu_count(self) -> int:

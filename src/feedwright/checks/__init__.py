@@ -7,7 +7,6 @@ from feedwright.checks import (  # noqa: F401  (importing a module registers its
     batch_files,
     conditions,
     cuda,
-    cuda_archs,
     environment,
     files,
     names,
@@ -16,21 +15,25 @@ from feedwright.checks import (  # noqa: F401  (importing a module registers its
     selectors,
     shellcheck,
     skips,
-    v1,
     variant_keys,
 )
 from feedwright.checks.accepting import without_accepted
-from feedwright.checks.rules import RULES
+from feedwright.checks.rules import RULES, profile_rules
 from feedwright.checks.subject import Subject
 from feedwright.errors import InputError
 from feedwright.events import Reporter, silent
 from feedwright.findings import Finding
+from feedwright.profiles.pytorch import cuda as pytorch_cuda
+from feedwright.profiles.pytorch import environment as pytorch_environment
 from feedwright.project import Project
 
 __all__ = ["UNREADABLE", "check"]
 
 UNREADABLE = "recipe-invalid"
 """The rule of a fault that keeps other rules from running."""
+
+
+profile_rules("pytorch", pytorch_cuda.RULES | pytorch_environment.RULES)
 
 
 def check(

@@ -25,7 +25,7 @@ class Accept:
 
 
 def _accepts(subject: Subject) -> Iterator[Accept | Finding]:
-    for path, text in subject.written_files.items():
+    for path, text in subject.project.written_files.items():
         lines = text.split("\n") if "feedwright:" in text else []
         for index, line in enumerate(lines):
             if not (mark := _MARK.search(line)):

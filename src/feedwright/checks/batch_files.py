@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from feedwright.checks.rules import Problem, recipe_rule
+from feedwright.checks.rules import recipe_rule
 from feedwright.checks.subject import Subject
 from feedwright.errors import Place
+from feedwright.findings import Problem
 from feedwright.scripts.cmd_syntax import Statement, parse
 
 

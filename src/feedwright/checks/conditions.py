@@ -10,10 +10,11 @@ from functools import cache
 from itertools import product
 from typing import NamedTuple
 
-from feedwright.checks.rules import Problem, nearest, recipe_rule
+from feedwright.checks.rules import recipe_rule
 from feedwright.checks.selectors import selectors
 from feedwright.checks.subject import Subject
 from feedwright.errors import InputError, Place
+from feedwright.findings import Problem, nearest
 from feedwright.model import conditions as c
 from feedwright.model.blas import FLAVOURS
 from feedwright.model.items import When
@@ -63,12 +64,10 @@ def _whens(item: object, around: c.Condition) -> Iterator[tuple[When, c.Conditio
 
 def written_conditions(subject: Subject) -> Iterator[Written]:
     project, parse = subject.project, cache(parse_selector)
-    if project.model_file:
-        yield from (
-            Written(entry.condition, entry.place) for entry in project.flat.entries() if entry.path and entry.place
-        )
+    entries = subject.model.entries() if subject.model else ()
+    yield from (Written(entry.condition, entry.place) for entry in entries if entry.path and entry.place)
     selected = {place.line for _, place in selectors(subject) if place.file == str(project.meta_file)}
-    for line in subject.lines:
+    for line in subject.project.lines:
         # Jinja's tests read much like selectors. One that does not is taken to hold.
         opened = re.findall(r"\{%-?\s*(?:el)?if\s(.*?)-?%\}", line.code)
         if opened or (line.number in selected and "skip:" not in line.code):
@@ -107,7 +106,7 @@ def _limits(subject: Subject) -> dict[str, frozenset[str]]:
 def dead_condition(subject: Subject) -> Iterator[Problem]:
     never = "this condition cannot hold on any platform", "correct it; Arm is aarch64 on Linux, and arm64 elsewhere"
     limits, alive = _limits(subject), dict[Place, bool]()
-    for when, around in _whens(subject.project.recipe, c.ALWAYS) if subject.project.model_file else ():
+    for when, around in _whens(subject.model and subject.model.recipe, c.ALWAYS):
         if when.place and not _can_hold(when.condition):
             yield Problem(never[0], when.place, never[1])
         elif when.place and _can_hold(around):
@@ -117,7 +116,7 @@ def dead_condition(subject: Subject) -> Iterator[Problem]:
     domains = tuple(limits.items())
     for condition, place in written_conditions(subject):
         if not _can_hold(condition):
-            yield from [] if subject.project.model_file else [Problem(never[0], place, never[1])]
+            yield from [] if subject.model else [Problem(never[0], place, never[1])]
         elif not _can_hold(condition, domains):
             atoms = (atom for atom in c.atoms(condition) if isinstance(atom, c.Equals) and atom.key in limits)
             stale = next(atom for atom in atoms if atom.value not in limits[atom.key])
@@ -143,8 +142,10 @@ def value_meant(subject: Subject, key: str, pattern: str) -> str:
         return "" if not pattern or matching(PLATFORMS, pattern) else nearest(pattern, PLATFORMS, 0)
     known = subject.values.get(key, set()) | _CUSTOMARY.get(key, set())
     if key == "PKG_NAME":
-        known = {output.name for build in subject.builds for output in build.resolved.outputs}
-        known |= {word for line in subject.lines if "name:" in line.code for word in re.findall(r"[\w.-]+", line.code)}
+        known = {part.name for build in subject.builds for part in build.resolved.parts}
+        known |= {
+            word for line in subject.project.lines if "name:" in line.code for word in re.findall(r"[\w.-]+", line.code)
+        }
     if matching(known | subject.variant_words, pattern) or re.search(r"\d", pattern) or pattern == "True":
         return ""
     return nearest(pattern, (one for one in known if abs(len(one) - len(pattern)) < 2))

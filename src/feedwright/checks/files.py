@@ -1,19 +1,21 @@
 """Files that the recipe names, and patches that its comments cite."""
 
+import os
 import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from feedwright.checks.build import Build
-from feedwright.checks.rules import RULES, Problem, job_rule, recipe_rule
+from feedwright.checks.rules import RULES, job_rule, recipe_rule
 from feedwright.checks.subject import Subject
 from feedwright.errors import Place
-from feedwright.findings import Finding
+from feedwright.findings import Finding, Problem
 from feedwright.generation.fingerprints import fingerprint
 from feedwright.patches.listing import describe
 from feedwright.patches.recipe import Listed
+from feedwright.project.followed import FollowedJob
 from feedwright.project.generation_record import read_lock
+from feedwright.resolved import Script
 from feedwright.system.files import read_text
 
 _COMMENT = re.compile(r"""(?:#|\brem\b|::|\bwhy=|\bbecause\()(.*)""", re.IGNORECASE)
@@ -36,12 +38,12 @@ def patch_listing(subject: Subject) -> Iterator[Finding]:
 
 
 @job_rule("file-missing")
-def file_missing(build: Build) -> Iterator[Problem]:
+def file_missing(build: FollowedJob) -> Iterator[Problem]:
     """conda-build looks for an output's script only when it gets to that output, and passes over test files."""
-    folder, fix = build.subject.project.recipe_dir, "add the file, or correct the name"
-    for script in (script for scripts in build.scripts.values() for script in scripts):
-        if not Path(script.value).is_file():
-            yield Problem(f"there is no {Path(script.value).relative_to(folder).as_posix()}", script.place, fix)
+    folder, fix = build.project.recipe_dir, "add the file, or correct the name"
+    for script in (script for part in build.resolved.parts for script in part.script if isinstance(script, Script)):
+        if script.text is None and not Path(script.file).is_file():
+            yield Problem(f"there is no {Path(os.path.relpath(script.file, folder)).as_posix()}", script.place, fix)
     for fact in {fact for output in build.resolved.outputs for fact in output.lists.get("test.files", ())}:
         if not re.search(r"[*?\[]", fact.value) and not (folder / fact.value).exists():
             yield Problem(f"there is no {fact.value} in the recipe's folder", fact.place, fix, "warning")
@@ -51,7 +53,7 @@ def file_missing(build: Build) -> Iterator[Problem]:
 def generated_edited(subject: Subject) -> Iterator[Problem]:
     """The rules read the model, while conda-build would read the edit."""
     folder = subject.project.recipe_dir
-    for name, known in read_lock(folder).generated.items() if subject.project.model_file else ():
+    for name, known in read_lock(folder).generated.items() if subject.model else ():
         if (folder / name).is_file() and fingerprint(name, read_text(folder / name)) != known:
             fix = "`feedwright generate` shows the edit; move it into the model"
             yield Problem(f"{name} was edited by hand, and the edit is not checked", Place(str(folder / name)), fix)
@@ -61,8 +63,8 @@ def generated_edited(subject: Subject) -> Iterator[Problem]:
 def patch_cited(subject: Subject) -> Iterator[Problem]:
     project = subject.project
     patches = [*project.patch_root.glob("patches*/**/*.patch"), *project.recipe_dir.glob("*.patch")]
-    patches += (Path(project.locate_patch(e.value)[1]) for e in (project.flat.patches if project.model_file else ()))
-    for path, text in subject.written_files.items():
+    patches += (Path(project.locate_patch(e.value)[1]) for e in (subject.model.patches if subject.model else ()))
+    for path, text in subject.project.written_files.items():
         for number, line in enumerate(text.split("\n"), 1):
             comment = "0" in line and _COMMENT.search(line)
             for cited in _CITED.finditer(comment[1]) if comment else ():

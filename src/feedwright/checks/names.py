@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from functools import cache
 
 from feedwright.checks.conditions import PLATFORMS, script_comparisons, value_meant, written_conditions
-from feedwright.checks.rules import Problem, error_if, nearest, recipe_rule
+from feedwright.checks.rules import recipe_rule
 from feedwright.checks.selectors import selectors
 from feedwright.checks.subject import Subject
-from feedwright.checks.v1 import names_in_conditions
 from feedwright.errors import Place
+from feedwright.findings import Problem, error_if, nearest
 from feedwright.model import conditions as c
 from feedwright.model.flat import keys_in
 from feedwright.scripts.shell import Comparison
@@ -23,7 +23,7 @@ _SELECTOR_WORDS = """
 _BUILT_IN = {*c.PLATFORMS, *_SELECTOR_WORDS.split(), *(part for name in PLATFORMS for part in name.split("-"))}
 _OPTIONAL_KEYS = """
     CI arm_variant_type blas_impl channel_targets cdt_name mpi microarch_level c_stdlib c_stdlib_version
-    is_abi3 is_freethreading is_python_min python_impl python_min cuda_compiler cuda_compiler_version
+    is_abi3 is_freethreading is_python_min python_impl python_min vc cuda_compiler cuda_compiler_version
     c_compiler c_compiler_version cxx_compiler cxx_compiler_version fortran_compiler fortran_compiler_version
 """
 """conda-forge sets these in some feedstocks and jobs only."""
@@ -52,7 +52,7 @@ def unknown_name(subject: Subject) -> Iterator[Problem]:
     @cache
     def meant(name: str, built_in: bool) -> str | None:
         known = keys | _BUILT_IN if built_in else keys | {"target_platform", "build_platform"}
-        listed = any(re.search(rf"^{name}:", text, re.MULTILINE) for text in subject.written_files.values())
+        listed = any(re.search(rf"^{name}:", text, re.MULTILINE) for text in subject.project.written_files.values())
         return None if name in known or listed else nearest(name, known)
 
     def problem(name: str, place: Place | None, near: str) -> Problem:
@@ -67,10 +67,10 @@ def unknown_name(subject: Subject) -> Iterator[Problem]:
             # Selectors may read environment variables, which are in upper case.
             if (near := meant(name, True)) is not None and (near or not name.isupper()):
                 yield problem(name, place, near)
-    for name, place in names_in_conditions(subject):
+    for name, place in project.condition_names():
         if near := meant(name, True):
             yield problem(name, place, near)
-    for entry in project.flat.entries() if project.model_file else ():
+    for entry in subject.model.entries() if subject.model else ():
         for name in keys_in(entry):
             # compiler("go") has a default, and need not have a version.
             optional = re.search(r"_(compiler|stdlib)(_version)?$", name) and isinstance(entry.value, str)

@@ -3,11 +3,14 @@
 import re
 from collections.abc import Iterator
 
-from feedwright.checks.build import Build
-from feedwright.checks.rules import Problem, error_if, job_rule
-from feedwright.checks.specs import allows, package_name
+from feedwright.checks.rules import job_rule
+from feedwright.checks.specs import allows, sibling_pins
+from feedwright.findings import Problem, error_if
+from feedwright.profiles import pytorch
+from feedwright.project.followed import FollowedJob
 from feedwright.resolve import bounds
 from feedwright.resolved import HASH_PLACEHOLDER, Fact, ResolvedOutput
+from feedwright.system.packages import spec_name
 
 _PER_PYTHON = re.compile(r"python|numpy|cross-python_.*")
 _UTILITIES = re.compile(r"(m2-)?(grep|sed|rsync|git|patch|findutils|coreutils|tar|unzip|wheel)")
@@ -21,26 +24,26 @@ def _listed(output: ResolvedOutput, path: str) -> dict[str, Fact]:
 
 
 def _names(output: ResolvedOutput, *paths: str) -> set[str]:
-    return {package_name(fact.value) for path in paths for fact in output.lists.get(path, ())}
+    return {spec_name(fact.value) for path in paths for fact in output.lists.get(path, ())}
 
 
 @job_rule("outputs-differ")
-def outputs_differ(build: Build) -> Iterator[Problem]:
+def outputs_differ(build: FollowedJob) -> Iterator[Problem]:
     """Any tool or header that comes or goes between outputs makes CMake and ninja compile the core again."""
-    modelled, siblings = build.subject.project.model_file, {one.name for one in build.resolved.outputs}
+    modelled, siblings = build.project.model_file, {one.name for one in build.resolved.outputs}
     declare = "give it a reason with because(...)" if modelled else 'say above it why "only" one needs it'
     for reuser in build.reusers:
         for having, lacking in ((build.core, reuser), (reuser, build.core)):
             for section in ("build", "host"):
                 theirs = _listed(lacking, f"requirements.{section}")
                 for spec, fact in _listed(having, f"requirements.{section}").items():
-                    name = package_name(spec)
+                    name = spec_name(spec)
                     if spec in theirs or name in siblings or _PER_PYTHON.fullmatch(name):
                         continue
                     # A comment in meta.yaml may be a mere heading, so it counts only if it speaks of a difference.
                     if fact.why if modelled else re.search(r"\bonly\b", fact.why, re.IGNORECASE):
                         continue
-                    shown = spec if name in map(package_name, theirs) else name
+                    shown = spec if name in map(spec_name, theirs) else name
                     host = _names(lacking, "requirements.host")
                     spare = _UTILITIES.fullmatch(name) or name in host if section == "build" else False
                     yield Problem(
@@ -52,8 +55,8 @@ def outputs_differ(build: Build) -> Iterator[Problem]:
 
 
 @job_rule("sibling-unmatched")
-def sibling_unmatched(build: Build) -> Iterator[Problem]:
-    for pin in build.pins:
+def sibling_unmatched(build: FollowedJob) -> Iterator[Problem]:
+    for pin in sibling_pins(build.resolved.outputs):
         # A constraint that no version meets is how one package excludes another.
         excludes = pin.path.endswith("constrained") and re.match(r"<0|=*9999", pin.version)
         if not excludes and not pin.matching:
@@ -71,10 +74,10 @@ def _general(text: str) -> str:
 
 
 @job_rule("pin-one-python")
-def pin_one_python(build: Build) -> Iterator[Problem]:
-    for pin in build.pins:
+def pin_one_python(build: FollowedJob) -> Iterator[Problem]:
+    for pin in sibling_pins(build.resolved.outputs):
         some = 0 < len(pin.matching) < len(pin.candidates)
-        only = HASH_PLACEHOLDER in pin.string and build.torch_like
+        only = HASH_PLACEHOLDER in pin.string and build.reusers
         if pin.candidates[0].python and not pin.output.python and (some or only):
             yield Problem(
                 f"{pin.output.name} is built once, but pinned to the {pin.candidates[0].name} of one Python",
@@ -84,9 +87,9 @@ def pin_one_python(build: Build) -> Iterator[Problem]:
 
 
 @job_rule("pin-too-early")
-def pin_too_early(build: Build) -> Iterator[Problem]:
+def pin_too_early(build: FollowedJob) -> Iterator[Problem]:
     needs = {one.name: _names(one, *_NEEDS) for one in {one.name: one for one in build.resolved.outputs}.values()}
-    for pin in (pin for pin in build.pins if HASH_PLACEHOLDER in pin.string):
+    for pin in (pin for pin in sibling_pins(build.resolved.outputs) if HASH_PLACEHOLDER in pin.string):
         target = pin.candidates[0].name
         reached, before = {target}, set[str]()
         while reached != before:
@@ -100,16 +103,17 @@ def pin_too_early(build: Build) -> Iterator[Problem]:
 
 
 @job_rule("run-exports")
-def run_exports(build: Build) -> Iterator[Problem]:
+def run_exports(build: FollowedJob) -> Iterator[Problem]:
     """What links the bindings links the core too, and neither keeps its ABI from one minor version to the next."""
-    for output in (build.core, *build.reusers) if build.reusers else ():
-        exports = {package_name(fact.value): fact for fact in output.lists.get("build.run_exports", ())}
+    core, is_pytorch = build.resolved.outputs[0], pytorch.version(build.resolved)
+    for output in (core, *build.reusers) if build.reusers else ():
+        exports = {spec_name(fact.value): fact for fact in output.lists.get("build.run_exports", ())}
         place = next((f.place for facts in (exports.values(), *output.lists.values()) for f in facts), None)
-        for name in dict.fromkeys((output.name, build.core.name)) if exports or build.torch_version else ():
+        for name in dict.fromkeys((output.name, core.name)) if exports or is_pytorch else ():
             fix = f"export a pin on {name} with max_pin x.x"
             if name not in exports:
-                yield Problem(f"{output.name} exports no pin on {name}", place, fix, error_if(build.torch_version))
-            elif build.torch_version and not _holds_minor(exports[name].value, output.version):
+                yield Problem(f"{output.name} exports no pin on {name}", place, fix, error_if(is_pytorch))
+            elif is_pytorch and not _holds_minor(exports[name].value, output.version):
                 yield Problem(f"{output.name} lets users take a later minor {name}", exports[name].place, fix)
 
 

@@ -1,26 +1,15 @@
 """How a rule is written: one function, and one id that never changes."""
 
-import difflib
-from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple, TypeVar
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import TypeVar
 
-from feedwright.checks.build import Build
 from feedwright.checks.subject import Subject
-from feedwright.errors import Place
-from feedwright.findings import Finding, Severity
+from feedwright.findings import Finding, Problem
+from feedwright.profiles import profile_of
+from feedwright.project.followed import FollowedJob
 
 T = TypeVar("T")
 RULES: list[Callable[[Subject], Iterable[Finding]]] = []
-
-
-class Problem(NamedTuple):
-    """Keep job ids out of the text, so that the same problem in many jobs makes one finding."""
-
-    message: str
-    place: Place | None
-    fix: str
-    severity: Severity = "error"
-    jobs: tuple[str, ...] = ()
 
 
 Rule = Callable[[T], Iterable[Problem]]
@@ -38,10 +27,10 @@ def recipe_rule(id: str) -> Callable[[Rule[Subject]], Rule[Subject]]:
     return register
 
 
-def job_rule(id: str) -> Callable[[Rule[Build]], Rule[Build]]:
+def job_rule(id: str) -> Callable[[Rule[FollowedJob]], Rule[FollowedJob]]:
     """For a rule that looks at one job."""
 
-    def register(rule: Rule[Build]) -> Rule[Build]:
+    def register(rule: Rule[FollowedJob]) -> Rule[FollowedJob]:
         @recipe_rule(id)
         def in_each_job(subject: Subject) -> Iterator[Problem]:
             return (problem._replace(jobs=(build.job.id,)) for build in subject.builds for problem in rule(build))
@@ -51,12 +40,11 @@ def job_rule(id: str) -> Callable[[Rule[Build]], Rule[Build]]:
     return register
 
 
-def error_if(certain: object) -> Severity:
-    return "error" if certain else "warning"
+def profile_rules(profile: str, rules: Mapping[str, Rule[FollowedJob]]) -> None:
+    """Registers rules, by their ids, for the jobs that have this profile."""
 
+    def if_asked(rule: Rule[FollowedJob]) -> Rule[FollowedJob]:
+        return lambda build: rule(build) if profile_of(build.resolved) == profile else ()
 
-def nearest(word: str, known: Iterable[str], likeness: float = 0.8) -> str:
-    """The known word that this one looks like a slip for, or nothing."""
-    words = sorted(known)
-    shuffled = (other for other in words if sorted(other.lower()) == sorted(word.lower()))
-    return next(shuffled, "") or "".join(difflib.get_close_matches(word, words, 1, likeness))
+    for id, rule in rules.items():
+        job_rule(id)(if_asked(rule))

@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
-from feedwright.checks.build import Build
-from feedwright.checks.cuda import names_toolkit, valid_range
-from feedwright.checks.rules import Problem, job_rule, recipe_rule
+from feedwright.checks.rules import job_rule, recipe_rule
 from feedwright.checks.subject import Subject
-from feedwright.errors import Place
-from feedwright.resolved import Job
+from feedwright.findings import Problem
+from feedwright.model.toolkits import find_toolkit
+from feedwright.project.followed import CUDA_KEY, FollowedJob, with_valid_archs
+from feedwright.resolve import Refusal
+from feedwright.resolved import Fact, Job, Script
 
 _BRANCH = r"(?:master|main|develop|dev|trunk|HEAD|nightly)"
 _MOVING = re.compile(
@@ -23,10 +25,10 @@ _MOVING = re.compile(
 def job_refused(subject: Subject) -> Iterator[Problem]:
     """A job of the matrix runs into a model's Conflict, or into a script's own `exit 1`."""
 
-    def refused(job: Job, said: str, place: Place | None, hint: str = "") -> Problem:
-        fix = hint or "handle this variant, or take it out of the matrix"
-        about_cuda = names_toolkit(job) and re.search("cuda", said, re.IGNORECASE) and valid_range(subject, job)
-        return Problem(said, place, f"{fix}; {about_cuda}" if about_cuda else fix, jobs=(job.id,))
+    def refused(job: Job, stop: Fact, hint: str = "") -> Problem:
+        toolkit = find_toolkit(job.cuda_version, subject.project.toolkits) if CUDA_KEY in stop.condition else None
+        fix = with_valid_archs(hint or "handle this variant, or take it out of the matrix", toolkit)
+        return Problem(stop.value, stop.place, fix, jobs=(job.id,))
 
     for build in subject.builds:
         for trace in build.all_traces:
@@ -34,23 +36,32 @@ def job_refused(subject: Subject) -> Iterator[Problem]:
             if (stop := trace.failure) and (
                 subject.matrix_is_whole or not any(n in stop.condition for n in trace.unset_reads)
             ):
-                yield refused(build.job, ": ".join(filter(None, ["the script stops here", stop.value])), stop.place)
+                said = ": ".join(filter(None, ["the script stops here", stop.value]))
+                yield refused(build.job, replace(stop, value=said))
     for job, error in subject.refusals:
-        yield refused(job, error.message.removeprefix(f"{job.id}: ").replace(f" {job.id}", ""), error.place, error.hint)
+        yield refused(job, error.reason if isinstance(error, Refusal) else Fact(error.message, error.place), error.hint)
 
 
 @job_rule("pipefail")
-def pipefail(build: Build) -> Iterator[Problem]:
-    """A generated script sets it for the steps inside it."""
-    for trace in () if build.subject.project.model_file else build.all_traces:
-        for command in trace.commands:
-            if command.compiles and command.status_lost:
-                message = "the build is piped into a filter, so the script goes on if it fails"
-                yield Problem(message, command.place, "put `set -o pipefail` at the top", "warning")
+def pipefail(build: FollowedJob) -> Iterator[Problem]:
+    for command in (command for trace in build.all_traces for command in trace.commands):
+        if command.compiles and command.status_lost:
+            message = "the build is piped into a filter, so the script goes on if it fails"
+            yield Problem(message, command.place, "put `set -o pipefail` at the top", "warning")
+
+
+@job_rule("staging-variable")
+def staging_variable(build: FollowedJob) -> Iterator[Problem]:
+    """A staging output is no package, so rattler-build gives its script no PKG_ variables."""
+    for part, trace in (one for one in build.traces if not one[0].version):
+        place = next((one.place for one in part.script if isinstance(one, Script)), None)
+        for name in ("PKG_NAME", "PKG_VERSION", "PKG_BUILDNUM", "PKG_HASH"):
+            if name in trace.read_names and name not in dict(trace.assignments):
+                yield Problem(f"{name} is empty in a staging script", place, "pass it in build.script.env")
 
 
 @job_rule("moving-source")
-def moving_source(build: Build) -> Iterator[Problem]:
+def moving_source(build: FollowedJob) -> Iterator[Problem]:
     fix = "name a tag, a commit or a packaged version, so that the build can be repeated"
     for source in build.resolved.sources:
         branch = source.git_url and re.fullmatch(rf"(origin/)?{_BRANCH}?", source.git_rev) and "://" in source.git_url

@@ -6,9 +6,10 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from feedwright.checks.rules import Problem, error_if, recipe_rule
+from feedwright.checks.rules import recipe_rule
 from feedwright.checks.subject import Subject
 from feedwright.errors import Place
+from feedwright.findings import Problem, error_if
 from feedwright.model.conditions import version_numbers
 from feedwright.model.selectors import SELECTOR
 from feedwright.system.files import read_text
@@ -25,7 +26,7 @@ class Selector(NamedTuple):
 def _lines(subject: Subject) -> Iterator[tuple[str, Place]]:
     """Those that conda-build searches for a selector, and that have a bracket."""
     project = subject.project
-    for path in (*[project.meta_file] * subject.has_selectors, *project.variant_files):
+    for path in (project.meta_file, *project.variant_files) if project.lines else project.variant_files:
         for number, line in enumerate(read_text(path).split("\n"), 1):
             if "]" in line and not line.lstrip().startswith("#"):
                 yield line.rstrip(), Place(str(path), number)
@@ -120,7 +121,8 @@ def selector_type(subject: Subject) -> Iterator[Problem]:
                         isinstance(one, tuple(kinds)) or {type(one), *kinds} == {int, bool} for one in written
                     ):
                         example = repr(_as_selector_sees(str(written[0])))
-                        if example != repr(written[0]):
+                        # Recipes guard against an empty value with None, which does no harm unless "None" is one.
+                        if example != repr(written[0]) and (written[0] is not None or "None" in values[name]):
                             yield Problem(f"{name} never equals {shown}: their types differ", place, f"write {example}")
 
 

@@ -6,9 +6,10 @@ from contextlib import suppress
 
 import msgspec
 
-from feedwright.checks.rules import Problem, error_if, recipe_rule
+from feedwright.checks.rules import recipe_rule
 from feedwright.checks.subject import Subject
 from feedwright.errors import MachineError, Place
+from feedwright.findings import Problem, error_if
 from feedwright.system.cache import cache_dir
 from feedwright.system.files import digest, write_files
 from feedwright.system.tools import SHELLCHECK

@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from feedwright.checks.build import Build
-from feedwright.checks.rules import Problem, job_rule
+from feedwright.checks.rules import job_rule
+from feedwright.findings import Problem
+from feedwright.project.followed import FollowedJob
 
 _SELECTION = re.compile(r"""\s-k[ =]\s*(["'])(.*?)\1""")
 
@@ -27,11 +28,11 @@ def fault_in(expression: str) -> str:
 
 
 @job_rule("skips-invalid")
-def skips_invalid(build: Build) -> Iterator[Problem]:
+def skips_invalid(build: FollowedJob) -> Iterator[Problem]:
     for fact in {fact for output in build.resolved.outputs for fact in output.lists.get("test.commands", ())}:
         found = _SELECTION.search(fact.value) if "pytest" in fact.value or "py.test" in fact.value else None
         if found and not re.search("[$%]", found[2]) and (fault := fault_in(found[2])):
-            pieces = ((line, "".join(re.findall(r'"([^"]*)"', line.code))) for line in build.subject.lines)
+            pieces = ((line, "".join(re.findall(r'"([^"]*)"', line.code))) for line in build.project.lines)
             uneven = [
                 str(one.number) for one, text in pieces if "{%" in one.code and text.count("(") != text.count(")")
             ]
@@ -40,7 +41,7 @@ def skips_invalid(build: Build) -> Iterator[Problem]:
 
 
 @job_rule("skip-twice")
-def skip_twice(build: Build) -> Iterator[Problem]:
+def skip_twice(build: FollowedJob) -> Iterator[Problem]:
     for output in build.resolved.outputs:
         skips = output.lists.get("test.skips", ())
         if len({fact.value for fact in skips}) == len(skips):

@@ -9,18 +9,18 @@ from typing import NamedTuple
 
 import rattler
 
-from feedwright.checks.build import Build
-from feedwright.checks.cuda import KEY, names_toolkit
-from feedwright.checks.specs import agree, package_name
+from feedwright.checks.specs import agree
 from feedwright.checks.subject import Subject
 from feedwright.errors import InputError, SolveError
 from feedwright.events import Event, Reporter
 from feedwright.findings import Finding
+from feedwright.project.followed import FollowedJob
 from feedwright.resolve import with_wildcard
 from feedwright.resolved import Fact, ResolvedOutput
 from feedwright.system import mirrors
 from feedwright.system.cache import cache_dir
 from feedwright.system.channels import Channels, client
+from feedwright.system.packages import spec_name
 
 THIN = 1 / 8
 """A channel with fewer packages for a platform than this share of its linux-64 ones is a partial mirror there."""
@@ -56,10 +56,10 @@ def _record(output: ResolvedOutput) -> _Record:
     return _Record(output.name, output.version, output.build_string, output.build_number, (*run, *python), constrained)
 
 
-def _environments(build: Build) -> Iterator[tuple[str, Sequence[Fact], _Environment]]:
-    job, records = build.job, {id(output): _record(output) for output in build.resolved.outputs}
-    cuda = job.variant[KEY] if names_toolkit(job) else ""
-    for output in build.resolved.outputs:
+def _environments(build: FollowedJob) -> Iterator[tuple[str, Sequence[Fact], _Environment]]:
+    job, records = build.job, {id(output): _record(output) for output in build.resolved.parts}
+    cuda = job.cuda_version if build.cuda_version else ""
+    for output in build.resolved.parts:
         lists, mine = output.lists, records[id(output)]
         near = [records[id(one)] for one in build.resolved.outputs if agree(one, output)]
         for kind, platform, facts in (
@@ -67,10 +67,13 @@ def _environments(build: Build) -> Iterator[tuple[str, Sequence[Fact], _Environm
             ("host", job.platform, lists.get("requirements.host", ())),
             ("test", job.platform, (*lists.get("requirements.run", ()), *lists.get("test.requires", ()))),
         ):
-            specs = {*_specs(facts), *[f"{mine.name} =={mine.version} {mine.build}"] * (kind == "test")}
-            names, before = set(map(package_name, specs)), set[str]()
+            specs = {
+                *_specs(facts),
+                *[f"{mine.name} =={mine.version} {mine.build}"] * (kind == "test" and bool(mine.build)),
+            }
+            names, before = set(map(spec_name, specs)), set[str]()
             while names != before:
-                needed = (package_name(spec) for one in near if one.name in names for spec in one.depends)
+                needed = (spec_name(spec) for one in near if one.name in names for spec in one.depends)
                 before, names = names, {*names, *needed}
             siblings = frozenset(one for one in near if one.name in names and platform == job.platform)
             if specs:
@@ -134,11 +137,11 @@ def unsolvable(subject: Subject) -> Iterator[Finding]:
             continue
         # The outer lines of the solver's account name the requirements that it could not meet together.
         outer = " ".join([conflict[0], *(line for line in conflict if line.startswith(("├", "└")))]).split()
-        blamed = [fact for fact in facts if package_name(fact.value) in outer] or [*facts, Fact("the requirements")][:1]
+        blamed = [fact for fact in facts if spec_name(fact.value) in outer] or [*facts, Fact("the requirements")][:1]
         account = "\n    ".join(conflict[:_SHOWN_LINES]).removeprefix("Cannot solve the request because of: ")
         message = f"{what} does not solve for {environment.platform}:\n    {account}"
         fix = f"change {' or '.join(f'`{fact.value}`' for fact in blamed)}, or use a channel that has what is missing"
         # One account stands for each Python and job in which the same lines are to blame.
-        same = (what, environment.platform, *(fact.place for fact in blamed), package_name(blamed[-1].value))
+        same = (what, environment.platform, *(fact.place for fact in blamed), spec_name(blamed[-1].value))
         finding = first.setdefault(same, Finding("unsolvable", "error", message, blamed[-1].place, fix))
         yield replace(finding, subjects=(job.id,))

@@ -3,15 +3,10 @@
 import re
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
-from functools import cache
 from typing import NamedTuple
 
 from feedwright.resolved import Fact, ResolvedOutput
-
-
-@cache
-def package_name(spec: str) -> str:
-    return re.split(r"[\s<>=!~\[]", spec.strip().rpartition("::")[2], maxsplit=1)[0]
+from feedwright.system.packages import spec_name
 
 
 class Pin(NamedTuple):
@@ -61,7 +56,7 @@ def sibling_pins(outputs: Sequence[ResolvedOutput]) -> Iterator[Pin]:
             "test.requires",
         ):
             for fact in output.lists.get(path, ()):
-                name = package_name(fact.value)
+                name = spec_name(fact.value)
                 if name in named and name != output.name and not re.search(r"[#\[]", fact.value):
                     rest = re.sub(r"(?<=[\w*])=(?=[\w*])", " ", fact.value.partition(name)[2])
                     version, string, *_ = [*re.sub(r"(?<=[=<>,|])\s+|\s+(?=[,|])", "", rest).split(), "", ""]

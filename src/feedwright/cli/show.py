@@ -4,9 +4,10 @@ from pathlib import Path
 import click
 
 from feedwright.cli import output
+from feedwright.errors import Place
 from feedwright.model.archs import covered_gpus, listed_archs
 from feedwright.project import Project
-from feedwright.resolved import ResolvedJob, ResolvedOutput
+from feedwright.resolved import ResolvedJob, ResolvedOutput, Script
 
 _COVERAGE = {"native": "GPUs covered natively", "ptx": "GPUs covered by PTX only", "none": "GPUs not covered"}
 
@@ -33,6 +34,12 @@ def _block(title: str, lines: Iterable[str], depth: int = 0) -> None:
         output.line("\n".join([f"{'  ' * depth}{title}:" if depth else f"\n{title}:", *shown]))
 
 
+def _values(one: ResolvedOutput) -> dict[str, list[str]]:
+    values = {path: [fact.value for fact in facts] for path, facts in {**one.lists, **one.options}.items()}
+    scripts = (part for part in one.script if isinstance(part, Script) and part.file)
+    return values | {"script": [str(Place(part.file) if part.text is None else part.place) for part in scripts]}
+
+
 def _show(resolved: ResolvedJob) -> None:
     job = resolved.job
     output.line(f"{job.id}, built on {job.build_platform}")
@@ -42,15 +49,17 @@ def _show(resolved: ResolvedJob) -> None:
         _block("patches", (patch.name for patch in source.patches))
     _block("environment", (f"{name}={fact.value}" for name, fact in resolved.environment.items()))
     first: dict[str, ResolvedOutput] = {}
-    for one in resolved.outputs:
-        output.line(f"\n{one.name} {one.version} {one.build_string}" + f" for {one.label}" * bool(one.variant))
-        shown = first.setdefault(one.name, one)
+    for one in resolved.parts:
+        title = f"{one.name} {one.version} {one.build_string}" if one.build_string else f"{one.name} (staging)"
+        output.line(f"\n{title} for {one.label}" if one.variant else f"\n{title}")
+        shown = first.setdefault(one.name if one.build_string else title, one)
         if shown is not one:
             output.line(f"  as {shown.build_string}, but for:")
-        for path in {**shown.lists, **one.lists}:
-            values = [fact.value for fact in one.lists.get(path, ())]
+        usual, own = _values(shown), _values(one)
+        for path in usual | own:
+            values = own.get(path, [])
             if shown is not one:
-                before = [fact.value for fact in shown.lists.get(path, ())]
+                before = usual.get(path, [])
                 values = [
                     *(f"- {v}" for v in before if v not in values),
                     *(f"+ {v}" for v in values if v not in before),

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
-from feedwright.building.work import GB_PER_COMPILER
 from feedwright.cluster.messages import Machine
+from feedwright.profiles import gb_per_compiler
 from feedwright.resolved import ResolvedJob
 
 
@@ -19,7 +19,7 @@ class Need:
 
     @classmethod
     def of(cls, resolved: ResolvedJob) -> "Need":
-        job, gigabytes = resolved.job, GB_PER_COMPILER["cuda" if resolved.job.has_cuda else "cpu"]
+        job, gigabytes = resolved.job, gb_per_compiler(resolved)
         return cls(job.id, job.platform, job.build_platform, gigabytes * 10**9)
 
     def builds_on(self, machine: Machine) -> bool:

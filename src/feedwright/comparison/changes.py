@@ -13,7 +13,7 @@ from feedwright.model.archs import CMAKE_VARIABLES, TORCH_VARIABLE, read_archs
 from feedwright.resolved import Fact
 
 Action = Literal["added", "removed", "changed", "reordered"]
-_ORDERED = ("script", "test.commands", "build.script")
+_ORDERED = ("script", "test.commands")
 _SETTINGS = ("environment", "variant", "source", "package")
 _NOT_HASHED = ("patches", "script", "environment", "files")
 """conda-build's hash does not cover these."""

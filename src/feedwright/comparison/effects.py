@@ -7,11 +7,13 @@ from typing import NamedTuple
 
 from feedwright.comparison.normal import without_braces
 from feedwright.errors import Place
-from feedwright.resolved import Fact, Job
+from feedwright.resolved import Export, Fact, Job, Operation, ResolvedOutput, Script, Statement
+from feedwright.scripts import shell_for
 from feedwright.scripts.bash import Bash
-from feedwright.scripts.bash_syntax import Node
+from feedwright.scripts.bash_syntax import Node, quoted_word
 from feedwright.scripts.cmd import Cmd
 from feedwright.scripts.shell import Shell, Trace, Truth, Value
+from feedwright.system.files import read_text
 
 _IDLE = re.compile(
     r"""(?ix) @?(echo|printf)\b[^>|]*$ | (:|true|false|setlocal|endlocal|test)(\s|$) | set\s+-
@@ -34,8 +36,8 @@ def _plain(text: str) -> str:
 
 
 class _Recorder(Shell):
-    def __init__(self, script: Path, job: Job, known: Mapping[str, str]) -> None:
-        super().__init__(script, job, known)
+    def __init__(self, job: Job, recipe_dir: Path, known: Mapping[str, str]) -> None:
+        super().__init__(job, recipe_dir, known)
         self._actions: list[tuple[str, Place, dict[str, str]]] = []
         if "CI" not in job.variant:  # the job may run anywhere, so every branch on it counts
             self.given.pop("CI", None)
@@ -58,6 +60,18 @@ class _Recorder(Shell):
             self.record(f"export {name}={value.shown}", line)
         super().assign(name, value, exported, line, why)
 
+    def perform(self, part: Statement, line: int) -> None:
+        match part:
+            case Operation(description):
+                self.record(description, line)
+            case Export(name, _, edits):
+                for edit in edits:
+                    self.record(" ".join(["edit", name, *edit]).strip(), line)
+            case Script(file, suffix, text) if suffix != self.suffix:  # another interpreter reads it
+                lines = (read_text(Path(file)) if text is None and Path(file).is_file() else text or "").split("\n")
+                self._actions += [(one, Place(file, n), {}) for n, one in enumerate(lines, 1) if one.strip()]
+        super().perform(part, line)
+
     def choose(
         self, truth: Truth, test: str, line: int, then: Callable[[], object], otherwise: Callable[[], object]
     ) -> None:
@@ -69,10 +83,10 @@ class _Recorder(Shell):
 
 
 class _Cmd(_Recorder, Cmd):
-    def start(self, text: str, line: int, status_lost: bool = False) -> None:
-        if not _IDLE.match(text):
+    def start(self, text: str, line: int, status_lost: bool = False, *, compiles: bool | None = None) -> None:
+        if compiles is None and not _IDLE.match(text):
             self.record(text, line)
-        super().start(text, line, status_lost)
+        super().start(text, line, status_lost, compiles=compiles)
 
 
 class _Bash(_Recorder, Bash):
@@ -92,6 +106,11 @@ class _Bash(_Recorder, Bash):
             self.record(node.text, node.line)
         return super().run(node, piped)
 
+    def expand_text(self, text: str, line: int) -> Value:
+        if "$" in text:
+            self._record_opaque(quoted_word(text, line))
+        return super().expand_text(text, line)
+
     def _record_opaque(self, node: Node) -> None:
         if node.kind == "command_substitution" or (node.kind == "expansion" and len(node.children) > 3):
             self._actions.append((_plain(node.text), Place(self.file, node.line), {}))
@@ -100,8 +119,9 @@ class _Bash(_Recorder, Bash):
                 self._record_opaque(child)
 
 
-def effects_of(script: Path, job: Job, known: Mapping[str, str]) -> Effects:
-    shell = (_Cmd if script.suffix == ".bat" else _Bash)(script, job, known)
-    trace = shell.follow()
+def effects_of(output: ResolvedOutput, job: Job, recipe_dir: Path) -> Effects:
+    """The version stays a variable, so that a bump does not look like an edit of the script."""
+    shell = shell_for(output, job, recipe_dir, {"PKG_NAME": output.name}, (_Bash, _Cmd))
+    trace = shell.follow(output.script)
     environment = {name: fact for name, fact in trace.environment.items() if not _OWN_FLAG.match(name)}
     return Effects(environment, list(shell.actions()), trace)

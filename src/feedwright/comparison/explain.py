@@ -8,18 +8,11 @@ from fnmatch import fnmatchcase
 from itertools import product
 from pathlib import Path
 
-from feedwright.comparison.literals import Literals
 from feedwright.errors import InputError, Place
 from feedwright.events import Reporter, silent
-from feedwright.model.conditions import holds
-from feedwright.model.flat import FlatPatch
-from feedwright.model.script import Env, Flags
-from feedwright.model.text import pieces
 from feedwright.project import Project
-from feedwright.project.handwritten import script_name
-from feedwright.project.handwritten_text import read_lines
-from feedwright.resolve import fact, first_variant
-from feedwright.resolved import Fact, ResolvedJob
+from feedwright.project.literals import Literals
+from feedwright.resolved import Export, Fact, ResolvedJob
 from feedwright.scripts import follow
 from feedwright.system.files import read_text
 
@@ -41,17 +34,20 @@ def explain(project: Project, id: str, name: str, report: Reporter = silent) -> 
     """`name` is a whole word of the value; failing that, any part of it, or a glob."""
     resolved = project.resolve_one(id, report)
     present = list(_present(project, resolved))
-    found = _matching(present, list(_elsewhere(project)), name)
+    elsewhere = [
+        replace(_origin("", one), applies=False) for one in project.statements() if one.value and one.condition
+    ]
+    found = _matching(present, elsewhere, name)
     if not found:
         words = {word for one in present for word in _words(one.value)}
         near = difflib.get_close_matches(name, words, 3)
         raise InputError(
             f"nothing in {resolved.job.id} matches {name!r}", hint=f"did you mean {' or '.join(near)}?" * bool(near)
         )
-    literals = Literals(project.recipe_dir) if project.model_file else None
+    literals = Literals(project.recipe_dir)
     merged: dict[Origin, dict[str, None]] = {}
     for one in found:
-        place = literals.line_of(one.value, one.aspect, one.place) if literals else one.place
+        place = literals.line_of(one.value, one.aspect, one.place)
         merged.setdefault(replace(one, outputs=(), place=place), {}).update(dict.fromkeys(one.outputs))
     return [replace(one, outputs=tuple(outputs)) for one, outputs in merged.items()]
 
@@ -78,60 +74,26 @@ def _origin(aspect: str, fact: Fact, *outputs: str) -> Origin:
 
 
 def _present(project: Project, resolved: ResolvedJob) -> Iterator[Origin]:
-    for output in resolved.outputs:
-        yield from (_origin(path, one, output.name) for path, facts in output.lists.items() for one in facts)
+    for part in resolved.parts:
+        for path, facts in {**part.lists, **part.options}.items():
+            yield from (_origin(path, one, part.name) for one in facts)
     for patch in (patch for source in resolved.sources for patch in source.patches):
         yield Origin(patch.name, "patches", (), patch.place, patch.condition, patch.why)
     yield from (_origin("environment", one) for one in _assignments(project, resolved))
 
 
 def _assignments(project: Project, resolved: ResolvedJob) -> Iterator[Fact]:
-    """Each statement that sets a variable, with what it adds, so that a flag leads to its own line."""
-    first, script = resolved.outputs[0], project.recipe_dir / script_name(resolved.job)
-    if project.model_file:
-        for entry in project.flat.setup:
-            if isinstance(part := entry.value, Env | Flags) and holds(entry.condition, first_variant(resolved.job)):
-                final = resolved.environment.get(part.name)
-                last = isinstance(part, Env) and final and final.place == entry.place
-                yield fact(f"{part.name}={final.value}" if final and last else _stated(part), entry)
-    elif script.is_file():
-        earlier: dict[str, str] = {}
-        trace = follow(script, resolved.job, {"PKG_NAME": first.name, "PKG_VERSION": first.version})
-        for name, one in trace.assignments:
-            before, earlier[name] = earlier.get(name), one.value
-            shown = (
-                one.value.replace(before, f"${{{name}}}", 1) if before and one.value.startswith(before) else one.value
-            )
-            written = read_text(Path(one.place.file)).split("\n")[(one.place.line or 1) - 1] if one.place else ""
-            hidden = re.search(
-                rf"\b{name}=(.*(\$\(|\$\{{\w+/).*)", written
-            )  # the reader cannot show what sed takes out
-            yield replace(one, value=f"{name}={hidden[1] if hidden else shown}")
-
-
-def _shown(text: object) -> str:
-    parts = pieces(str(text))
-    return "".join(p if isinstance(p, str) else f"<{next(iter(vars(p).values()), '...')}>" for p in parts)
-
-
-def _stated(part: object) -> str:
-    match part:
-        case Flags(name):
-            edits = [f"{action} {glob} {text}".strip() for action, glob, text in part.edits]
-            return _shown(f"{name}= {', '.join([*edits, *[f'add {part.add}'] * bool(part.add)])}")
-        case Env(name, value):
-            return _shown(f"{name}={value}")
-        case FlatPatch(path):
-            return path
-    return _shown(part) if isinstance(part, str) else ""
-
-
-def _elsewhere(project: Project) -> Iterator[Origin]:
-    """All that the recipe holds under some condition."""
-    if project.model_file:
-        stated = [fact(_stated(entry.value), entry) for entry in project.flat.entries()]
-    else:
-        lines = read_lines(read_text(project.meta_file))
-        file = str(project.meta_file)
-        stated = [Fact(one.code.strip(" -"), Place(file, one.number), one.condition, one.why) for one in lines]
-    return (replace(_origin("", one), applies=False) for one in stated if one.value and one.condition)
+    """Yields each statement that sets a variable, with what it adds, so that a flag leads to its own line."""
+    core = next((part for part in resolved.parts if part.script), resolved.parts[0])
+    edits = {(one.name, one.place): one.edits for one in core.script if isinstance(one, Export) and one.edits}
+    earlier: dict[str, str] = {}
+    for name, one in follow(core, resolved.job, project.recipe_dir).assignments:
+        before, earlier[name] = earlier.get(name), one.value
+        shown = f"${{{name}}}{one.value.removeprefix(before)}" if before and one.value.startswith(before) else one.value
+        written = read_text(Path(one.place.file)).split("\n")[(one.place.line or 1) - 1] if one.place else ""
+        # The value cannot show what is taken out of the inherited one, so the edit itself is shown.
+        if (name, one.place) in edits:
+            shown = ", ".join(["", *(" ".join(edit).strip() for edit in edits[name, one.place])]).lstrip(",")
+        elif hidden := re.search(rf"\b{name}=(.*(\$\(|\$\{{\w+/).*)", written):
+            shown = hidden[1]
+        yield replace(one, value=f"{name}={shown}")

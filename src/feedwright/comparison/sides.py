@@ -5,6 +5,7 @@ import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -56,13 +57,13 @@ def changed_jobs(folder: Path, since: str = "HEAD", report: Reporter = silent) -
 
 def _views(side: _Side, other: _Side, report: Reporter) -> Sequence[View]:
     """A package holds the whole recipe but only its own variant, so it borrows the other side's jobs."""
-    if not side.published and (side.project.variant_files or side.project.ci_support_files or other.published):
-        return views_of(side.project, None, report)
+    views = partial(views_of, side.project, report=report, beside=other.project)
     if not side.published:
-        return views_of(side.project, other.project.jobs((), report), report)
+        has_jobs = side.project.variant_files or side.project.ci_support_files or other.published
+        return views(None if has_jobs else other.project.jobs((), report))
     own = side.project.matrices[0]
     if other.published:
-        return views_of(side.project, [replace(own, id=min(own.id, other.project.matrices[0].id))], report)
+        return views([replace(own, id=min(own.id, other.project.matrices[0].id))])
 
     jobs, text = other.project.jobs((), report), re.sub(r"(?m)^\s*#.*", "", read_text(side.project.meta_file))
     stated = {key for job in jobs for key in job.variant}
@@ -74,7 +75,7 @@ def _views(side: _Side, other: _Side, report: Reporter) -> Sequence[View]:
         built_with = {key: value for key, value in own.variant.items() if job.id == own.id and key in job.variant}
         return replace(job, variant={**needed, **job.variant, **built_with})
 
-    return views_of(side.project, list(map(borrowed, jobs)), report)
+    return views(list(map(borrowed, jobs)))
 
 
 @contextmanager

@@ -82,11 +82,12 @@ def _differing(name: str, ours: str, theirs: str) -> Iterator[tuple[int, str]]:
 def _meaning(project: Project, report: Reporter) -> "Comparison | None":
     """Compares the model with the files on disk, by what they build."""
     from feedwright.comparison import compare
-    from feedwright.comparison.views import handwritten_views, views_of
+    from feedwright.comparison.views import views_of
 
     if project.format != "v0":
         return None
-    return compare(views_of(project, None, report), handwritten_views(project, project.jobs(), report))
+    on_disk = project.as_on_disk()
+    return compare(views_of(project, None, report, beside=on_disk), views_of(on_disk, project.jobs(), report))
 
 
 def _effect(found: "Comparison") -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 import importlib
 import os
+from dataclasses import replace
 from importlib.resources import files
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from feedwright.model.flat import FlatPatch, FlatRecipe
 from feedwright.model.items import Entry
 from feedwright.model.script import Step
 from feedwright.project.project import Project
+from feedwright.resolved import Job, ResolvedJob, ResolvedOutput, Script
 from feedwright.system.files import read_text
 
 
@@ -41,3 +43,21 @@ def render(
     if flat.backend:
         texts[HELPER] = (files("feedwright.runtime") / HELPER).read_text(encoding="utf-8")
     return texts
+
+
+def comparable(project: Project, jobs: list[ResolvedJob], other: Project) -> tuple[list[ResolvedJob], dict[str, str]]:
+    """Returns the jobs in a form that can be compared with the other project's, and the generated files in it.
+
+    Two models are compared by their statements. Beside a script on disk, which the same model may have generated, a
+    model stands for the script that it generates.
+    """
+    if other.model_file or not project.model_file:
+        return jobs, {}
+    texts = render(project, "v0")
+
+    def generated(output: ResolvedOutput, job: Job) -> ResolvedOutput:
+        name = "bld.bat" if job.script_suffix == ".bat" else "build.sh"
+        script = Script(str(project.recipe_dir / name), job.script_suffix, texts.get(name, ""))
+        return replace(output, script=(script,)) if output.script else output
+
+    return [replace(one, outputs=tuple(generated(output, one.job) for output in one.outputs)) for one in jobs], texts

@@ -13,9 +13,9 @@ from feedwright.model.flat import LISTS
 from feedwright.project import skips
 from feedwright.project.handwritten_render import Placed, Rendered, RenderedOutput, render
 from feedwright.project.handwritten_text import read_lines
+from feedwright.project.written_scripts import script_of, with_roles
 from feedwright.resolve import python_label
-from feedwright.resolved import Fact, Job, ResolvedJob, ResolvedOutput, ResolvedPatch, ResolvedSource
-from feedwright.scripts import exported
+from feedwright.resolved import Fact, Job, ResolvedJob, ResolvedOutput, ResolvedPatch, ResolvedSource, Script
 from feedwright.system.files import read_text
 
 LIST_PATHS = tuple(f"{section}.{name}" for section, names in LISTS.items() for name in names)
@@ -25,18 +25,6 @@ def resolve_handwritten(recipe_dir: Path, jobs: Sequence[Job], report: Reporter 
     """The jobs that the recipe does not skip. Nothing is solved, downloaded or run."""
     reader, answers = _Reader(recipe_dir), render(recipe_dir, jobs, report)
     return [reader.job(job, rendered) for job, rendered in zip(jobs, answers, strict=True) if rendered.outputs]
-
-
-def script_name(job: Job) -> str:
-    return "bld.bat" if job.platform.startswith("win-") else "build.sh"
-
-
-def script_of(recipe_dir: Path, job: Job, output: RenderedOutput) -> Path | None:
-    """The shell script that builds an output. It may be missing."""
-    if output.top_level:
-        return recipe_dir / script_name(job)
-    names = [name for name, _ in output.lists.get("script", []) + output.lists.get("build.script", [])]
-    return next((recipe_dir / name for name in names if re.fullmatch(r"\S+\.(sh|bat)", name)), None)
 
 
 class _Reader:
@@ -62,21 +50,46 @@ class _Reader:
         def order(one: RenderedOutput) -> tuple[int, int]:
             return names.index(one.name), pythons.index(one.python) if one.python in pythons else 0
 
-        outputs = tuple(self.output(one, job) for one in sorted(rendered.outputs, key=order))
-        sources, environment = tuple(map(self.source, rendered.sources)), self.environment(job, rendered)
-        return ResolvedJob(job, sources, outputs, environment, tuple(rendered.variables), rendered.volatile)
+        resolved = ResolvedJob(
+            job,
+            tuple(map(self.source, rendered.sources)),
+            tuple(self.output(one, job) for one in sorted(rendered.outputs, key=order)),
+            variables=tuple(rendered.variables),
+            volatile=rendered.volatile,
+            staging=tuple(self.output(one, job) for one in rendered.staging),
+            used_keys=frozenset(rendered.keys),
+            profile=self.fact(*rendered.profile[0]) if rendered.profile else None,
+        )
+        return with_roles(resolved, self.recipe_dir)
 
     def output(self, output: RenderedOutput, job: Job) -> ResolvedOutput:
-        lists = {}
-        for path, placed in output.lists.items():
-            if path.startswith(LIST_PATHS):
-                lists[path.removesuffix(".weak")] = tuple(self.fact(*one) for one in placed)
+        options = {path: tuple(self.fact(*one) for one in placed) for path, placed in output.lists.items()}
+        lists = {path.removesuffix(".weak"): options.pop(path) for path in output.lists if path.startswith(LIST_PATHS)}
+        about = {path.removeprefix("about."): options.pop(path) for path in output.lists if path.startswith("about.")}
         commands, reached = output.lists.get("test.commands", []), frozenset(output.reached)
         if found := [skip for command in commands if "-k" in command[0] for skip in self.skips(*command, reached)]:
             lists["test.skips"] = tuple(found)
-        python = python_label(output.variant) if output.python else ""
-        variant = {key: output.variant[key] for axis in job.axes for key in axis[0] if key in output.keys}
-        return ResolvedOutput(output.name, output.version, output.number, output.string, python, lists, variant)
+        named, inline = options.pop("script", ()), options.pop("build.script", ())
+        default = self.recipe_dir / ("bld.bat" if job.script_suffix == ".bat" else "build.sh")
+        script = [Script(str(default), default.suffix)] if output.top_level and default.is_file() else []
+        if named:
+            script.append(
+                Script(str(self.recipe_dir / named[0].value), Path(named[0].value).suffix, place=named[0].place)
+            )
+        elif inline:
+            script.append(script_of(inline, Path(self.file), job.script_suffix))
+        return ResolvedOutput(
+            output.name,
+            output.version,
+            output.number,
+            output.string,
+            python_label(output.variant) if output.python else "",
+            lists,
+            {key: output.variant[key] for axis in job.axes for key in axis[0] if key in output.keys},
+            options=options,
+            about=about,
+            script=tuple(script),
+        )
 
     def _skips(self, command: str, number: int, reached: frozenset[int]) -> list[Fact]:
         """Jinja has joined these from many lines, so each is looked for in the lines that it reached."""
@@ -118,9 +131,3 @@ class _Reader:
             tuple(patches),
             Place(self.file, line or None),
         )
-
-    def environment(self, job: Job, rendered: Rendered) -> dict[str, Fact]:
-        first = next((one for one in rendered.outputs if one.top_level), rendered.outputs[0])
-        script = script_of(self.recipe_dir, job, first)
-        known = {"PKG_NAME": first.name, "PKG_VERSION": first.version}
-        return exported(script, job, known) if script and script.is_file() else {}

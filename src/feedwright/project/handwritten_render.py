@@ -42,6 +42,7 @@ class RenderedOutput(msgspec.Struct):
     keys: list[str]
     """The variant keys that it uses."""
     top_level: bool
+    """Whether the top level's script builds it."""
     lists: dict[str, Placed]
     """Every value of the output by its path, also those that are not lists."""
     reached: list[int]
@@ -54,7 +55,9 @@ class Rendered(msgspec.Struct):
     outputs: list[RenderedOutput] = []
     sources: list[dict[str, Placed]] = []
     keys: list[str] = []
-    """The variant keys that the top level uses, if only those were asked for."""
+    """The variant keys that conda-build sees as used: by the top level if only those were asked for, or else at all."""
+    staging: list[RenderedOutput] = []
+    profile: Placed = []
     variables: list[str] = []
     """The names that it looked up in `environ`, or that a `script_env` passes on."""
     volatile: bool = False

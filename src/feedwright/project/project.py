@@ -1,7 +1,7 @@
 """The one entry to a project's files."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -16,11 +16,14 @@ from feedwright.model.flat import FlatPatch, FlatRecipe, Inherited, flatten
 from feedwright.model.recipe import Inherit, Recipe, Release
 from feedwright.model.selectors import parse_selector
 from feedwright.model.text import Known
+from feedwright.model.toolkits import Toolkit
 from feedwright.project import inherited, matrix
 from feedwright.project.generation_record import InheritedSeries, read_lock
+from feedwright.project.handwritten_text import Line, read_lines
 from feedwright.project.model_file import load_model
+from feedwright.project.modelled import ModelReader
 from feedwright.project.release import owned_lines, read_release, rendered_url
-from feedwright.resolved import Job, ResolvedJob, ResolvedSource
+from feedwright.resolved import Fact, Job, ResolvedJob, ResolvedSource
 from feedwright.system.files import read_text
 from feedwright.system.machine import native_platform
 from feedwright.system.yaml_text import parse_yaml
@@ -81,6 +84,27 @@ class Project:
                 "this project has no model.py", Place(str(self.meta_file)), hint="`feedwright adopt` writes one"
             )
         return load_model(self.model_file)
+
+    @property
+    def recipe_file(self) -> Path:
+        """The file that people edit: the model, or else the hand-written recipe."""
+        return self.model_file or self.meta_file
+
+    @property
+    def toolkits(self) -> Sequence[Toolkit]:
+        """The CUDA toolkits that the recipe describes itself."""
+        return self.recipe.toolkits if self.model_file else ()
+
+    @property
+    def submodules(self) -> Mapping[str, str]:
+        """From a folder of patches_submodules/ to its path in the source, where the recipe states that."""
+        return self.recipe.submodules if self.model_file else {}
+
+    def as_on_disk(self) -> Self:
+        """Returns the project as an engine reads it, which knows nothing of a model."""
+        other = type(self)(self.root, self.recipe_dir)
+        other.model_file = None
+        return other
 
     @cached_property
     def release(self) -> Release:
@@ -184,16 +208,12 @@ class Project:
 
     def _top_level_keys(self, jobs: Sequence[Job], report: Reporter) -> list[set[str]]:
         if self.model_file:
-            return [resolve.top_level_keys(self.flat, job, self._step_text) for job in jobs]
+            return [resolve.top_level_keys(self.flat, job, self._model_reader.step_text) for job in jobs]
         if self.format == "v1":
             from feedwright.project.v1_render import top_level_keys
         else:
             from feedwright.project.handwritten_render import top_level_keys
         return top_level_keys(self.recipe_dir, jobs, report) if jobs else []
-
-    def _step_text(self, name: str) -> str:
-        path = self.recipe_dir / "steps" / name
-        return read_text(path) if path.is_file() else ""
 
     def jobs(self, globs: Sequence[str] = (), report: Reporter = silent) -> list[Job]:
         if self.model_file is None:
@@ -201,9 +221,24 @@ class Project:
         wanted = [job for job in self.candidate_jobs() if not resolve.is_skipped(self.flat, job)]
         return matrix.select(matrix.with_ids(wanted), globs)
 
-    def resolve(self, globs: Sequence[str] = (), report: Reporter = silent) -> list[ResolvedJob]:
+    def resolve(
+        self,
+        globs: Sequence[str] = (),
+        report: Reporter = silent,
+        *,
+        refusals: list[tuple[Job, ModelError]] | None = None,
+    ) -> list[ResolvedJob]:
+        """With `refusals`, a job that a model refuses is added to that list, and the others are still resolved."""
         if self.model_file:
-            return self.read(self.jobs(globs))
+            found = []
+            for job in self.jobs(globs):
+                try:
+                    found.append(self.resolve_job(job))
+                except ModelError as error:
+                    if refusals is None:
+                        raise
+                    refusals.append((job, error))
+            return found
         # An id is final once no job that might be skipped shares its short form. conda-smithy leaves those out.
         candidates = self.candidate_jobs(report)
         final = all(job.config or job.id == matrix.short_id(job) for job in candidates)
@@ -232,7 +267,41 @@ class Project:
 
     def resolve_job(self, job: Job, flat: FlatRecipe | None = None) -> ResolvedJob:
         """For models only."""
-        return resolve.resolve(flat or self.flat, job, self.source, self.locate_patch)
+        reader = ModelReader(flat, self.recipe_dir) if flat else self._model_reader
+        return reader.job(job, self.source, self.locate_patch)
+
+    @cached_property
+    def _model_reader(self) -> ModelReader:
+        return ModelReader(self.flat, self.recipe_dir)
+
+    @cached_property
+    def lines(self) -> list[Line]:
+        """The lines of a hand-written meta.yaml. Other recipes have none."""
+        return read_lines(read_text(self.meta_file)) if self.format == "v0" and not self.model_file else []
+
+    def condition_names(self) -> Iterator[tuple[str, Place]]:
+        """Yields the variables that the `if:` lines of a hand-written recipe.yaml read, but for its context's."""
+        if self._is_v1:
+            from feedwright.project.v1_text import RecipeText
+
+            yield from RecipeText(self.meta_file).condition_names()
+
+    def statements(self) -> Iterable[Fact]:
+        """Returns what the recipe says for any job, each with its condition."""
+        if self.model_file:
+            return self._model_reader.statements()
+        file, lines = str(self.meta_file), read_lines(read_text(self.meta_file))
+        return (Fact(one.code.strip(" -"), Place(file, one.number), one.condition, one.why) for one in lines)
+
+    @cached_property
+    def written_files(self) -> dict[Path, str]:
+        """The text of each recipe file that people write, which leaves out generated files and patches."""
+        generated = read_lock(self.recipe_dir).generated if self.model_file else {}
+        suffixes = (*SCRIPT_SUFFIXES, ".py") if self.model_file else SCRIPT_SUFFIXES
+        found = (path for pattern in ("*", "*/*.sh", "*/*.bat") for path in sorted(self.recipe_dir.glob(pattern)))
+        skipped = {self.recipe_dir / name for name in generated}
+        paths = [path for path in found if path.suffix in suffixes and path.is_file() and path not in skipped]
+        return {path: read_text(path) for path in (*paths, *self.variant_files)}
 
     @cached_property
     def source(self) -> ResolvedSource:

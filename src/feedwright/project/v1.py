@@ -1,21 +1,34 @@
 """A hand-written recipe.yaml, resolved to the same plain values as a model. rattler-build says what it means."""
 
+import json
 import os
 import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
-from feedwright import resolve, scripts
+from feedwright import resolve
 from feedwright.errors import Place
 from feedwright.events import Reporter, silent
 from feedwright.project.skips import skips_of
 from feedwright.project.v1_render import render
 from feedwright.project.v1_text import Names, RecipeText
-from feedwright.resolved import HASH_PLACEHOLDER, Fact, Job, ResolvedJob, ResolvedOutput, ResolvedPatch, ResolvedSource
+from feedwright.project.written_scripts import script_of, with_roles
+from feedwright.resolved import (
+    HASH_PLACEHOLDER,
+    PROFILE_KEY,
+    Export,
+    Fact,
+    Facts,
+    Job,
+    ResolvedJob,
+    ResolvedOutput,
+    ResolvedPatch,
+    ResolvedSource,
+    Script,
+)
 
 _PATHS = {
     "requirements.build": ["requirements.build"],
@@ -38,20 +51,56 @@ _PATHS = {
 """From a list of meta.yaml to where a v1 recipe has it."""
 
 
+_ABOUT = {"homepage": "home", "repository": "dev_url", "documentation": "doc_url"}
+_NOT_OPTIONS = (
+    *(path for paths in _PATHS.values() for path in paths),
+    *("schema_version", "context", "package", "name", "source", "about", "extra", "staging_caches"),
+    *("build.number", "build.string", "build.script.content", "build.script.file", "build.script.env"),
+)
+_SECRETS = ("build.script.secrets", "staging_caches.build.script.secrets", "tests.script.secrets")
+_SCRIPTS = ("build.script", "build.script.content", "tests.script", "tests.script.content")
+_SUFFIXES = {"bash": ".sh", "cmd": ".bat", "cmd.exe": ".bat", "python": ".py", "nu": ".nu", "nushell": ".nu"}
+
+
 def resolve_v1(recipe_dir: Path, jobs: Sequence[Job], report: Reporter = silent) -> list[ResolvedJob]:
-    """The jobs that the recipe does not skip."""
+    """Returns the jobs that the recipe does not skip."""
     file = recipe_dir / "recipe.yaml"
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         answers = list(pool.map(lambda job: render(file, job, report), jobs))
     text = RecipeText(file)
-    resolved = []
-    for job, rendered in zip(jobs, answers, strict=True):
-        packages: list[_Package] = []
-        packages += (_Package(one, job, text, file, packages) for one in rendered)
-        names = [package.name for package in packages]
-        outputs = tuple(package.output() for package in sorted(packages, key=lambda one: names.index(one.name)))
-        resolved += [ResolvedJob(job, tuple(first.sources()), outputs, first.environment()) for first in packages[:1]]
-    return resolved
+    return [_job(job, rendered, text, file) for job, rendered in zip(jobs, answers, strict=True) if rendered]
+
+
+def _job(job: Job, rendered: Sequence[Any], text: RecipeText, file: Path) -> ResolvedJob:
+    packages: list[_Package] = []
+    packages += (_Package(one, job, text, file, packages) for one in rendered)
+    names = [package.name for package in packages]
+    staging: list[ResolvedOutput] = []
+    for one in (package.staged(part) for package in packages for part in package.staging):
+        staging += [one] if all((one.name, one.lists) != (other.name, other.lists) for other in staging) else []
+    reads = text.variables_read(job)
+    secrets = (name for one in rendered for path in _SECRETS for name in _at(one["recipe"], path))
+    resolved = ResolvedJob(
+        job,
+        tuple(dict.fromkeys(source for package in packages for source in package.sources())),
+        tuple(package.output() for package in sorted(packages, key=lambda one: names.index(one.name))),
+        variables=tuple(sorted({*reads, *secrets})),
+        volatile=text.is_volatile,
+        staging=tuple(staging),
+        used_keys=frozenset(key for package in packages for key in package.variant),
+        profile=next(packages[0].facts(packages[0].recipe, f"extra.{PROFILE_KEY}"), None),
+    )
+    return with_roles(resolved, file.parent)
+
+
+def _leaves(data: Any, path: str = "") -> Iterator[str]:
+    """Yields the dotted path of each plain value, looking through lists."""
+    if isinstance(data, dict):
+        yield from (leaf for key, value in data.items() for leaf in _leaves(value, f"{path}.{key}".lstrip(".")))
+    elif isinstance(data, list):
+        yield from (leaf for item in data for leaf in _leaves(item, path))
+    elif data is not None:
+        yield path
 
 
 def _at(data: Any, path: str) -> list[Any]:
@@ -87,8 +136,8 @@ class _Package:
         found = (self.text.find(node, path, self.names) for node in (self.text.root, *own))
         return [fact for facts in found for _, fact in facts if fact.value]
 
-    def _facts(self, part: Any, path: str) -> Iterator[Fact]:
-        values = [value for value in _at(part, path) if isinstance(value, str) or "script" not in path]
+    def facts(self, part: Any, path: str) -> Iterator[Fact]:
+        values = [value for value in _at(part, path) if not isinstance(value, dict) or path.startswith("requirements.")]
         written = self._written(part, path) or self._written(part, path.removesuffix(".weak")) if values else []
         for index, value in enumerate(values):
             same = (fact for fact in written if fact.value.split()[:1] == str(value).split()[:1])
@@ -107,6 +156,8 @@ class _Package:
             other = max(named, key=lambda one: len(one.variant.items() & self.variant.items()))
             bounds = f"{other.version} {other.string}" if exact else resolve.bounds(other.version, upper, lower)
             return f"{name} {bounds}".strip()
+        if not isinstance(value, str):
+            return json.dumps(value)
         if "script" in path:
             return self.names.render(value).strip()
         if path in ("requirements.build", "requirements.host") and (pin := self.variant.get(value.replace("-", "_"))):
@@ -114,9 +165,9 @@ class _Package:
         exact = r" ==(?=\S+( |$))" if path.endswith("constraints") else r" ==(?=\S+ )"
         return re.sub(r"^\*\*/", "*/", re.sub(exact, " ", value))
 
-    def output(self) -> ResolvedOutput:
+    def _lists(self, parts: Sequence[Any]) -> dict[str, Facts]:
         lists = {
-            name: tuple(fact for part in self.parts for path in paths for fact in self._facts(part, path))
+            name: tuple(fact for part in parts for path in paths for fact in self.facts(part, path))
             for name, paths in _PATHS.items()
         }
         lists["test.skips"] = tuple(
@@ -125,11 +176,67 @@ class _Package:
             for skip in skips_of(command.value)
             if skip != resolve.NO_TEST
         )
-        python = resolve.python_label(self.variant) if "python" in self.variant else ""
-        number = self.recipe["build"].get("number", 0)
-        variant = {key: self.variant[key] for axis in self.job.axes for key in axis[0] if key in self.variant}
-        filled = {path: facts for path, facts in lists.items() if facts}
-        return ResolvedOutput(self.name, self.version, number, self.string, python, filled, variant)
+        return {path: facts for path, facts in lists.items() if facts}
+
+    def _options(self, part: Any) -> dict[str, Facts]:
+        """Returns all that no other field holds, so that no edit goes unseen."""
+        options = {}
+        for path in dict.fromkeys(_leaves(part)):
+            beneath = (
+                one for one in _NOT_OPTIONS if path == one or (path.startswith(f"{one}.") and one != "tests.script")
+            )
+            if path != "build.script" and not any(beneath):
+                options[re.sub(r"^tests\.", "test.", path)] = tuple(self.facts(part, path))
+        if len(tests := [one for one in part.get("tests", ()) if "script" in one]) > 1:
+            # The lists do not show which test has which environment.
+            options["test.groups"] = tuple(
+                Fact(json.dumps([one.get("requirements"), one.get("files")])) for one in tests
+            )
+        if "${{" in str(
+            [self.names.render(one) for path in _SCRIPTS for one in _at(part, path) if isinstance(one, str)]
+        ):
+            # A script has Jinja that only rattler-build can read, so any value of the context may be in it.
+            options["context"] = (Fact(json.dumps(self.recipe.get("context", {}))),)
+        return options
+
+    def _script(self, part: Any) -> Iterator[Script | Export]:
+        stated = part["build"].get("script", {})
+        settings = stated if isinstance(stated, dict) else {"content": stated}
+        for name, value in settings.get("env", {}).items():
+            if name not in self.job.values:  # the script is read with the keys in place
+                yield Export(name, value, place=next(self.facts(part, f"build.script.env.{name}")).place)
+        suffix = _SUFFIXES.get(named, f".{named}") if (named := settings.get("interpreter")) else self.job.script_suffix
+        lines = [fact for path in _SCRIPTS[:2] for fact in self.facts(part, path)]
+        if "file" in settings:
+            file, place = Path(self._path(settings["file"])), next(self.facts(part, "build.script.file")).place
+            yield Script(str(file if file.suffix else file.with_suffix(suffix)), file.suffix or suffix, place=place)
+        elif len(lines) == 1 and os.path.isfile(self._path(lines[0].value + suffix)):
+            yield Script(self._path(lines[0].value + suffix), suffix, place=lines[0].place)
+        elif lines:
+            yield script_of(lines, self.file, suffix)
+        elif "content" not in settings and os.path.isfile(self._path(f"build{suffix}")):
+            yield Script(self._path(f"build{suffix}"), suffix)
+
+    def output(self) -> ResolvedOutput:
+        about = {
+            _ABOUT.get(key, key): tuple(self.facts(self.recipe, f"about.{key}")) for key in self.recipe.get("about", ())
+        }
+        return ResolvedOutput(
+            self.name,
+            self.version,
+            self.recipe["build"].get("number", 0),
+            self.string,
+            resolve.python_label(self.variant) if "python" in self.variant else "",
+            self._lists(self.parts),
+            {key: self.variant[key] for axis in self.job.axes for key in axis[0] if key in self.variant},
+            options=self._options(self.recipe),
+            about=about,
+            script=tuple(self._script(self.recipe)),
+        )
+
+    def staged(self, part: Any) -> ResolvedOutput:
+        lists, script = self._lists([part]), tuple(self._script(part))
+        return ResolvedOutput(part["name"], "", 0, "", lists=lists, options=self._options(part), script=script)
 
     def sources(self) -> Iterator[ResolvedSource]:
         for part in (*self.staging, self.recipe):
@@ -152,24 +259,3 @@ class _Package:
 
     def _path(self, name: str) -> str:
         return os.path.normpath(self.file.parent / name)
-
-    def environment(self) -> dict[str, Fact]:
-        part = self.parts[0]
-        script, suffix = part["build"].get("script"), self.job.script_suffix
-        given = script.get("env", {}) if isinstance(script, dict) else {}
-        content = [
-            one for one in (*_at(script, ""), *_at(script, "content"), *_at(script, "file")) if isinstance(one, str)
-        ]
-        known = {"PKG_NAME": self.name, "PKG_VERSION": self.version, **given}
-        known.pop("PKG_BUILDNUM", None)
-        told = {*self.variant, *self.job.variant, "PKG_NAME", "PKG_VERSION", "PKG_BUILDNUM", "CONDA_PY"}
-        stated = {name: Fact(value, Place(str(self.file))) for name, value in given.items() if name not in told}
-        name = (content or ["build"])[0]
-        for file in (self._path(name), self._path(name + suffix)) if len(content) <= 1 else ():
-            if os.path.isfile(file):
-                return stated | scripts.exported(Path(file), self.job, known)
-        with TemporaryDirectory() as scratch:
-            inline = Path(scratch, f"inline{suffix}")
-            inline.write_text(self.names.render("\n".join(content)), encoding="utf-8")
-            exported = scripts.exported(inline, self.job, known)
-        return stated | {name: replace(fact, place=self.text.place_of(f"{name}=")) for name, fact in exported.items()}

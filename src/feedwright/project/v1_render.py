@@ -1,6 +1,7 @@
 """Asks rattler-build what a recipe.yaml means in one job."""
 
 import json
+import os
 import re
 import subprocess
 from collections.abc import Sequence
@@ -11,10 +12,9 @@ from typing import Any
 from feedwright.errors import InputError, Place
 from feedwright.events import Reporter, silent
 from feedwright.project.matrix import variant_file
-from feedwright.project.v1_text import typed
+from feedwright.project.v1_text import RecipeText, typed
 from feedwright.resolved import Job
 from feedwright.system.conda_build import engine_environment
-from feedwright.system.files import read_text
 from feedwright.system.tools import Tool
 
 RATTLER_BUILD = Tool("rattler-build", ("rattler-build 0.63.*",))
@@ -36,7 +36,7 @@ def job_arguments(job: Job, recipe_file: Path, variants: Path) -> list[str]:
 
 def render(recipe_file: Path, job: Job, report: Reporter = silent) -> list[dict[str, Any]]:
     """One entry for each package. Nothing is solved, downloaded or run."""
-    read_text(recipe_file)
+    variables = {name: os.environ[name] for name in RecipeText(recipe_file).variables_read(job) if name in os.environ}
     with TemporaryDirectory() as scratch:
         variants = Path(scratch, "variants.yaml")
         variants.write_text(variants_text(job), encoding="utf-8")
@@ -44,7 +44,7 @@ def render(recipe_file: Path, job: Job, report: Reporter = silent) -> list[dict[
         done = subprocess.run(
             [*map(str, command), "--render-only", "--quiet"],
             cwd=scratch,
-            env=engine_environment(),
+            env=variables | engine_environment(),
             capture_output=True,
             encoding="utf-8",
             check=False,

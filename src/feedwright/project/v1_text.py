@@ -6,19 +6,21 @@ Its Jinja is close enough to Jinja2 for that. Which values a job has is never de
 import os
 import re
 from collections.abc import Iterator, Mapping
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Template, TemplateError
+from jinja2 import Template, TemplateError, Undefined
 from jinja2.sandbox import SandboxedEnvironment
 from ruamel.yaml import YAML
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
 from feedwright.errors import InputError, Place
 from feedwright.model.conditions import PLATFORMS, on_platform, python_digits
-from feedwright.resolved import Fact
+from feedwright.resolve import combinations
+from feedwright.resolved import Fact, Job
 from feedwright.system.files import read_text
+from feedwright.system.yaml_text import parse_yaml
 
 
 def _match(value: object, spec: str) -> bool:
@@ -27,9 +29,34 @@ def _match(value: object, spec: str) -> bool:
     return not value or VersionSpec(spec).matches(Version(str(value).split()[0].rstrip(".*")))
 
 
-_JINJA = SandboxedEnvironment(variable_start_string="${{")
+class _Variable(Undefined):
+    """A name that is not known here stays in a script as the variable that it is in the build, such as PYTHON."""
+
+    def __str__(self) -> str:
+        name = self._undefined_name or ""
+        return f"${{{name}}}" if name.isupper() else ""
+
+
+class _Environment:
+    """This is Jinja's `env`, which notes the names that it is asked for."""
+
+    def __init__(self) -> None:
+        self.asked: set[str] = set()
+
+    def get(self, name: str, default: str = "") -> str:
+        return os.environ[name] if self.exists(name) else default
+
+    def exists(self, name: str) -> bool:
+        self.asked.add(name)
+        return name in os.environ
+
+
+_JINJA = SandboxedEnvironment(variable_start_string="${{", undefined=_Variable)
 _JINJA.filters |= {"version_to_buildstring": python_digits, "split": str.split, "bool": bool}
-_JINJA.globals |= {"match": _match, "env": {"get": lambda name, default="": os.environ.get(name, default)}}
+_JINJA.globals |= {"match": _match, "env": _Environment()}
+_READS_VARIABLE = re.compile(r"""\benv\.(?:get|exists)\(\s*(?:["']([^"']*)["']\s*[,)])?""")
+_READS_MORE = re.compile(r"\bload_from_file\(|\bgit\.\w+\(")
+_JINJA_WORDS = ("and", "or", "not", "in", "is", "if", "else", "host_platform")
 _PROBLEMS = (TemplateError, TypeError, ValueError, ArithmeticError, RecursionError)
 
 
@@ -58,7 +85,7 @@ class Names(dict[str, Any]):
     def holds(self, condition: str, place: Place | None = None) -> bool:
         return self.render(f"${{{{ 'yes' if ({condition}) else 'no' }}}}", place) != "no"
 
-    def chosen(self, data: Any, place: Place) -> Any:
+    def chosen(self, data: Any, place: Place | None = None) -> Any:
         """Plain data, with each `if` settled."""
         if isinstance(data, dict):
             return {key: self.chosen(value, place) for key, value in data.items()}
@@ -78,7 +105,28 @@ class RecipeText:
     def __init__(self, path: Path) -> None:
         text = read_text(path)
         self._file, self._lines = str(path), text.split("\n")
-        self.root: Node = YAML(typ="base", pure=True).compose(text)
+        self._code = re.sub(r"(?m)^\s*#.*", "", text)
+
+    @cached_property
+    def root(self) -> Node:
+        root: Node = YAML(typ="base", pure=True).compose("\n".join(self._lines))
+        return root
+
+    @property
+    def is_volatile(self) -> bool:
+        """Whether it reads a file, a repository, or a variable whose name is computed and so might be missed."""
+        return bool(_READS_MORE.search(self._code)) or "" in _READS_VARIABLE.findall(self._code)
+
+    def variables_read(self, job: Job) -> set[str]:
+        """Returns the names that the recipe asks `env` for. To learn a computed one, its expressions are evaluated."""
+        written, environment = set(_READS_VARIABLE.findall(self._code)), _Environment()
+        data = parse_yaml("\n".join(self._lines), Path(self._file)) if "" in written else None
+        for inner in combinations([job.pythons or ({},), *job.axes]) if isinstance(data, dict) else ():
+            names = Names.of(job.platform, job.build_platform, **typed({**job.variant, **inner}), env=environment)
+            for key, value in (data or {}).get("context", {}).items():
+                names[key] = names.chosen(value)
+            names.chosen(data)
+        return (written | environment.asked) - {""}
 
     def find(self, node: Node, path: str, names: Names, within: tuple[str, ...] = ()) -> Iterator[tuple[Node, Fact]]:
         """The nodes that a job has at a dotted path, looking through lists and `if`."""
@@ -99,8 +147,13 @@ class RecipeText:
             condition = " and ".join(f"({one})" if " or " in one and within[1:] else one for one in within)
             yield node, Fact("" if fields else node.value, Place(self._file, line + 1), condition, self._why(line))
 
-    def place_of(self, text: str) -> Place:
-        return Place(self._file, next((number for number, line in enumerate(self._lines, 1) if text in line), None))
+    def condition_names(self) -> Iterator[tuple[str, Place]]:
+        defined = {*_JINJA_WORDS, *re.findall(r"(?m)^\s*(\w+):", self._code)}
+        for number, line in enumerate(self._lines, 1):
+            if test := re.match(r"\s*- if:([^#]*)", line):
+                bare = re.sub(r"""(["']).*?\1|\|\s*\w+""", "", test[1])
+                names = re.findall(r"(?<![\w.])[A-Za-z_]\w*\b(?!\()", bare)
+                yield from ((name, Place(self._file, number)) for name in names if name not in defined)
 
     def _why(self, index: int) -> str:
         """The comment beside the line, or above it and the `if` that leads to it."""

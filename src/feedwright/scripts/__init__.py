@@ -2,30 +2,37 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
-from feedwright.resolved import Fact, Job
+from feedwright.resolved import Job, ResolvedOutput, Script
 from feedwright.scripts.bash import Bash
 from feedwright.scripts.cmd import Cmd
-from feedwright.scripts.shell import Trace
+from feedwright.scripts.shell import Shell, Trace
 
-__all__ = ["Trace", "expansion_of", "exported", "follow"]
+__all__ = ["Trace", "expansion_of", "follow", "shell_for"]
+
+S = TypeVar("S", bound=Shell)
 
 
 def expansion_of(name: str) -> str:
-    """A pattern for where bash reads this variable."""
+    """Returns a pattern for where bash reads this variable."""
     return rf"\$\{{?{re.escape(name)}\b"
 
 
-def follow(script: Path, job: Job, known: Mapping[str, str]) -> Trace:
-    """`known` holds what conda-build sets beside the variant keys: PKG_NAME, PKG_VERSION and so on."""
-    return (Cmd if script.suffix == ".bat" else Bash)(script, job, known).follow()
+def shell_for(
+    output: ResolvedOutput, job: Job, recipe_dir: Path, known: Mapping[str, str], shells: tuple[type[S], type[S]]
+) -> S:
+    """Returns the one of a bash and a cmd reader that suits the output's script."""
+    suffix = next((part.suffix for part in output.script if isinstance(part, Script)), job.script_suffix)
+    return shells[suffix == ".bat"](replace(job, variant={**job.variant, **output.variant}), recipe_dir, known)
 
 
-def exported(script: Path, job: Job, known: Mapping[str, str]) -> dict[str, Fact]:
-    """What the script has exported when it starts the compile, or at its end if it compiles nothing.
+def follow(output: ResolvedOutput, job: Job, recipe_dir: Path) -> Trace:
+    """Follows an output's script. Variant keys are filled in, and other variables stay `${NAME}` or `%NAME%`.
 
-    Variant keys and `known` are filled in; other variables stay `${NAME}` or `%NAME%`. A value that depends on a
-    branch that cannot be decided reads `$(either 'a' or 'b')`.
+    A value that depends on a branch that cannot be decided reads `$(either 'a' or 'b')`.
     """
-    return follow(script, job, known).environment
+    known = {"PKG_NAME": output.name, "PKG_VERSION": output.version} if output.version else {}
+    return shell_for(output, job, recipe_dir, known, (Bash, Cmd)).follow(output.script)

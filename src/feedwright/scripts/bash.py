@@ -2,15 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 from feedwright.resolved import Job
-from feedwright.scripts.bash_syntax import Node, parse, test_words
+from feedwright.scripts.bash_syntax import Node, parse, quoted_word, test_words
 from feedwright.scripts.bash_tests import all_of, any_of, decide, matches
 from feedwright.scripts.bash_words import expand
 from feedwright.scripts.shell import Leave, Shell, Truth, Value, joined, literal, negated
-from feedwright.system.files import read_text
 
 ACTIVATED = {"PATH", "CC", "CXX", "FC", "CMAKE_ARGS", "CMAKE_PREFIX_PATH", "LDFLAGS_LD", "NVCC_PREPEND_FLAGS"}
 ACTIVATED |= {f"{tool}FLAGS" for tool in ("C", "CXX", "CPP", "LD", "F")}
@@ -18,16 +16,19 @@ ACTIVATED |= {f"{tool}FLAGS" for tool in ("C", "CXX", "CPP", "LD", "F")}
 
 
 class Bash(Shell):
-    def __init__(self, script: Path, job: Job, known: Mapping[str, str]) -> None:
-        super().__init__(script, job, known)
+    def __init__(self, job: Job, recipe_dir: Path, known: Mapping[str, str]) -> None:
+        super().__init__(job, recipe_dir, known)
         self.given["OSTYPE"] = Value("${OSTYPE}", "darwin" if job.build_platform.startswith("osx") else "linux-gnu")
         self._functions: dict[str, tuple[str, Node]] = {}
         self._frames: list[set[str]] = []
         """The local names of each function that is running."""
         self._pipefail = self._export_all = self._testing = False
 
-    def run_file(self, path: Path) -> None:
-        self.run_all(parse(read_text(path)).parts)
+    def run_text(self, text: str) -> None:
+        self.run_all(parse(text).parts)
+
+    def expand_text(self, text: str, line: int) -> Value:
+        return expand(self, quoted_word(text, line)) if "$" in text or "\\" in text or "`" in text else literal(text)
 
     def run_all(self, nodes: Sequence[Node]) -> Truth:
         truth: Truth = True
@@ -181,12 +182,8 @@ class Bash(Shell):
                 self.include(words[1])
             case ["eval" | "read" | "mapfile" | "readarray" | "getopts", *_]:
                 self.blind = True
-            case ["edit_flags", name, "drop" | "replace" | "extend" as action, glob, *text]:
-                # The helper of generated scripts. What it takes out of the inherited value cannot be shown.
-                new = {"drop": "", "replace": "{1}", "extend": "{0}{1}"}[action]
-                old = self.read(name, node.line).shown.split()
-                edited = (new.format(word, "".join(text)) if fnmatchcase(word, glob) else word for word in old)
-                self.assign(name, Value(" ".join(filter(None, edited))), True, node.line, node.why)
+            case ["edit_flags", name, "drop" | "replace" | "extend" as action, _, *_]:  # generated scripts define it
+                self.edit(name, action, words[3], joined(words[4:]), node.line, node.why)
             case [name, *_] if name in self._functions:
                 self._call(name, words[1:], piped)
             case shown:

@@ -48,7 +48,7 @@ def comment_above(lines: list[str], line: int) -> str:
     return " ".join(filter(None, (text.strip().strip("#").strip() for text in lines[first : line - 1])))
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=256)
 def parse(text: str) -> Node:
     """Text that does not parse gives nodes of the kind ERROR."""
     import tree_sitter
@@ -75,6 +75,12 @@ def parse(text: str) -> Node:
         for inner in re.finditer(rb"(?<=[^\w}])\$(?=[A-Za-z_])", found[0]):
             masked[found.start() + inner.start()] = ord("_")
     return plain(parser.parse(bytes(masked)).root_node, False)
+
+
+def quoted_word(text: str, line: int) -> Node:
+    """Parses text as if it stood between double quotes on that line."""
+    root = parse("\n" * (line - 1) + f'word="{text}"')
+    return root.parts[0].children[-1] if root.parts[0].kind == "variable_assignment" else root
 
 
 def test_words(test: Node) -> list[Node]:

@@ -10,7 +10,6 @@ from feedwright.errors import Place
 from feedwright.resolved import Job
 from feedwright.scripts.cmd_syntax import Statement, parse
 from feedwright.scripts.shell import Comparison, Leave, Shell, Truth, Value, Variable, joined, literal, negated
-from feedwright.system.files import read_text
 
 _REFERENCE = re.compile(r"(%%~?\w|%~\w+|%\w+(?::[^%]*)?%|!\w+(?::[^!]*)?!)")
 _SIGNS = {"==": "eq", "equ": "eq", "neq": "ne", "lss": "lt", "leq": "le", "gtr": "gt", "geq": "ge"}
@@ -18,9 +17,10 @@ _SIGNS = {"==": "eq", "equ": "eq", "neq": "ne", "lss": "lt", "leq": "le", "gtr":
 
 class Cmd(Shell):
     notation = "%{}%"
+    suffix = ".bat"
 
-    def __init__(self, script: Path, job: Job, known: Mapping[str, str]) -> None:
-        super().__init__(script, job, known)
+    def __init__(self, job: Job, recipe_dir: Path, known: Mapping[str, str]) -> None:
+        super().__init__(job, recipe_dir, known)
         self._spellings: dict[str, str] = {}
         self._at_statement: dict[str, Variable] = {}
         """cmd fills in each %NAME% of a block before it runs any of it."""
@@ -32,8 +32,16 @@ class Cmd(Shell):
     def spelled(self, key: str) -> str:
         return self._spellings.get(key, key)
 
-    def run_file(self, path: Path) -> None:
-        outer, self._program = self._program, parse(read_text(path))
+    def assign(self, name: str, value: Value, exported: bool, line: int, why: str = "") -> None:
+        self._spellings.setdefault(self.key(name), name)
+        super().assign(name, value, bool(value.shown), line, why)  # an empty value removes the variable
+
+    def expand_text(self, text: str, line: int) -> Value:
+        self._at_statement = self.variables
+        return self._expand(text, line)
+
+    def run_text(self, text: str) -> None:
+        outer, self._program = self._program, parse(text)
         try:
             self._run_from(0)
         finally:
@@ -126,8 +134,6 @@ class Cmd(Shell):
         if setting := re.fullmatch(r'set +(/[ap] +)?(?:"([^=]+)=(.*)"[^"]*|([^="]+)=(.*))', text, re.IGNORECASE):
             name, written = setting[2] or setting[4], setting[3] or setting[5] or ""
             value = Value(f"$(set {setting[1]}{written})") if setting[1] else self._expand(written, line)
-            self._spellings.setdefault(self.key(name), name)
-            # An empty value removes the variable.
             self.assign(name, value, bool(value.shown), line, statement.why)
             return
         match text.lower().split():

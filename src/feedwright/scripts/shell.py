@@ -1,13 +1,15 @@
 """What following bash and following cmd share: variables, branches that cannot be decided, and the record."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from feedwright.errors import InputError, Place
-from feedwright.resolved import Fact, Job
+from feedwright.resolved import Export, Fact, Job, Operation, Script, Statement, edited_words
+from feedwright.system.files import read_text
 
 MAX_STEPS = 200_000
 MAX_VALUE_LENGTH = 100_000
@@ -87,6 +89,7 @@ class Trace:
     failure: Fact | None = None
     """The `exit` with an error that it is sure to reach, with what it printed last."""
     files: list[Path] = field(default_factory=list)
+    """The script files that were read, with those that they source."""
 
     @property
     def compiles(self) -> bool:
@@ -99,10 +102,12 @@ class Leave(Exception):
 
 class Shell:
     notation = "${{{}}}"
+    suffix = ".sh"
 
-    def __init__(self, script: Path, job: Job, known: Mapping[str, str]) -> None:
-        self.script, self.file, self.job = script, str(script), job
-        self.trace = Trace(files=[script])
+    def __init__(self, job: Job, recipe_dir: Path, known: Mapping[str, str]) -> None:
+        """`known` holds what the engine sets beside the variant keys: PKG_NAME, PKG_VERSION and so on."""
+        self.file, self.job = "", job
+        self.trace = Trace()
         self.variables: dict[str, Variable] = {}
         self.conditions: list[str] = []
         self.sure = True
@@ -111,8 +116,9 @@ class Shell:
         self._unread: dict[str, Fact] = {}
         self._compiling, self._steps, self._said = False, 0, ""
         crossing = "1" if job.platform != job.build_platform else ""
-        stated = {"CONDA_BUILD_CROSS_COMPILATION": crossing, "RECIPE_DIR": str(script.parent)}
-        keys = {"CI": "", **job.variant, "target_platform": job.platform, "build_platform": job.build_platform, **known}
+        stated = {"CONDA_BUILD_CROSS_COMPILATION": crossing, "RECIPE_DIR": str(recipe_dir)}
+        platforms = {"target_platform": job.platform, "build_platform": job.build_platform}
+        keys = {"CI": "", "host_platform": job.platform, **job.variant, **platforms, **known}
         self.given = {self.key(name): Value(self.notation.format(name), text) for name, text in stated.items()}
         self.given |= {self.key(name): literal(text) for name, text in keys.items()}
         self._varying = {self.key(name) for name in job.values if name not in job.variant}
@@ -120,16 +126,51 @@ class Shell:
     def key(self, name: str) -> str:
         return name
 
-    def run_file(self, path: Path) -> None:
+    def run_text(self, text: str) -> None:
         raise NotImplementedError
 
-    def follow(self) -> Trace:
+    def expand_text(self, text: str, line: int) -> Value:
+        """Returns the value of text between double quotes."""
+        raise NotImplementedError
+
+    def follow(self, script: Sequence[Statement]) -> Trace:
+        def run_each() -> None:
+            for part in script:
+                self.file, line = (part.place.file, part.place.line or 0) if part.place else ("", 0)
+                run = partial(self.perform, part, line)
+                if not part.certain:
+                    self.choose(None, part.condition, line, run, lambda: None)
+                elif isinstance(part, Export) and part.condition:
+                    self._under(part.condition, run)
+                else:
+                    run()
+
         try:
-            self.until(lambda: self.run_file(self.script))
+            self.until(run_each)
         except RecursionError:
-            raise InputError("nested too deeply to follow", Place(str(self.script))) from None
+            raise InputError("nested too deeply to follow", Place(self.file)) from None
         self._take_environment()
         return self.trace
+
+    def perform(self, part: Statement, line: int) -> None:
+        match part:
+            case Script(file, self.suffix, text) if text is not None or Path(file).is_file():
+                self.file = file
+                self.trace.files += [Path(file)] if text is None else []
+                self.run_text(read_text(Path(file)) if text is None else text)
+            case Export(name, value, edits):
+                for action, glob, text in edits:
+                    self.edit(name, action, self.expand_text(glob, line), self.expand_text(text, line), line, part.why)
+                if value is not None:
+                    self.assign(name, self.expand_text(value, line), True, line, part.why)
+            case Operation(description, compiles):
+                self.start(description, line, compiles=compiles)
+
+    def edit(self, name: str, action: str, glob: Value, text: Value, line: int, why: str) -> None:
+        """Edits a variable word by word. What that takes out of the inherited value cannot be shown."""
+        self.assign(
+            name, Value(edited_words(self.read(name, line).shown, action, glob.shown, text.shown)), True, line, why
+        )
 
     def until(self, action: Callable[[], object], *targets: str) -> None:
         """Stops a flow that leaves for one of the targets; with none, any flow."""
@@ -149,7 +190,7 @@ class Shell:
         self.trace.files.append(path)
         caller, self.file = self.file, str(path)
         try:
-            self.until(lambda: self.run_file(path), "return")
+            self.until(lambda: self.run_text(read_text(path)), "return")
         finally:
             self.file = caller
 
@@ -193,9 +234,10 @@ class Shell:
                 kept[self.spelled(key)] = variable.fact
         self._compiling = True
 
-    def start(self, text: str, line: int, status_lost: bool = False) -> None:
-        """A program is run."""
-        compiles = bool(_COMPILES.search(text)) and not _NOT_COMPILES.search(text)
+    def start(self, text: str, line: int, status_lost: bool = False, *, compiles: bool | None = None) -> None:
+        """Notes that a program is run. Unless the caller knows whether it compiles, its words tell."""
+        if compiles is None:
+            compiles = bool(_COMPILES.search(text)) and not _NOT_COMPILES.search(text)
         self.trace.commands.append(Command(text, Place(self.file, line), compiles, status_lost))
         self._said = text[5:].strip('"') if text.lower().startswith("echo ") else ""
         if compiles:

@@ -65,4 +65,5 @@ recipe = Recipe(
         license="BSD-3-Clause",
         license_file="LICENSE",
     ),
+    extra={"feedwright-profile": "pytorch"},
 )

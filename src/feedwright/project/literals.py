@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from feedwright.errors import Place
+from feedwright.errors import InputError, Place
 from feedwright.system.files import read_text
 
 _KEYWORDS = {"test.skips": "skip"}
@@ -21,7 +21,7 @@ class Literals:
         for path in filter(Path.is_file, recipe_dir.glob("*.py")):
             try:
                 self._trees[str(path)] = ast.parse(read_text(path))
-            except SyntaxError:  # not a part of the model, which has run
+            except (SyntaxError, InputError):  # not a part of the model, which has run
                 continue
             for node in self._trees[str(path)].body:
                 named = node.targets if isinstance(node, ast.Assign) else [getattr(node, "target", node)]
