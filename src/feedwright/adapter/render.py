@@ -12,11 +12,12 @@ import traceback
 import warnings
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-from conda_build import api, jinja_context, metadata, source, utils, variants
+from conda_build import api, jinja_context, metadata, render, source, utils, variants
 
 from . import allowlists, speedups, tracing
 
@@ -60,7 +61,7 @@ def _deferred_pin(sibling: bool, *positional: str) -> Any:
     return pin
 
 
-def _prepare() -> None:
+def _prepare(recipe: str, run_setup_py: bool) -> None:
     speedups.apply()
     tracing.install()
     resolve = metadata.MetaData.parse_until_resolved
@@ -72,15 +73,24 @@ def _prepare() -> None:
             raise _Refused from error
 
     def no_setup_py(*_: Any, **__: Any) -> None:
-        raise ValueError("load_setup_py_data would run the source's setup.py, which feedwright does not do")
+        raise ValueError("load_setup_py_data would run the source's setup.py, which only build, lock and ci do")
 
-    selectors, names = metadata.get_selectors, {}
+    selectors, evaluate, names = metadata.get_selectors, metadata.eval_selector, {}
 
     def get_selectors(config: Any) -> dict[str, Any]:
         if (key := (config.host_subdir, config.build_subdir, repr(config.variant))) not in names:
             names[key] = selectors(config)
         return dict(names[key])
 
+    def eval_selector(selector: str, *args: Any, **options: Any) -> Any:
+        try:
+            return evaluate(selector, *args, **options)
+        except Exception as error:
+            lines = metadata._split_line_selector(Path(recipe, "meta.yaml").read_text("utf-8"))
+            line = next((number for number, (one, _) in enumerate(lines, 1) if one == selector), 0)
+            raise _Refused(f"cannot read the selector: {type(error).__name__}: {error}", line) from None
+
+    metadata.eval_selector = eval_selector
     metadata.get_selectors = get_selectors  # nothing changes the environment here
     # Rendering imports this slow module for one function, which matters only when files are packaged.
     sys.modules["conda_build.build"] = SimpleNamespace(get_all_replacements=lambda _: [])  # type: ignore[assignment]
@@ -88,7 +98,8 @@ def _prepare() -> None:
     _offer_surroundings()
     # Asked only for an output's script, which the recipe as last parsed already holds.
     metadata.MetaData.get_rendered_outputs_section = lambda self, **_: tracing.declared_outputs(self)
-    jinja_context.load_setup_py_data = jinja_context.load_setuptools = no_setup_py
+    if not run_setup_py:
+        jinja_context.load_setup_py_data = jinja_context.load_setuptools = no_setup_py
     jinja_context.pin_subpackage = _deferred_pin(True, "min_pin", "max_pin", "exact")
     jinja_context.pin_compatible = _deferred_pin(False, "lower_bound", "upper_bound", "min_pin", "max_pin", "exact")
     logging.disable(logging.WARNING)
@@ -96,7 +107,7 @@ def _prepare() -> None:
 
 
 def _offer_surroundings() -> None:
-    """Lets Jinja read the environment and, only if it asks to, the source. A lone folder is linked, and not patched."""
+    """Lets Jinja read the environment and, only if it asks to, the source."""
     context, provide = jinja_context.context_processor, source.provide
 
     def noting_variables(*args: Any, **options: Any) -> Any:
@@ -106,7 +117,9 @@ def _offer_surroundings() -> None:
     def provide_quickly(meta: Any) -> Any:
         sources = meta.get_section("source")
         folder = Path(meta.path, os.path.expanduser(sources[0]["path"])) if "path" in [*sources, {}][0] else None
-        if len(sources) > 1 or not (folder and folder.is_dir()):
+        # A lone folder is linked, unless a patch or setup.py would write into it.
+        written = "load_setup" in Path(meta.meta_path).read_text("utf-8") or any(one.get("patches") for one in sources)
+        if len(sources) > 1 or written or not (folder and folder.is_dir()):
             return provide(meta)
         (target := Path(meta.config.work_dir, sources[0].get("folder") or "")).mkdir(parents=True, exist_ok=True)
         for entry in folder.iterdir():
@@ -167,7 +180,8 @@ def _lists(meta: Any, stated: dict[str, Any], own: Any) -> dict[str, list[tuple[
     folders = {config.host_prefix: "PREFIX", config.build_prefix: "BUILD_PREFIX", config.work_dir: "SRC_DIR"}
     notation = "%{}%" if config.host_subdir.startswith("win") else "${{{}}}"
     for path, values in _leaves(stated):
-        if values and not f"{'.'.join(path)}.".startswith(_NOT_FACTS):
+        unset = values == [False] and path[-1] in ("noarch", "noarch_python", "python_version_independent")
+        if values and not unset and not f"{'.'.join(path)}.".startswith(_NOT_FACTS):
             spellings = ((own, path), (own, path[1:]), (own, path[:1] * (path[-1] == "run")), (trace.root, path))
             found = (tracing.child(parent, *keys) for parent, keys in spellings if keys)
             placed = _placed(values, next(filter(None, found), None), trace)
@@ -185,35 +199,31 @@ def _output(meta: Any) -> dict[str, Any]:
     rest = {
         key: value for key, value in _entry(meta).items() if key in ("script", "script_interpreter", "files", "type")
     }
+    lists = _lists(meta, {**meta.meta, **rest}, own)
+    return _identity(meta) | {"string": _build_string(meta), "top_level": _is_top_level(meta), "lists": lists}
+
+
+def _identity(meta: Any) -> dict[str, Any]:
     return {
         "name": meta.name(),
         "version": meta.version(),
         "number": int(meta.build_number()),
-        "string": _build_string(meta),
         "python": meta.config.variant["python"] if "python" in meta.get_used_vars() and not meta.noarch else "",
         "variant": {key: value for key, value in meta.config.variant.items() if isinstance(value, str)},
         "keys": sorted(meta.get_used_vars()),
-        "top_level": _is_top_level(meta),
-        "lists": _lists(meta, {**meta.meta, **rest}, own),
-        "reached": trace.reached,
+        "reached": tracing.trace(meta).reached,
     }
 
 
-def _top_level(meta: Any, output: dict[str, Any]) -> dict[str, Any]:
-    """Returns the top level that is built before this output, in the same form."""
-    recipe, keys = tracing.declared(meta), meta.get_used_vars(force_top_level=True)
+def _top_level(meta: Any) -> dict[str, Any]:
+    """Returns the top level in the form of an output, with only what it needs to be built."""
+    recipe = tracing.declared(meta)
     needs = recipe.get("requirements") or {}
     needs = {kind: [str(one) for one in utils.ensure_list(needs.get(kind)) if one] for kind in ("build", "host")}
     for kind in needs:
         utils.insert_variant_versions(needs, meta.config.variant, kind)
-    return output | {
-        "name": str((recipe.get("package") or {}).get("name") or output["name"]),
-        "string": "",
-        "python": meta.config.variant["python"] if "python" in keys else "",
-        "keys": sorted(keys),
-        "top_level": True,
-        "lists": _lists(meta, {"build": recipe.get("build") or {}, "requirements": needs}, None),
-    }
+    lists = _lists(meta, {"build": recipe.get("build") or {}, "requirements": needs}, None)
+    return _identity(meta) | {"string": "", "top_level": True, "lists": lists}
 
 
 def _build_string(meta: Any) -> str:
@@ -256,27 +266,27 @@ def _top_level_keys(meta: Any) -> list[str]:
 
 def _render(recipe: str, job: dict[str, Any], scratch: str) -> dict[str, Any]:
     platform, arch = job["built_on"].split("-")
-    scratch = os.path.join(scratch, str(os.getpid()))
+    scratch = tempfile.mkdtemp(dir=scratch)
     config = api.Config(platform=platform, arch=arch, croot=scratch, verbose=False, set_build_id=False)
     # conda-build's first parse reads its variants from files, and not from the argument.
     variants.find_config_files = lambda *_, **__: [recipe]
     variants.parse_config_file = lambda *_, **__: speedups.copied(job["variants"])
     if job["keys_only"]:
         return {"keys": _top_level_keys(metadata.MetaData(recipe, config))}
-    metas = [one[0] for one in api.render(recipe, config, finalize=False, bypass_env_check=True)]
+    tops = render.render_recipe(recipe, config, no_download_source=False, bypass_env_check=True)
+    metas = [one[0] for one in render.render_metadata_tuples(tops, config, finalize=False, bypass_env_check=True)]
     if not metas:
         return {"outputs": [], "sources": []}
     order = [one.get("name") for one in tracing.declared_outputs(metas[0])]
     outputs = [_output(meta) for meta in metas]
-    staging: dict[object, dict[str, Any]] = {}
-    for meta, output in zip(metas, outputs, strict=True) if not any(one["top_level"] for one in outputs) else ():
-        top = _top_level(meta, output)
-        staging.setdefault(tuple(top["variant"].get(key) for key in top["keys"] if key in job["variants"]), top)
+    staging = (
+        [] if any(one["top_level"] for one in outputs) else [_top_level(one) for one, *_ in tops if not one.skip()]
+    )
     outputs.sort(key=lambda one: order.index(one["name"]) if one["name"] in order else -1)
     text, keys = Path(recipe, "meta.yaml").read_text("utf-8"), tuple(job["variants"])
     # The whole text counts, with the lines of other platforms.
     used = {key for selectors in (False, True) for key in metadata.find_used_variables_in_text(keys, text, selectors)}
-    for output in (*outputs, *staging.values()):
+    for output in (*outputs, *staging):
         used.update(output["keys"])
         for path, placed in output["lists"].items():
             output["lists"][path] = [(_pinned(value, line, output, outputs, order), line) for value, line in placed]
@@ -285,7 +295,7 @@ def _render(recipe: str, job: dict[str, Any], scratch: str) -> dict[str, Any]:
     profile = tracing.child((trace := tracing.trace(first)).root, "extra", "feedwright-profile")
     return {
         "outputs": outputs,
-        "staging": list(staging.values()),
+        "staging": staging,
         "sources": list(_sources(first)),
         "keys": sorted(used),
         "profile": _placed([profile.value], profile, trace) if profile else [],
@@ -296,7 +306,9 @@ def _nameless_output() -> int | None:
     """The line of one, in what conda-build was last reading."""
     trace = tracing.latest()
     outputs = tracing.children(tracing.child(trace.root, "outputs"))
-    nameless = (one for one in outputs if not getattr(tracing.child(one, "name"), "value", ""))
+    nameless = (
+        one for one in outputs if not any(getattr(tracing.child(one, key), "value", "") for key in ("name", "type"))
+    )
     return next((trace.origins[one.start_mark.line] for one in nameless), None)
 
 
@@ -313,12 +325,10 @@ def _explained(error: BaseException) -> tuple[str, int]:
         lines = list(tracing.Latest.template_lines)
         said = getattr(cause, "message", None) or error
         return f"Jinja cannot render this: {said}", lines[min(inside[-1], len(lines)) - 1]
-    selector = re.match(r"Invalid selector in meta.yaml line (\d+):", message := str(error) or type(error).__name__)
-    if selector:
-        return f"cannot read the selector: {message.strip().splitlines()[-1].strip()}", int(selector[1])
-    if re.search(r"^'name'$|package/name missing|no attribute 'get'", message) and (line := _nameless_output()):
-        return "this output has no name", line
-    return " ".join(message.split()), 0
+    with suppress(Exception):  # the recipe may not have got as far as YAML
+        if line := _nameless_output():
+            return "this output has no name", line
+    return " ".join((str(error) or type(error).__name__).split()), 0
 
 
 def _answer(task: tuple[str, dict[str, Any], str]) -> dict[str, Any]:
@@ -332,7 +342,7 @@ def _answer(task: tuple[str, dict[str, Any], str]) -> dict[str, Any]:
 
 def main() -> None:
     request = json.load(sys.stdin)
-    _prepare()
+    _prepare(request["recipe"], request["run_setup_py"])
     gc.freeze()  # so that forked workers share conda's modules, and never scan them
     with tempfile.TemporaryDirectory() as scratch:
         tasks = [(request["recipe"], job, scratch) for job in request["jobs"]]

@@ -59,7 +59,7 @@ class Plan:
 
 def plan(project: Project, options: BuildOptions, report: Reporter = silent, *, here: bool = True) -> Plan:
     """With `here`, only jobs that this machine can build."""
-    jobs = project.resolve(options.globs, report)
+    jobs = project.for_building().resolve(options.globs, report)
     if here:
         jobs = [with_sdk(one) for one in _buildable(jobs)]
     if options.pythons:

@@ -31,7 +31,7 @@ def ci(
     project: Project, options: BuildOptions | None = None, report: Reporter = silent, section: Section = nullcontext
 ) -> Built:
     """Takes the steps in turn, each inside `section(name)`, up to the first that fails. Its failure is returned."""
-    run = _Run(project, options or BuildOptions(), report)
+    run = _Run(project.for_building(), options or BuildOptions(), report)
     actions = {"generated files": run.confirm_generated} if project.model_file else {}
     actions |= {"check": run.check, "build": run.build, "audit": run.audit, "smoke": run.smoke}
     steps = [Outcome(name, "skipped") for name in actions]

@@ -11,7 +11,7 @@ from feedwright.errors import Place
 from feedwright.events import Reporter, silent
 from feedwright.model.flat import LISTS
 from feedwright.project import skips
-from feedwright.project.handwritten_render import Placed, Rendered, RenderedOutput, render
+from feedwright.project.handwritten_render import Placed, Rendered, RenderedOutput, Renderer
 from feedwright.project.handwritten_text import read_lines
 from feedwright.project.written_scripts import script_of, with_roles
 from feedwright.resolve import python_label
@@ -21,9 +21,11 @@ from feedwright.system.files import read_text
 LIST_PATHS = tuple(f"{section}.{name}" for section, names in LISTS.items() for name in names)
 
 
-def resolve_handwritten(recipe_dir: Path, jobs: Sequence[Job], report: Reporter = silent) -> list[ResolvedJob]:
-    """The jobs that the recipe does not skip. Nothing is solved, downloaded or run."""
-    reader, answers = _Reader(recipe_dir), render(recipe_dir, jobs, report)
+def resolve_handwritten(
+    recipe_dir: Path, jobs: Sequence[Job], report: Reporter = silent, *, run_setup_py: bool = False
+) -> list[ResolvedJob]:
+    """Returns the jobs that the recipe does not skip. Nothing is solved, and no script is run."""
+    reader, answers = _Reader(recipe_dir), Renderer(recipe_dir, report, run_setup_py).render(jobs)
     return [reader.job(job, rendered) for job, rendered in zip(jobs, answers, strict=True) if rendered.outputs]
 
 

@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 from collections.abc import Sequence
+from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -65,42 +66,76 @@ class Rendered(msgspec.Struct):
     line: int = 0
 
 
-def top_level_keys(recipe_dir: Path, jobs: Sequence[Job], report: Reporter) -> list[set[str]]:
-    return [set(one.keys) for one in render(recipe_dir, jobs, report, keys_only=True)]
+@dataclass(frozen=True)
+class Renderer:
+    recipe_dir: Path
+    report: Reporter
+    run_setup_py: bool = False
+    """Whether `load_setup_py_data` may run the source's code."""
 
+    def top_level_keys(self, jobs: Sequence[Job]) -> list[set[str]]:
+        return [set(one.keys) for one in self.render(jobs, keys_only=True)]
 
-def render(recipe_dir: Path, jobs: Sequence[Job], report: Reporter, *, keys_only: bool = False) -> list[Rendered]:
-    text = read_text(recipe_dir / "meta.yaml")
-    requests = [{"built_on": job.build_platform, "variants": variant_file(job), "keys_only": keys_only} for job in jobs]
-    # A variable that is named like a variant key would override it.
-    offered = os.environ.keys() - {key for job in jobs for key in variant_file(job)}
-    names = offered.intersection(re.findall(r"\w+", " ".join(_CODE.findall(text))))
-    while True:  # conda-build gets no variable that the recipe does not read, and a computed name shows only now
-        answers = _answers(recipe_dir, text, requests, {name: os.environ[name] for name in names}, report)
-        if not (more := offered.intersection(name for one in answers for name in one.variables) - names):
-            break
-        names |= more
-    if failed := next((one for one in answers if one.error), None):
-        ids = [job.id for job, one in zip(jobs, answers, strict=True) if one.error == failed.error]
-        place = Place(str(recipe_dir / "meta.yaml"), failed.line or _line_quoted_in(failed.error, text))
-        raise InputError(failed.error, place, details=[f"in {', '.join(ids)}"] * (len(ids) < len(jobs)))
-    volatile = bool(_READS_MORE.search(text))
-    return [replace(one, variables=sorted({*names, *one.variables}), volatile=volatile) for one in answers]
+    def render(self, jobs: Sequence[Job], *, keys_only: bool = False) -> list[Rendered]:
+        file = self.recipe_dir / "meta.yaml"
+        text = read_text(file)
+        volatile = bool(_READS_MORE.search(text))
+        asked = [
+            {"built_on": job.build_platform, "variants": variant_file(job), "keys_only": keys_only} for job in jobs
+        ]
+        # A variable that is named like a variant key would override it.
+        offered = os.environ.keys() - {key for job in jobs for key in variant_file(job)}
+        names = offered.intersection(re.findall(r"\w+", " ".join(_CODE.findall(text))))
+        while True:  # conda-build gets no variable that the recipe does not read, and a computed name shows only now
+            variables = {name: os.environ[name] for name in names}
+            answers = self._ask(asked, variables) if volatile else self._remembered_or_asked(asked, variables)
+            if not (more := offered.intersection(name for one in answers for name in one.variables) - names):
+                break
+            names |= more
+        if failed := next((one for one in answers if one.error), None):
+            ids = [job.id for job, one in zip(jobs, answers, strict=True) if one.error == failed.error]
+            place = Place(str(file), failed.line or _line_quoted_in(failed.error, text))
+            raise InputError(failed.error, place, details=[f"in {', '.join(ids)}"] if len(ids) < len(jobs) else [])
+        return [replace(one, variables=sorted({*names, *one.variables}), volatile=volatile) for one in answers]
 
+    def _remembered_or_asked(self, requests: Sequence[object], variables: dict[str, str]) -> list[Rendered]:
+        inputs, store = _inputs_digest(self.recipe_dir), cache_dir("rendered")
+        paths = [store / f"{digest(inputs, request, variables)}.json" for request in requests]
+        known = {path: found for path in paths if (found := _remembered(path))}
+        if missing := {path: request for path, request in zip(paths, requests, strict=True) if path not in known}:
+            fresh = dict(zip(missing, self._ask(list(missing.values()), variables), strict=True))
+            known |= fresh
+            if inputs == _inputs_digest(self.recipe_dir):
+                write_files({path: msgspec.json.encode(one) for path, one in fresh.items() if not one.error})
+        return [known[path] for path in paths]
 
-def _answers(
-    recipe_dir: Path, text: str, requests: Sequence[object], variables: dict[str, str], report: Reporter
-) -> list[Rendered]:
-    inputs, store = _inputs_digest(recipe_dir, text), cache_dir("rendered")
-    paths = [store / f"{digest(inputs, request, variables)}.json" for request in requests]
-    known = {path: found for path in paths if (found := _remembered(path))}
-    missing = {path: request for path, request in zip(paths, requests, strict=True) if path not in known}
-    if missing:
-        fresh = dict(zip(missing, _ask(recipe_dir, list(missing.values()), variables, report), strict=True))
-        known |= fresh
-        if not _READS_MORE.search(text) and inputs == _inputs_digest(recipe_dir, read_text(recipe_dir / "meta.yaml")):
-            write_files({path: msgspec.json.encode(one) for path, one in fresh.items() if not one.error})
-    return [known[path] for path in paths]
+    def _ask(self, requests: Sequence[object], variables: dict[str, str]) -> list[Rendered]:
+        from feedwright.system.processes import Children
+
+        command = adapter_command("render", self.report)
+        request = {
+            "recipe": str(self.recipe_dir),
+            "jobs": requests,
+            "workers": os.cpu_count() or 1,
+            "run_setup_py": self.run_setup_py,
+        }
+        self.report(Event("progress", "rendering with conda-build", "meta.yaml"))
+        with TemporaryDirectory() as scratch, Children() as children:
+            answers, pipe = Path(scratch, "answers.json"), subprocess.PIPE
+            options = {"stdin": pipe, "stdout": pipe, "stderr": subprocess.STDOUT, "cwd": scratch}
+            with children.start([*command, answers], env=variables | engine_environment(), **options) as process:
+                seconds = MAX_SECONDS + 2 * len(requests)
+                try:
+                    said = process.communicate(msgspec.json.encode(request), seconds)[0].decode(errors="replace")
+                except subprocess.TimeoutExpired:
+                    place = Place(str(self.recipe_dir / "meta.yaml"))
+                    raise InputError(f"rendering took longer than the limit of {seconds} s", place) from None
+            if process.returncode:
+                raise MachineError(
+                    "conda-build stopped", details=said.splitlines()[-1:], hint="run `feedwright doctor`"
+                )
+            self.report(Event("done", "rendered", "meta.yaml"))
+            return msgspec.json.decode(answers.read_bytes(), type=list[Rendered])
 
 
 def _remembered(path: Path) -> Rendered | None:
@@ -110,8 +145,9 @@ def _remembered(path: Path) -> Rendered | None:
         return None
 
 
-def _inputs_digest(recipe_dir: Path, text: str) -> str:
+def _inputs_digest(recipe_dir: Path) -> str:
     """conda-build reads the scripts too, for the variant keys that they use."""
+    text = read_text(recipe_dir / "meta.yaml")
     named = (recipe_dir / name for name in re.findall(r"[\w./-]+\.(?:sh|bat)\b", text))
     beside = (path for path in recipe_dir.iterdir() if path.suffix in (".sh", ".bat", ".yaml", ".txt"))
     read = {os.path.relpath(path, recipe_dir): sha256_of(path) for path in {*named, *beside} if path.is_file()}
@@ -120,28 +156,6 @@ def _inputs_digest(recipe_dir: Path, text: str) -> str:
         for name in ("render", "tracing", "speedups", "allowlists")
     ]
     return digest(read, code, CONDA_BUILD.specs)
-
-
-def _ask(recipe_dir: Path, requests: Sequence[object], variables: dict[str, str], report: Reporter) -> list[Rendered]:
-    from feedwright.system.processes import Children
-
-    command = adapter_command("render", report)
-    request = {"recipe": str(recipe_dir), "jobs": requests, "workers": os.cpu_count() or 1}
-    report(Event("progress", "rendering with conda-build", "meta.yaml"))
-    with TemporaryDirectory() as scratch, Children() as children:
-        answers, pipe = Path(scratch, "answers.json"), subprocess.PIPE
-        options = {"stdin": pipe, "stdout": pipe, "stderr": subprocess.STDOUT, "cwd": scratch}
-        with children.start([*command, answers], env=variables | engine_environment(), **options) as process:
-            seconds = MAX_SECONDS + 2 * len(requests)
-            try:
-                said = process.communicate(msgspec.json.encode(request), seconds)[0].decode(errors="replace")
-            except subprocess.TimeoutExpired:
-                place = Place(str(recipe_dir / "meta.yaml"))
-                raise InputError(f"rendering took longer than the limit of {seconds} s", place) from None
-        if process.returncode:
-            raise MachineError("conda-build stopped", details=said.splitlines()[-1:], hint="run `feedwright doctor`")
-        report(Event("done", "rendered", "meta.yaml"))
-        return msgspec.json.decode(answers.read_bytes(), type=list[Rendered])
 
 
 def _line_quoted_in(message: str, text: str) -> int | None:

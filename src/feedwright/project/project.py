@@ -1,5 +1,6 @@
 """The one entry to a project's files."""
 
+import copy
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -42,6 +43,7 @@ class Project:
         self.model_file = recipe_dir / "model.py" if (recipe_dir / "model.py").exists() else None
         self._inherited: dict[Inherit, InheritedSeries] = {}
         self._candidates: list[Job] | None = None
+        self._run_setup_py = False
 
     @classmethod
     def open(cls, path: str | os.PathLike[str] = ".") -> Self:
@@ -99,6 +101,12 @@ class Project:
     def submodules(self) -> Mapping[str, str]:
         """From a folder of patches_submodules/ to its path in the source, where the recipe states that."""
         return self.recipe.submodules if self.model_file else {}
+
+    def for_building(self) -> Self:
+        """Returns the project for a verb that runs the source's code anyway, so that rendering may run setup.py."""
+        other = self if self.model_file else copy.copy(self)
+        other._run_setup_py = True
+        return other
 
     def as_on_disk(self) -> Self:
         """Returns the project as an engine reads it, which knows nothing of a model."""
@@ -211,9 +219,11 @@ class Project:
             return [resolve.top_level_keys(self.flat, job, self._model_reader.step_text) for job in jobs]
         if self.format == "v1":
             from feedwright.project.v1_render import top_level_keys
-        else:
-            from feedwright.project.handwritten_render import top_level_keys
-        return top_level_keys(self.recipe_dir, jobs, report) if jobs else []
+
+            return top_level_keys(self.recipe_dir, jobs, report)
+        from feedwright.project.handwritten_render import Renderer
+
+        return Renderer(self.recipe_dir, report, self._run_setup_py).top_level_keys(jobs) if jobs else []
 
     def jobs(self, globs: Sequence[str] = (), report: Reporter = silent) -> list[Job]:
         if self.model_file is None:
@@ -252,10 +262,12 @@ class Project:
         if self.model_file:
             return [self.resolve_job(job) for job in jobs if not resolve.is_skipped(self.flat, job)]
         if self.format == "v1":
-            from feedwright.project.v1 import resolve_v1 as resolve_handwritten
-        else:
-            from feedwright.project.handwritten import resolve_handwritten
-        return resolve_handwritten(self.recipe_dir, jobs, report)
+            from feedwright.project.v1 import resolve_v1
+
+            return resolve_v1(self.recipe_dir, jobs, report)
+        from feedwright.project.handwritten import resolve_handwritten
+
+        return resolve_handwritten(self.recipe_dir, jobs, report, run_setup_py=self._run_setup_py)
 
     def resolve_one(self, id: str, report: Reporter = silent) -> ResolvedJob:
         """`id` may be a glob that matches one job."""
