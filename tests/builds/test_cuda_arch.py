@@ -59,6 +59,11 @@ def test_a_batch_file_gets_the_plain_list(line, expected):
     assert with_archs(line, CHOSEN, is_bash=False) == (expected or line)
 
 
+@pytest.mark.parametrize("start", ["  script_env:\n    - A=1\n    - OPTIONS=", "    env:\n      OPTIONS: "])
+def test_a_value_that_no_shell_expands_gets_the_plain_list(start):
+    assert with_archs(f"{start}-D{CMAKE}=all\n", CHOSEN, is_bash=True) == f"{start}-D{CMAKE}=86-real;90\n"
+
+
 @pytest.mark.parametrize(
     ("name", "value", "listed"),
     [

@@ -53,8 +53,10 @@ def with_archs(text: str, chosen: Sequence[Arch], *, is_bash: bool) -> str:
     def assignment(found: re.Match[str]) -> str:
         value, quote = format_archs(chosen, found["name"]), found["quote"] or ""
         before = text[: found.start()]
+        line = before.rpartition("\n")[2]
         in_script_env = re.findall(r"^ *(\w+):", before, re.MULTILINE)[-1:] == ["script_env"]
-        is_literal = in_script_env or quote == "'" or before.rpartition("\n")[2].count("'") % 2
+        in_v1_env = re.match(r" +[A-Z_]+: ", line)
+        is_literal = in_script_env or in_v1_env or quote == "'" or line.count("'") % 2
         if is_bash and not is_literal and re.search("[; ]", value):
             # As a default value, the list stays one word of the command, with or without quotes around it.
             value = f"${{NEVER_SET-{value}}}"
