@@ -1,4 +1,4 @@
-"""Moving a recipe to another upstream version."""
+"""Moves a recipe to another upstream version."""
 
 import os
 import re
@@ -14,10 +14,11 @@ from feedwright.generation import generate
 from feedwright.model.conditions import version_numbers
 from feedwright.patches.check import PatchResult, check
 from feedwright.project import Project
-from feedwright.project.release import SHAPES, owned_lines
+from feedwright.project.recipe_editor import RecipeEditor
+from feedwright.project.release import SHAPES, owned_nodes
 from feedwright.resolved import ResolvedJob, ResolvedSource
 from feedwright.system.downloads import download
-from feedwright.system.files import copy_folder, read_text, sha256_of, write_files
+from feedwright.system.files import copy_folder, sha256_of, write_files
 
 
 @dataclass(frozen=True)
@@ -40,12 +41,13 @@ def bump(
     `source`, an archive or a folder, and `sha256` stand for the download of the first source.
     """
     version, sha256 = version.removeprefix("v"), sha256.lower()
-    for name, value in (("version", version), *[("sha256", sha256)] * bool(sha256)):
-        if not re.fullmatch(SHAPES[name], value, re.ASCII):
+    for name, value in {"version": version, "sha256": sha256}.items():
+        if (value or name == "version") and not re.fullmatch(SHAPES[name], value, re.ASCII):
             raise InputError(f"{value!r} is not a valid {name}", hint="a release candidate is written 2.14.0-rc1")
-    previous, text = _with_version(project.meta_file, version)
+    previous, recipe = _with_version(project.meta_file, version)
     before = project.resolve(report=report)
-    jobs, moved = _moved(project, version, text, report)
+    draft = _ModelDraft(project, version) if project.model_file else _HandwrittenDraft(project, version, recipe)
+    jobs, moved = draft.resolve(report), draft.project
     sources = {one.urls: one for job in jobs for one in job.sources} or {moved.source.urls: moved.source}
     old_urls = {one.urls for job in before for one in job.sources}
     first = next(iter(sources.values()))
@@ -71,22 +73,12 @@ def bump(
     results: list[PatchResult] = []
     if source or first.path:
         moved.fetch_inherited(report)
-        results = check(jobs, source, report, submodules=moved.recipe.submodules if moved.model_file else None)
+        results = check(jobs, source, report, submodules=moved.submodules)
     elif not first.urls:
         findings.append(Finding("bump-source", "warning", "the patches were not tried: name a checkout", first.place))
     findings += [*_about_patches(results), *_leftovers(moved, previous, version, before, jobs)]
-
-    if project.model_file:
-        final = project.at(replace(moved.release, sha256=checksums.get(first.urls, "")))
-        changed = generate(final, report=report).changed
-    else:
-        for urls, checksum in checksums.items():
-            if not sources[urls].sha256 or sources[urls].sha256.encode() not in text:
-                raise InputError("this source has no sha256 line to change", sources[urls].place, hint="add one")
-            text = text.replace(sources[urls].sha256.encode(), checksum.encode())
-        findings += _lines_left(project.meta_file, text, jobs)
-        write_files({project.meta_file: text})
-        changed = (project.meta_file.name,)
+    changed, lines_left = draft.save({sources[urls]: checksum for urls, checksum in checksums.items()}, jobs, report)
+    findings += lines_left
     by_url = {urls[0]: checksum for urls, checksum in checksums.items()}
     return Bumped(previous, version, by_url, changed, len({result.patch for result in results}), tuple(findings))
 
@@ -95,65 +87,95 @@ def _version_in(version: str) -> re.Pattern[str]:
     return re.compile(rf"(?<![\d.]){re.escape(version)}(?!\.?\d)")
 
 
-def _with_version(file: Path, version: str) -> tuple[str, bytes]:
-    """The present version, and the file with the new one and build number 0. Its line ends stay as they are."""
-    owned = list(owned_lines(read_text(file)))
-    previous = next((value.strip("\"'") for _, name, value in owned if name == "version"), "")
+def _with_version(file: Path, version: str) -> tuple[str, RecipeEditor]:
+    """Returns the present version, and the file's text with the new one and with build number 0."""
+    recipe = RecipeEditor.read(file)
+    owned = list(owned_nodes(recipe))
+    previous = next((node.written for node, fact in owned if fact == "version"), "")
     if not previous:
         raise InputError("no line states the version", Place(str(file)), hint='write {% set version = "1.0" %}')
     if previous == version:
         raise InputError(f"the version is {version} already", Place(str(file)), hint="its build number was left alone")
-    lines = file.read_bytes().decode().split("\n")
-    # A later entry of the list of sources is another project's, whatever its version.
-    entries = [index for index, name, _ in owned if name == "url" and lines[index].lstrip().startswith("-")]
-    second_entry = entries[1] if len(entries) > 1 else len(lines)
-    for index, name, value in owned:
-        if name == "url" and index < second_entry:
-            lines[index] = _version_in(previous).sub(version, lines[index])
-        elif name == "build" or (name == "version" and previous in value):
-            new = f'"{version}"' if name == "version" else "0"
-            lines[index] = re.sub(r"""([=:]\s*)["']?[\w.+!-]*\w["']?""", rf"\g<1>{new}", lines[index], count=1)
-    return previous, "\n".join(lines).encode()
+    for node, fact in owned:
+        if fact == "url":
+            recipe.set_value(node, _version_in(previous).sub(version, node.parts["value"]))
+        elif fact == "build":
+            recipe.set_value(node, "0")
+        elif fact == "version" and previous in node.written:
+            recipe.set_value(node, f'"{version}"')
+    return previous, recipe
 
 
-def _moved(project: Project, version: str, text: bytes, report: Reporter) -> tuple[list[ResolvedJob], Project]:
-    """The jobs at the new version, which still have the old checksums."""
-    if project.model_file:
+_Saved = tuple[tuple[str, ...], list[Finding]]
+"""The files that changed, and what is left in them for a person to do."""
+
+
+class _ModelDraft:
+    """A model at the new version. Its recipe is generated again."""
+
+    def __init__(self, project: Project, version: str) -> None:
         url = project.release.url.replace(project.release.version, version)
-        moved = project.at(replace(project.release, version=version, build=0, url=url))
-        return moved.resolve(report=report), moved
+        self.project = project.at(replace(project.release, version=version, build=0, url=url))
 
-    def home(path: str) -> str:
-        return path and os.path.normpath(project.recipe_dir / os.path.relpath(path, draft))
+    def resolve(self, report: Reporter) -> list[ResolvedJob]:
+        return self.project.resolve(report=report)
 
-    with TemporaryDirectory() as scratch:
-        draft = Path(scratch, "recipe").resolve()
-        copy_folder(project.recipe_dir, draft, lambda path: path.name.startswith(".") or path.name == "output")
-        write_files({draft / project.meta_file.name: text})
-        try:
-            jobs = Project(project.root, draft).resolve(report=report)
-        except InputError as error:
-            if error.place and Path(error.place.file).is_relative_to(draft):
-                error.place = error.place._replace(file=home(error.place.file))
-            raise
-    if not any(job.sources for job in jobs):
-        hint = "if the variant files have no job for a release candidate, add one first"
-        raise InputError(
-            f"no job of this recipe builds {version} from a source", Place(str(project.meta_file)), hint=hint
-        )
+    def save(self, checksums: Mapping[ResolvedSource, str], jobs: Sequence[ResolvedJob], report: Reporter) -> _Saved:
+        release = replace(self.project.release, sha256=next(iter(checksums.values()), ""))
+        return generate(self.project.at(release), report=report).changed, []
 
-    def at_home(one: ResolvedSource) -> ResolvedSource:
-        place = one.place and one.place._replace(file=str(project.meta_file))
-        patches = tuple(replace(patch, file=home(patch.file), place=None) for patch in one.patches)
-        return replace(one, path=home(one.path), patches=patches, place=place)
 
-    return [replace(job, sources=tuple(map(at_home, job.sources))) for job in jobs], project
+@dataclass(frozen=True)
+class _HandwrittenDraft:
+    """A hand-written recipe at the new version. It is rendered in a copy, and then only its edited lines change."""
+
+    project: Project
+    version: str
+    recipe: RecipeEditor
+
+    def resolve(self, report: Reporter) -> list[ResolvedJob]:
+        project = self.project
+
+        def home(path: str) -> str:
+            return path and os.path.normpath(project.recipe_dir / os.path.relpath(path, copy))
+
+        with TemporaryDirectory() as scratch:
+            copy = Path(scratch, "recipe").resolve()
+            copy_folder(project.recipe_dir, copy, lambda path: path.name.startswith(".") or path.name == "output")
+            write_files({copy / project.meta_file.name: str(self.recipe).encode()})
+            try:
+                jobs = Project(project.root, copy).resolve(report=report)
+            except InputError as error:
+                if error.place and Path(error.place.file).is_relative_to(copy):
+                    error.place = error.place._replace(file=home(error.place.file))
+                raise
+        if not any(job.sources for job in jobs):
+            message = f"no job of this recipe builds {self.version} from a source"
+            hint = "if the variant files have no job for a release candidate, add one first"
+            raise InputError(message, Place(str(project.meta_file)), hint=hint)
+
+        def at_home(one: ResolvedSource) -> ResolvedSource:
+            place = one.place and one.place._replace(file=str(project.meta_file))
+            patches = tuple(replace(patch, file=home(patch.file), place=None) for patch in one.patches)
+            return replace(one, path=home(one.path), patches=patches, place=place)
+
+        return [replace(job, sources=tuple(map(at_home, job.sources))) for job in jobs]
+
+    def save(self, checksums: Mapping[ResolvedSource, str], jobs: Sequence[ResolvedJob], report: Reporter) -> _Saved:
+        file = self.project.meta_file
+        for source, checksum in checksums.items():
+            if not (nodes := [node for node in self.recipe.nodes if source.sha256 and node.written == source.sha256]):
+                raise InputError("this source has no sha256 line to change", source.place, hint="add one")
+            for node in nodes:
+                self.recipe.set_value(node, node.parts["value"].replace(source.sha256, checksum))
+        write_files({file: str(self.recipe).encode()})
+        return (file.name,), list(_lines_left(file, jobs))
 
 
 def _obtain(
     wanted: ResolvedSource, source: Path | None, sha256: str, findings: list[Finding], report: Reporter
 ) -> tuple[Path | None, str]:
-    """What to try the patches on, if anything, and the checksum."""
+    """Returns what to try the patches on, if anything, and the new checksum."""
     if source and source.is_file():
         if sha256 not in ("", found := sha256_of(source)):
             raise InputError(f"its checksum is {found}, not the one given", Place(str(source)))
@@ -182,14 +204,14 @@ def _about_patches(results: Sequence[PatchResult]) -> Iterator[Finding]:
             )
 
 
-def _lines_left(file: Path, text: bytes, jobs: Sequence[ResolvedJob]) -> Iterator[Finding]:
-    """Those of a hand-written recipe that may still be the old release's."""
+def _lines_left(file: Path, jobs: Sequence[ResolvedJob]) -> Iterator[Finding]:
+    """Names the lines of a hand-written recipe that may still be the old release's."""
     known = {one.sha256.lower() for job in jobs for one in job.sources}
-    for number, line in enumerate(text.decode().split("\n"), 1):
-        found = re.match(r"""[\s-]*(md5|sha\d+|git_rev|git_tag):\s*["']?([^\s"'{$]+)["']?\s*(#|$)""", line)
-        if found and found[2].lower() not in known:
-            message, fix = f"this {found[1]} did not change", "check it against the new release"
-            yield Finding("bump-source", "warning", message, Place(str(file), number), fix)
+    for node in RecipeEditor.read(file).nodes:
+        is_pin = "source" in node.path and re.fullmatch(r"md5|sha\d+|(git_)?(rev|tag)", node.key)
+        if is_pin and "{" not in node.written and node.written.lower() not in known:
+            message, fix = f"this {node.key} did not change", "check it against the new release"
+            yield Finding("bump-source", "warning", message, Place(str(file), node.index + 1), fix)
     # Hundreds are offsets, by which a recipe prefers one variant to another.
     kept = {output.name for job in jobs for output in job.outputs if output.build_number % 100}
     if kept:

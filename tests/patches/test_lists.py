@@ -134,6 +134,17 @@ def test_a_recipes_first_patch(text, expected):
     assert meta_list.edit_list(text.encode(), [], [NEW]).decode() == expected
 
 
+def test_a_list_of_a_recipe_yaml():
+    text = "source:\n  patches:\n    - if: osx\n      then: p/a.patch\n    - p/b.patch\n"
+    edited = meta_list.edit_list(text.encode(), [A.name, B.name], [B, Entry("p/n.patch", condition="win"), A], False)
+    assert edited.decode() == (
+        "source:\n  patches:\n    - p/b.patch\n"
+        "    - if: win\n      then: p/n.patch\n    - if: osx\n      then: p/a.patch\n"
+    )
+    edited = meta_list.edit_list(text.encode(), [A.name, B.name], [NEW], False)
+    assert edited == b"source:\n  patches:\n    - p/new.patch\n"
+
+
 def test_a_recipes_last_patch_takes_the_key_with_it():
     text = b"source:\n  url: x\n  patches:\n    - p/a.patch\nbuild:\n"
     assert meta_list.edit_list(text, [A.name], []) == b"source:\n  url: x\nbuild:\n"

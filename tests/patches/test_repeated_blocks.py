@@ -54,6 +54,9 @@ def histories(draw):
     # A block that goes where a new one comes has been renamed, for all that anyone can tell.
     if targets - dict(new).keys():
         new = [block for block in new if block[0] in old] or [("b" if "a" in targets else "a", (False, None))]
+    # Likewise, a new block with a line that only the patch's block had is that block's code, moved.
+    own_lines = {old[name][1] for name in targets} - {None}
+    new = [(name, body if name in old or body[1] not in own_lines else (body[0], None)) for name, body in new]
     return old, targets, dict(new), draw(st.sampled_from(sorted(CHANGES)))
 
 

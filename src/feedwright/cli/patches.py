@@ -65,7 +65,7 @@ def check(path: Path, globs: Sequence[str], source: Path | None, as_json: bool) 
     with output.progress() as report:
         listed = Listed.read(Project.open(path), report, globs)
         position = listed.series[0].position if listed.series else 0
-        results = check(listed.jobs, source, report, submodules=listed.submodules, position=position)
+        results = check(listed.jobs, source, report, submodules=listed.project.submodules, position=position)
     status = _show_results(results, as_json)
     failed, tried = ({result.patch for result in results if not (result.applies and only)} for only in (True, False))
     output.note(f"{len(tried) - len(failed)} of {len(tried)} patches apply, in {len(listed.series)} series")
@@ -86,7 +86,7 @@ def apply(path: Path, globs: Sequence[str], source: Path, as_json: bool) -> int:
     with output.progress() as report:
         listed = Listed.read(Project.open(path), report, globs)
         native = [job for job in listed.jobs if not globs and job.job.platform == native_platform()]
-        results = apply(native or listed.jobs, source, report, submodules=listed.submodules)
+        results = apply(native or listed.jobs, source, report, submodules=listed.project.submodules)
     return _show_results(results, as_json)
 
 

@@ -32,7 +32,7 @@ def verify(
         sources = list(job.sources)
         for position, one in enumerate(sources):
             if not (one.urls or one.path or (source and not position)):
-                staged[job.job.id] |= {patch.file: read_patch(Path(patch.file)) for patch in one.patches}
+                staged[job.job.id] |= {patch.file: read_patch(patch.file) for patch in one.patches}
                 sources[position] = replace(one, patches=())
         reachable.append(replace(job, sources=tuple(sources)))
     if any(staged.values()):

@@ -83,7 +83,7 @@ class Trials:
                 return result
         watched = Watched(tree)
         try:
-            result = self.try_bytes(patch, read_patch(Path(patch.file)), watched)
+            result = self.try_bytes(patch, read_patch(patch.file), watched)
         except PatchError as error:
             line = (error.place and error.place.line) or 0
             return PatchResult(

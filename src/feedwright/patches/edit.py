@@ -13,7 +13,7 @@ from feedwright.patches.series import merged
 from feedwright.patches.sources import locate, open_tree
 from feedwright.patches.worktree import BRANCH, Base, State, WorkTree, checksums
 from feedwright.patchfiles.mail import read_mail
-from feedwright.patchfiles.parse import parse, read_patch
+from feedwright.patchfiles.parse import read_diff
 from feedwright.patchfiles.trees import STATE_FOLDER, Overlay, Tree
 from feedwright.project import Project
 from feedwright.resolved import ResolvedPatch
@@ -61,7 +61,7 @@ def stack(listed: Listed, source: Path, report: Reporter, globs: Sequence[str] =
     """Tries the inherited patches, then the project's `own`. One that fits its jobs but not the rest is left out."""
     series = listed.series_of(globs)
     patches = sorted(merged(series), key=lambda patch: not patch.inherited)
-    trials = Trials(open_tree(source, patches, report), listed.submodules)
+    trials = Trials(open_tree(source, patches, report), listed.project.submodules)
     tree, results = Overlay(trials.tree), []
     for patch in (patch for patch in patches if own or patch.inherited):
         result = trials.one(patch, tree)
@@ -78,7 +78,7 @@ def _fits_a_job(patch: ResolvedPatch, trials: Trials, series: Iterable[Sequence[
 
 
 def _commit(result: PatchResult) -> Commit:
-    header = parse(read_patch(Path(result.patch.file))).header
+    header = read_diff(result.patch.file).header
     return read_mail(header, result.patch.name), sorted(result.after.items(), key=lambda item: item[1] is not None)
 
 

@@ -64,7 +64,7 @@ def export_state(
     work: WorkTree, state: State, listed: Listed, renew: Collection[str], edit_list: bool, report: Reporter
 ) -> Exported:
     refuse_changed_files(work, state, listed)
-    trials = Trials(CommitTree(work.git, state.base.upstream), listed.submodules)
+    trials = Trials(CommitTree(work.git, state.base.upstream), listed.project.submodules)
     base = Overlay(trials.tree)
     base.changed.update(changed_files(work.git, state.base.upstream, state.base.tip))
     steps = own_commits(work, state, [patch for patch in listed.own if patch.name in state.patches])
@@ -90,7 +90,7 @@ def _entries(
         # A commit that is not all in one submodule must still follow the submodule patches that it builds on.
         owner = owners.pop() if len(owners) == 1 else max((patched_by.get(p, "") for p in step.files), default="")
         name = was or posixpath.join(listed.folder_for(owner), f"{slug(step.mail.subject)}.patch")
-        old = read_patch(Path(step.patch.file)) if step.patch else None
+        old = read_patch(step.patch.file) if step.patch else None
         if (data := writer.patch_for(step, name, old, renew)) is not None:
             yield Entry(name, None if data == old else data, was, commit=step.commit)
         else:

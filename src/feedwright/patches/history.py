@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from feedwright.errors import InputError, Place
 from feedwright.patches.commits import changed_files, diff_of, mail_of
 from feedwright.patches.worktree import State, WorkTree
 from feedwright.patchfiles.diffs import shown
 from feedwright.patchfiles.mail import Mail, read_mail
-from feedwright.patchfiles.parse import parse, read_patch
+from feedwright.patchfiles.parse import parse, read_diff
 from feedwright.patchfiles.trees import Files
 from feedwright.resolved import ResolvedPatch
 
@@ -59,7 +58,7 @@ def own_commits(work: WorkTree, state: State, patches: Sequence[ResolvedPatch]) 
 
 def _identified(work: WorkTree, steps: list[OwnCommit], patches: Sequence[ResolvedPatch]) -> list[OwnCommit]:
     """By its note. A cherry-pick loses that, so then by its change, and last by its subject."""
-    diffs = {patch: parse(read_patch(Path(patch.file)), patch.file) for patch in patches}
+    diffs = {patch: read_diff(patch.file) for patch in patches}
     subjects = {patch: read_mail(diff.header, patch.name).subject for patch, diff in diffs.items()}
     labels = {step.commit: labels_of(work, step.commit) for step in steps}
 

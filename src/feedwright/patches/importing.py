@@ -9,11 +9,10 @@ from pathlib import Path
 
 from feedwright.errors import InputError, Place
 from feedwright.events import Event, Reporter, silent
-from feedwright.patches import meta_list
 from feedwright.patches.commits import diff_of, header_of, mail_of
+from feedwright.patches.list_file import list_file
 from feedwright.patches.numbering import Entry, split_number
 from feedwright.patches.recipe import Listed
-from feedwright.patches.series import merged
 from feedwright.patches.submodules import SUBMODULE_FOLDER, submodule_of
 from feedwright.patches.twins import Twins
 from feedwright.patches.update import Update, named, update
@@ -24,7 +23,7 @@ from feedwright.patchfiles.parse import parse, read_patch
 from feedwright.patchfiles.placing import as_written, at_level
 from feedwright.patchfiles.trees import is_inside
 from feedwright.project import Project
-from feedwright.system.files import read_text
+from feedwright.project.published import recipe_of
 from feedwright.system.git_and_patch import Git
 from feedwright.system.tools import GIT_AND_PATCH
 
@@ -53,11 +52,9 @@ def import_patches(
         git = Git(origin, search_upwards=True)
         found, submodule = list(_from_commits(git, revisions)), submodule or _place_in_superproject(git)
     elif origin.is_dir():
-        found = list(_from_recipe(Project.open(origin), report))
+        found = list(list_file(Project.open(origin)).entries(report))
     elif origin.name.endswith((".conda", ".tar.bz2")):
-        from feedwright.project.published import recipe_of
-
-        found = list(_from_recipe(Project.open(recipe_of(origin)), report))
+        found = list(list_file(Project.open(recipe_of(origin))).entries(report))
     else:
         found = [Entry(origin.name, read_patch(origin))]
     found = [e for e in found if not only or any(fnmatchcase(posixpath.basename(e.name), glob) for glob in only)]
@@ -86,8 +83,10 @@ def _placed(entry: Entry, where: str, listed: Listed, submodule: str) -> Entry:
     diff = parse(data, where)
     changes = as_written(diff.changes)
     if submodule:
-        path = listed.submodules.get(submodule, submodule)
-        owner = next((name for name, place in listed.submodules.items() if place == path), posixpath.basename(path))
+        path = listed.project.submodules.get(submodule, submodule)
+        owner = next(
+            (name for name, place in listed.project.submodules.items() if place == path), posixpath.basename(path)
+        )
         if not all(name.startswith(f"{path}/") for name in paths_of(changes)):
             changes = at_level(changes, 0, prefix=path)
             data = without_diffstat(diff.header) + render(changes)
@@ -98,21 +97,6 @@ def _placed(entry: Entry, where: str, listed: Listed, submodule: str) -> Entry:
     _, digits, rest = split_number(entry.name)
     stem = slug(re.sub(r"\.(patch|diff)$", "", rest[bool(digits) :]))
     return replace(entry, name=posixpath.join(listed.folder_for(owner), f"{stem}.patch"), data=for_conda_build(data))
-
-
-def _from_recipe(other: Project, report: Reporter) -> Iterator[Entry]:
-    if other.model_file:
-        for patch in merged(Listed.read(other, report).series):
-            yield Entry(patch.name, read_patch(Path(patch.file)), condition=patch.condition, why=patch.why)
-        return
-    # From the text: a package's recipe comes with one variant only, which would hide the other platforms' patches.
-    for entry, in_jinja in meta_list.read_list(read_text(other.meta_file).encode()):
-        if in_jinja:
-            report(Event("warning", "a Jinja block holds it there; give it its condition here", entry.name))
-        file = next((path for root in (other.recipe_dir, other.root) if (path := root / entry.name).exists()), None)
-        if not file or not file.resolve().is_relative_to(other.root):
-            raise InputError(f"lists {entry.name}, which is not in that feedstock", Place(str(other.meta_file)))
-        yield replace(entry, data=read_patch(file))
 
 
 def _from_commits(git: Git, revisions: str) -> Iterator[Entry]:

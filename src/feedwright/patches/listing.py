@@ -8,13 +8,14 @@ from pathlib import Path
 
 from feedwright.errors import PatchError, Place
 from feedwright.findings import Finding
+from feedwright.patches.list_file import list_file
 from feedwright.patches.numbering import split_number
 from feedwright.patches.recipe import Listed
 from feedwright.patches.series import distinct_series, merged
 from feedwright.patches.submodules import MAIN_FOLDER, SUBMODULE_FOLDER, submodule_of
 from feedwright.patchfiles.diffs import Change, paths_of, shown
 from feedwright.patchfiles.mail import read_mail
-from feedwright.patchfiles.parse import parse, read_patch
+from feedwright.patchfiles.parse import read_diff
 from feedwright.patchfiles.placing import as_written, has_prefixes
 from feedwright.resolved import ResolvedPatch
 from feedwright.system.files import read_text
@@ -51,7 +52,7 @@ def describe(listed: Listed) -> Listing:
     for patch in patches:
         subject, changes[patch] = "", ()
         try:
-            diff = parse(read_patch(Path(patch.file)), patch.file)
+            diff = read_diff(patch.file)
             subject, changes[patch] = read_mail(diff.header, patch.name).subject, as_written(diff.changes)
             if has_prefixes(diff.changes) and all(change.action == "create" for change in diff.changes):
                 message = f"{patch.name} only adds files, and conda-build alone would not strip their `b/`"
@@ -95,7 +96,7 @@ def _untidy(listed: Listed, own: Sequence[ResolvedPatch]) -> Iterator[Finding]:
     project = listed.project
     folders = {Path(patch.file).parent for patch in own}
     folders |= {project.patch_root / MAIN_FOLDER, *(project.patch_root / SUBMODULE_FOLDER).glob("*/")}
-    recipe = read_text(project.model_file or project.meta_file)
+    recipe = read_text(list_file(project).path)
     live = "\n".join(line for line in recipe.splitlines() if not line.lstrip().startswith("#"))
     used = {Path(patch.file).resolve() for patch in own}
     for folder in sorted(folders):

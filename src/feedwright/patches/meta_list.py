@@ -1,129 +1,75 @@
-"""Reads and edits the `patches:` lists of a hand-written meta.yaml. Every other byte stays."""
+"""Edits the `patches:` lists of a hand-written meta.yaml or recipe.yaml. Every other byte stays."""
 
 import json
 import re
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
 
-from feedwright.model.selectors import SELECTOR
-from feedwright.patches.blocks import Block, TooDynamic, arranged, indent_of, is_reordered, line_end, with_comments
+from feedwright.patches.blocks import Block, TooDynamic, arranged, is_reordered
 from feedwright.patches.numbering import Entry
-
-_KEY = re.compile(rb"([ \t]*(?:- +)?)patches:[ \t]*(\[[ \t]*\])?[ \t]*(#.*)?\r?$")
-_ITEM = re.compile(rb"""[ \t]*-[ \t]+["']?([^"'#\r\n]*[^"'#\s])""")
-_OPENS, _CLOSES = re.compile(rb"\{%-?\s*(?:if|for)\b"), re.compile(rb"\{%-?\s*end(?:if|for)\b")
+from feedwright.project.recipe_editor import Node, RecipeEditor
 
 
-class PatchList(NamedTuple):
-    key: int
-    blocks: list[Block]
-
-    @property
-    def end(self) -> int:
-        return self.blocks[-1].end if self.blocks else self.key + 1
-
-    def holds_any(self, names: Sequence[str]) -> bool:
-        return any(name in names for block in self.blocks for name in block.names)
-
-
-def _name(line: bytes) -> str:
-    return found[1].decode() if (found := _ITEM.match(line)) else ""
-
-
-def _selector(line: bytes) -> str:
-    return found["selector"] if (found := SELECTOR.match(line.decode().rstrip())) else ""
-
-
-def _lists(lines: Sequence[bytes]) -> Iterator[PatchList]:
-    """A Jinja block inside a list counts as one item."""
-    for key, line in enumerate(lines):
-        if not (found := _KEY.match(line)):
-            continue
-        blocks: list[Block] = []
-        start = depth = 0
-        for at in range(key + 1, len(lines)):
-            text = lines[at].strip()
-            if not text or text.startswith((b"#", b"{#")):
-                continue
-            is_item = bool(_name(text)) and len(indent_of(lines[at])) >= len(found[1])
-            if not (is_item or _OPENS.match(text) or (depth and text.startswith(b"{%"))):
-                break
-            start = start if depth else with_comments(lines, at, key + 1)
-            depth += len(_OPENS.findall(text)) - len(_CLOSES.findall(text))
-            if not depth and (names := tuple(filter(None, map(_name, lines[start : at + 1])))):
-                blocks.append(Block(start, at + 1, names))
-        yield PatchList(key, blocks)
-
-
-def read_list(text: bytes) -> Iterator[tuple[Entry, bool]]:
-    """Each listed patch with its selector and the comment above it, and whether a Jinja block holds it."""
-    lines = text.splitlines(keepends=True)
-    for patches in _lists(lines):
-        for block in patches.blocks:
-            for at in (at for at in range(block.start, block.end) if _name(lines[at])):
-                comments = lines[with_comments(lines, at, patches.key + 1) : at]
-                why = " ".join(comment.strip().lstrip(b"# ").decode() for comment in comments)
-                selectors = [found for line in (lines[patches.key], lines[at]) if (found := _selector(line))]
-                condition = "({}) and ({})".format(*selectors) if len(selectors) > 1 else "".join(selectors)
-                yield Entry(_name(lines[at]), condition=condition, why=why), not _name(lines[block.end - 1])
-
-
-def item_lines(entry: Entry) -> list[str]:
+def item_lines(entry: Entry, has_selectors: bool) -> list[str]:
     # In a comment, braces would still be Jinja and brackets a selector.
     why = " ".join(entry.why.split()).translate(str.maketrans("[]{}", "()()"))
-    name = entry.name if re.fullmatch(r"[\w./+-]+", entry.name) else json.dumps(entry.name, ensure_ascii=False)
-    return [*([f"# {why}"] if why else []), f"- {name}  # [{entry.condition}]" if entry.condition else f"- {name}"]
+    lines = [f"# {why}"] if why else []
+    if not entry.condition:
+        return [*lines, f"- {_scalar(entry.name)}"]
+    if has_selectors:
+        return [*lines, f"- {_scalar(entry.name)}  # [{entry.condition}]"]
+    return [*lines, f"- if: {entry.condition}", f"  then: {_scalar(entry.name)}"]
 
 
-def edit_list(text: bytes, before: Sequence[str], entries: Sequence[Entry]) -> bytes:
-    ending = line_end(text)
-    lines = (text if text.endswith(b"\n") else text + ending).splitlines(keepends=True)
-    lists = [patches for patches in _lists(lines) if patches.holds_any(before)]
-    if missing := [name for name in before if not any(patches.holds_any([name]) for patches in lists)]:
+def _scalar(name: str) -> str:
+    return name if re.fullmatch(r"[\w./+-]+", name) else json.dumps(name, ensure_ascii=False)
+
+
+def edit_list(text: bytes, before: Sequence[str], entries: Sequence[Entry], has_selectors: bool = True) -> bytes:
+    recipe = RecipeEditor(text.decode()) if before else _with_key(RecipeEditor(text.decode()))
+    listed = [node for node in recipe.find("source", "patches") if node.written in before]
+    if missing := [name for name in before if all(node.written != name for node in listed)]:
         raise TooDynamic(f"{missing[0]} is not written out on a line of its own")
-    if not before:
-        lines = lines if any(_lists(lines)) else _with_key(lines, ending)
-        lists = [next(_lists(lines))]
-    for patches in reversed(lists):
-        lines[patches.key : patches.end] = _edited(lines[patches.key : patches.end], before, entries, ending)
-    return b"".join(lines) if text.endswith(b"\n") else b"".join(lines).removesuffix(ending)
-
-
-def _edited(lines: list[bytes], before: Sequence[str], entries: Sequence[Entry], ending: bytes) -> list[bytes]:
-    key = _KEY.match(lines[0])
-    assert key
-    indent = next((indent_of(line) for line in lines[1:] if _name(line)), b" " * (len(key[1]) + 2))
-    if key[2]:
-        lines[0] = re.sub(rb"[ \t]*\[[ \t]*\]", b"", lines[0], count=1)
+    keys = [key for key in recipe.find("source", "patches") if key.key == "patches"]
+    keys = [key for key in keys if set(key.walk()) & set(listed)] or keys[:1]
     names = {entry.was: entry.name for entry in entries}
-    for at in reversed(range(1, len(lines))):
-        if _name(lines[at]) in before and _name(lines[at]) not in names:
-            lines[with_comments(lines, at, 1) : at + 1] = [b""] * (at + 1 - with_comments(lines, at, 1))
-    lines = list(filter(None, lines))
+    for node in listed:
+        if node.written in names:
+            recipe.set_value(node, node.parts["value"].replace(node.written, names[node.written], 1))
+    for key in reversed(keys):
+        key_line, blocks = recipe.lines[key.index], _blocks(recipe, key)
+        for node in (node for node in key.walk() if node in listed and node.written not in names):
+            recipe.remove(node)
+        indent = " " * (key.children[0].parts["lead"].find("-") if key.children else key.column + 2)
+        added = {
+            entry: "".join(indent + line + recipe.ending for line in item_lines(entry, has_selectors))
+            for entry in entries
+            if not entry.was
+        }
+        if added:
+            recipe.lines[key.index] = key_line
+        end = blocks[-1].end if blocks else key.end
+        recipe.lines = arranged(recipe.lines, blocks, end, entries, is_reordered(entries, before), added)
+    return str(recipe).encode()
 
-    def write(entry: Entry) -> bytes:
-        return b"".join(indent + line.encode() + ending for line in item_lines(entry))
 
-    blocks = next(_lists(lines)).blocks
-    for at, line in enumerate(lines[1:], 1):
-        if (name := _name(line)) and name in names:
-            lines[at] = line.replace(name.encode(), names[name].encode(), 1)
-    lines = arranged(lines, blocks, len(lines), entries, is_reordered(entries, before), write)
-    return lines if len(lines) > 1 or b"-" in key[1] else []
+def _blocks(recipe: RecipeEditor, key: Node) -> list[Block]:
+    """Returns the list's items. A Jinja block inside the list counts as one."""
+    names: dict[tuple[int, int], list[str]] = {}
+    for item in key.children:
+        start = min((top for top in item.jinja if top > key.index), default=item.index)
+        span = recipe.comment_start(start), max(recipe.jinja_ends.get(start, 0), item.end)
+        names.setdefault(span, []).extend(node.written for node in item.walk())
+    return [Block(start, end, tuple(held)) for (start, end), held in names.items()]
 
 
-def _with_key(lines: list[bytes], ending: bytes) -> list[bytes]:
-    """Adds `patches:` at the end of the first source."""
-    start = next((at for at, line in enumerate(lines) if re.match(rb"source:\s*(#.*)?$", line)), len(lines))
-    indent, end = b"", 0
-    for at in range(start + 1, len(lines)):
-        if not (found := re.match(rb"([ -]*)[^\s#{-]", lines[at])):
-            continue
-        if indent and len(indent_of(lines[at])) < len(indent):
-            break
-        indent, end = indent or b" " * len(found[1]), at + 1
-    if not indent:
+def _with_key(recipe: RecipeEditor) -> RecipeEditor:
+    """Returns the recipe with a `patches:` key in its first source, ready for items on the lines below."""
+    source = recipe.first_source()
+    if not source:
         raise TooDynamic("there is no `source:` section to add the list to")
-    while end < len(lines) and _CLOSES.search(lines[end]):
-        end += 1
-    return [*lines[:end], indent + b"patches:" + ending, *lines[end:]]
+    if key := next((node for node in source if node.key == "patches"), None):
+        recipe.lines[key.index] = re.sub(r"[ \t]*\[[ \t]*\]", "", recipe.lines[key.index], count=1)
+    else:
+        end = max([source[-1].index + 1, *(recipe.jinja_ends.get(top, 0) for top in source[-1].jinja)])
+        recipe.lines.insert(end, " " * source[0].column + "patches:" + recipe.ending)
+    return RecipeEditor(str(recipe))

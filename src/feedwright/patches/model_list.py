@@ -5,16 +5,21 @@ import codecs
 import json
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from feedwright import model
 from feedwright.model import conditions as c
 from feedwright.model.selectors import parse_selector
-from feedwright.patches.blocks import Block, TooDynamic, arranged, indent_of, is_reordered, line_end, with_comments
+from feedwright.patches.blocks import Block, TooDynamic, arranged, is_reordered
 from feedwright.patches.numbering import Entry
 
 _STEP = b"    "
 _NEW = "new:"
 """Marks an added name until the renames are done, since it may equal a name that is about to change."""
+
+
+def _indent_of(line: bytes) -> bytes:
+    return line[: len(line) - len(line.lstrip(b" \t"))]
 
 
 def _literal(text: str) -> str:
@@ -38,13 +43,13 @@ def _atom(atom: c.Condition, negated: bool) -> str:
     return f"~{text}" if negated else text
 
 
-def item_lines(entry: Entry) -> list[str]:
+def item_line(entry: Entry) -> str:
     item = (
         f"Patch({_literal(entry.name)}, why={_literal(entry.why)})" if entry.why else f"Patch({_literal(entry.name)})"
     )
     if entry.condition:
         item = f"when({c.spell(parse_selector(entry.condition), _atom, ('&', '|', '~')).replace('~ (', '~(')}, {item})"
-    return [f"{item},"]
+    return f"{item},"
 
 
 def _calls(node: ast.AST, *names: str) -> list[ast.Call]:
@@ -64,7 +69,7 @@ def _strings(node: ast.AST) -> list[tuple[str, ast.Constant]]:
 
 class _Source:
     def __init__(self, text: bytes) -> None:
-        self.ending = line_end(text)
+        self.ending = b"\r\n" if b"\r\n" in text else b"\n"
         self.set(text)
 
     def set(self, text: bytes) -> None:
@@ -81,7 +86,7 @@ class _Source:
         return not self.lines[node.lineno - 1][: node.col_offset].strip()
 
     def insert_before(self, node: ast.keyword | ast.alias, text: bytes) -> None:
-        gap = self.ending + indent_of(self.lines[node.lineno - 1]) if self.starts_line(node) else b" "
+        gap = self.ending + _indent_of(self.lines[node.lineno - 1]) if self.starts_line(node) else b" "
         start = self.span(node)[0]
         self.replace(start, start, text + b"," + gap)
 
@@ -111,7 +116,7 @@ class _Source:
         if not all(b"\n" in gap for gap in gaps):
             if any(b"#" in gap for gap in gaps):
                 raise TooDynamic("the list has comments, and several items on one line")
-            indent = self.ending + indent_of(self.lines[items.lineno - 1])
+            indent = self.ending + _indent_of(self.lines[items.lineno - 1])
             body = b"".join(indent + _STEP + self.text[left:right] + b"," for left, right in spans)
             self.replace(start, end, b"[" + body + indent + b"]")
         elif spans and not gaps[-1].lstrip().startswith(b","):
@@ -119,8 +124,10 @@ class _Source:
         return self.find_list()
 
     def block(self, item: ast.expr) -> Block:
-        names = tuple(name for name, _ in _strings(item))
-        return Block(with_comments(self.lines, item.lineno - 1, 0), item.end_lineno or 0, names)
+        start = item.lineno - 1
+        while start and self.lines[start - 1].lstrip().startswith(b"#"):
+            start -= 1
+        return Block(start, item.end_lineno or 0, tuple(name for name, _ in _strings(item)))
 
     def remove(self, name: str) -> None:
         while item := next((item for item in self.one_item_a_line().elts if name in self.block(item).names), None):
@@ -160,7 +167,7 @@ def edit_list(text: bytes, before: Sequence[str], entries: Sequence[Entry]) -> b
     try:
         for name in (name for name in before if name not in names):
             source.remove(name)
-        added = [line for entry in entries if not entry.was for line in item_lines(entry)]
+        added = [item_line(entry) for entry in entries if not entry.was]
         if added or is_reordered(entries, before):
             _arrange(source, entries, is_reordered(entries, before))
             source.import_names("\n".join(added))
@@ -175,11 +182,11 @@ def edit_list(text: bytes, before: Sequence[str], entries: Sequence[Entry]) -> b
 def _arrange(source: _Source, entries: Sequence[Entry], reorder: bool) -> None:
     items = source.one_item_a_line()
     last = source.lines[(items.elts[-1] if items.elts else items).lineno - 1]
-    indent = indent_of(last) + (b"" if items.elts else _STEP)
-
-    def write(entry: Entry) -> bytes:
-        marked = Entry(_NEW + entry.name, condition=entry.condition, why=entry.why)
-        return indent + item_lines(marked)[0].encode() + source.ending
-
+    indent = _indent_of(last) + (b"" if items.elts else _STEP)
+    added = {
+        entry: indent + item_line(replace(entry, name=_NEW + entry.name)).encode() + source.ending
+        for entry in entries
+        if not entry.was
+    }
     blocks = [source.block(item) for item in items.elts]
-    source.set(b"".join(arranged(source.lines, blocks, (items.end_lineno or 0) - 1, entries, reorder, write)))
+    source.set(b"".join(arranged(source.lines, blocks, (items.end_lineno or 0) - 1, entries, reorder, added)))

@@ -70,7 +70,9 @@ def rebase(
 
 def _kept_as_it_is(listed: Listed, source: Path, report: Reporter) -> Exported:
     """With no old source, nothing can be shown to be upstream, or to have only moved."""
-    results = try_series(listed.series, Trials(open_tree(source, merged(listed.series), report), listed.submodules))
+    results = try_series(
+        listed.series, Trials(open_tree(source, merged(listed.series), report), listed.project.submodules)
+    )
     unknown = "the source that the series was made for is not known: name it with --from"
     raise_failures(results, hint=f"every patch was kept, since {unknown}")
     for patch in dict.fromkeys(result.patch for result in results if result.status in ("offset", "fuzzy")):

@@ -2,14 +2,15 @@
 
 import os
 import posixpath
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Self
 
 from feedwright.errors import InputError, Place
 from feedwright.events import Reporter, silent
+from feedwright.patches.list_file import list_file
 from feedwright.patches.series import Series, main_series, merged
 from feedwright.patches.submodules import MAIN_FOLDER, SUBMODULE_FOLDER, submodule_of
 from feedwright.project import Project
@@ -19,7 +20,7 @@ from feedwright.resolved import ResolvedJob, ResolvedPatch, ResolvedSource
 
 @dataclass(frozen=True)
 class Listed:
-    """Of several sources, this is about the first that has patches."""
+    """A project's jobs with their patches. Of several sources, it is about the first that has any."""
 
     project: Project
     jobs: Sequence[ResolvedJob]
@@ -27,10 +28,7 @@ class Listed:
     @classmethod
     def read(cls, project: Project, report: Reporter = silent, globs: Sequence[str] = ()) -> Self:
         project.fetch_inherited(report)
-        if not project.model_file:
-            return cls(project, project.resolve(globs, report))
-        flat = replace(project.flat, outputs=[])  # they take most of the time, and have no bearing on patches
-        return cls(project, [project.resolve_job(job, flat) for job in project.jobs(globs)])
+        return cls(project, project.resolve(globs, report))
 
     @cached_property
     def series(self) -> list[Series]:
@@ -51,22 +49,18 @@ class Listed:
             raise InputError("the recipe has no source", Place(str(self.project.meta_file)), hint="pass --source")
         return sources[0]
 
-    @property
-    def submodules(self) -> Mapping[str, str]:
-        return self.project.recipe.submodules if self.project.model_file else {}
-
     @cached_property
     def _root(self) -> Path:
-        """What the names in the list are relative to."""
-        project = self.project
-        in_place = all(Path(patch.file).resolve() == (project.recipe_dir / patch.name).resolve() for patch in self.own)
-        return project.recipe_dir if in_place and not project.model_file else project.patch_root
+        """The folder that the names in the list start at."""
+        root = list_file(self.project).names_start_at
+        in_place = all(Path(patch.file).resolve() == (root / patch.name).resolve() for patch in self.own)
+        return root if in_place else self.project.patch_root
 
     def file_of(self, name: str) -> Path:
         return Path(os.path.normpath(self._root / name))
 
     def folder_for(self, submodule: str) -> str:
-        """Where a new patch goes, as the list spells it: beside the last of its kind."""
+        """Returns the folder for a new patch, as the list spells it: that of the last patch of its kind."""
         if alike := [patch.name for patch in self.own if submodule_of(patch.name) == submodule]:
             return posixpath.dirname(alike[-1])
         folder = self.project.patch_root / (f"{SUBMODULE_FOLDER}/{submodule}" if submodule else MAIN_FOLDER)

@@ -7,7 +7,7 @@ from pathlib import Path
 from feedwright.errors import InputError, PatchError, Place
 from feedwright.events import Event, Reporter
 from feedwright.patches.submodules import submodule_of
-from feedwright.patchfiles.parse import parse, read_patch
+from feedwright.patchfiles.parse import read_diff
 from feedwright.patchfiles.placing import every_reading
 from feedwright.patchfiles.trees import Folder, Tree
 from feedwright.resolved import ResolvedPatch, ResolvedSource
@@ -36,7 +36,7 @@ def open_tree(path: Path, patches: Iterable[ResolvedPatch], report: Reporter) ->
     inside: dict[str, set[str]] = {}
     for patch in patches:
         with suppress(PatchError):  # reported when it is tried
-            readings = every_reading(parse(read_patch(Path(patch.file))).changes)
+            readings = every_reading(read_diff(patch.file).changes)
             paths |= readings
             if name := submodule_of(patch.name):
                 inside.setdefault(name, set()).update(f"/{reading}" for reading in readings)

@@ -12,7 +12,7 @@ from feedwright.patches.recipe import Listed
 from feedwright.patches.series import merged
 from feedwright.patches.sources import locate, open_tree
 from feedwright.patchfiles.diffs import Diff
-from feedwright.patchfiles.parse import parse, read_patch
+from feedwright.patchfiles.parse import parse, read_diff, read_patch
 from feedwright.patchfiles.trees import Overlay
 from feedwright.resolved import ResolvedPatch
 
@@ -25,7 +25,7 @@ class Twins:
         self._trials: Trials | None = None
         self._unmatched: dict[Hashable, list[ResolvedPatch]] = {}
         for patch in merged(listed.series):
-            diff = parse(read_patch(Path(patch.file)), patch.file)
+            diff = read_diff(patch.file)
             self.forget_undone(diff)
             self._unmatched.setdefault(_text_of(diff), []).append(patch)
 
@@ -47,7 +47,7 @@ class Twins:
     def _doubt(self, entry: Entry, data: bytes, twin: ResolvedPatch) -> str:
         if twin.condition and twin.condition.replace("'", '"').split() != entry.condition.replace("'", '"').split():
             return f"only when {twin.condition}"
-        texts = data, read_patch(Path(twin.file))
+        texts = data, read_patch(twin.file)
         ours, theirs = ([hunk for change in parse(text).changes for hunk in change.hunks] for text in texts)
         same_lines = [hunk.old_start for hunk in ours] == [hunk.old_start for hunk in theirs]
         edited = [
@@ -76,7 +76,7 @@ class Twins:
 
     def _open_source(self) -> Trials:
         source = self._source or locate(self._listed.source, self._report)
-        return Trials(open_tree(source, merged(self._listed.series), self._report), self._listed.submodules)
+        return Trials(open_tree(source, merged(self._listed.series), self._report), self._listed.project.submodules)
 
 
 def _text_of(diff: Diff, *, reverse: bool = False) -> Hashable:

@@ -6,9 +6,8 @@ from pathlib import Path
 
 from feedwright.errors import InputError, Place
 from feedwright.events import Event, Reporter
-from feedwright.generation import generate
-from feedwright.patches import meta_list, model_list
 from feedwright.patches.blocks import TooDynamic
+from feedwright.patches.list_file import list_file
 from feedwright.patches.numbering import Entry, numbered, submodules_last
 from feedwright.patches.recipe import Listed
 from feedwright.patches.transaction import changing
@@ -32,7 +31,7 @@ def named(listed: Listed, entries: Sequence[Entry]) -> list[Entry]:
 
 
 def update(listed: Listed, entries: Sequence[Entry], edit_list: bool, report: Reporter) -> tuple[Update, Listed]:
-    """Takes `named` entries, and returns the project as it is afterwards too."""
+    """Writes entries that `named` has numbered. Returns what changed, and the project as it is afterwards."""
     project, before = listed.project, [patch.name for patch in listed.own]
     kept = {entry.was for entry in entries}
     files: dict[Path, Blob | None] = {listed.file_of(name): None for name in before if name not in kept}
@@ -43,20 +42,19 @@ def update(listed: Listed, entries: Sequence[Entry], edit_list: bool, report: Re
         elif entry.was != entry.name:
             data = listed.file_of(entry.was).read_bytes() if entry.data is None else entry.data
             files[listed.file_of(entry.name)] = Blob(data)
-    recipe_file = (project.model_file or project.meta_file).resolve()
+    recipe, conditions = list_file(project), {patch.name: patch.condition for patch in listed.own}
+    lines = [line for e in entries for line in recipe.lines_for(e.name, e.condition or conditions.get(e.was, ""))]
     list_changes = [(entry.was, entry.name) for entry in entries] != [(name, name) for name in before]
-    editor = model_list if project.model_file else meta_list
     try:
         if list_changes and edit_list:
-            text = editor.edit_list(recipe_file.read_bytes(), before, entries)
-            files[recipe_file] = Blob(text, git_mode(recipe_file.stat().st_mode))
+            files[recipe.path.resolve()] = Blob(recipe.edited(before, entries), git_mode(recipe.path.stat().st_mode))
         with changing(files):
             after = _confirmed(listed, entries, report) if list_changes and edit_list else listed
     except TooDynamic as reason:
         raise InputError(
             f"cannot update the list of patches: {reason}",
-            Place(str(recipe_file)),
-            details=["nothing was written; the list has to become", *(f"  {line}" for line in _lines(listed, entries))],
+            Place(str(recipe.path)),
+            details=["nothing was written; the list has to become", *(f"  {line}" for line in lines)],
             hint="run this again with --no-list to write the patch files only, then edit the list",
         ) from None
     gone = sorted({Path(name).name for name in before} - {Path(entry.name).name for entry in entries})
@@ -68,20 +66,8 @@ def update(listed: Listed, entries: Sequence[Entry], edit_list: bool, report: Re
         changed=tuple(entry.name for entry in entries if entry.was and entry.data is not None),
         renamed=tuple((entry.was, entry.name) for entry in entries if entry.was not in ("", entry.name)),
         removed=tuple(name for name in before if name not in kept),
-        to_write=tuple(_lines(listed, entries)) if list_changes and not edit_list else (),
+        to_write=tuple(lines) if list_changes and not edit_list else (),
     ), after
-
-
-def _lines(listed: Listed, entries: Sequence[Entry]) -> list[str]:
-    conditions = {patch.name: patch.condition for patch in listed.own}
-    lines = []
-    for entry in entries:
-        condition = entry.condition or conditions.get(entry.was, "")
-        if listed.project.model_file:
-            lines.append(model_list.item_lines(Entry(entry.name))[0] + (f"  # when {condition}" if condition else ""))
-        else:
-            lines += meta_list.item_lines(Entry(entry.name, condition=condition))
-    return lines
 
 
 def _confirmed(listed: Listed, entries: Sequence[Entry], report: Reporter) -> Listed:
@@ -96,6 +82,5 @@ def _confirmed(listed: Listed, entries: Sequence[Entry], report: Reporter) -> Li
         wanted = [e.name for e in entries if e.name not in free and (not e.was or e.was in had.get(job, ()))]
         if [name for name in has.get(job, ()) if name not in free] != wanted:
             raise TooDynamic(f"an edit of its lines does not give {job} the right series")
-    if after.project.model_file:
-        generate(after.project)
+    list_file(after.project).finish_edit()
     return after

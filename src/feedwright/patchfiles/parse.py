@@ -21,7 +21,8 @@ _EPOCH = re.compile(rb"\s(?:1970-01-01|1969-12-31) \d\d:[034][05]:00")
 _DIFFSTAT = re.compile(rb"^ \d+ files? changed", re.MULTILINE)
 
 
-def read_patch(path: Path) -> bytes:
+def read_patch(file: str | Path) -> bytes:
+    path = Path(file)
     if not path.is_file():
         raise PatchError("no such patch file", Place(str(path)))
     if path.stat().st_size > MAX_PATCH_BYTES:
@@ -29,6 +30,10 @@ def read_patch(path: Path) -> bytes:
     if not (data := path.read_bytes()).strip():  # what a failed export leaves; to go on would drop a fix unnoticed
         raise PatchError("the file is empty", Place(str(path), 1), hint="restore it, or remove it from the recipe")
     return data
+
+
+def read_diff(file: str) -> Diff:
+    return parse(read_patch(file), file)
 
 
 def parse(data: bytes, file: str = "patch") -> Diff:

@@ -6,9 +6,9 @@ from pathlib import Path
 from feedwright.errors import EditsError, InputError, Place
 from feedwright.events import Reporter
 from feedwright.model.recipe import Inherit
-from feedwright.model.selectors import SELECTOR
 from feedwright.project.generation_record import InheritedFile, InheritedSeries
-from feedwright.system.files import read_text, remove, sha256_of, write_files
+from feedwright.project.recipe_editor import RecipeEditor
+from feedwright.system.files import remove, sha256_of, write_files
 
 _STAMP = ".package-sha256"
 """This file names the package that a folder came from, so that a new pin is not taken for an edit."""
@@ -26,21 +26,17 @@ def _published_recipe(source: Inherit, report: Reporter) -> Path:
 def read_series(source: Inherit, report: Reporter) -> InheritedSeries:
     """Downloads the package, and reads the order and selectors of its patches."""
     recipe = _published_recipe(source, report)
+    meta = recipe / "meta.yaml"
+    editor = RecipeEditor.read(meta)
     patches: list[InheritedFile] = []
     licenses: list[InheritedFile] = []
-    key = ""
-    for line in read_text(recipe / "meta.yaml").split("\n"):
-        found = re.match(r"""\s*(?:(\w+):|-)\s*["']?([^\s"'#]*)""", line)
-        key = (found[1] or key) if found else key
-        if not found or not found[2] or key not in ("patches", "license_file"):
-            continue
-        file = (recipe / found[2]).resolve()
-        if file.is_relative_to(recipe.resolve()) and file.is_file():
-            selected = SELECTOR.match(line.rstrip())
-            listed = InheritedFile(found[2], sha256_of(file), selected["selector"] if selected else "")
-            (patches if key == "patches" else licenses).append(listed)
-        elif key == "patches":
-            raise InputError(f"{source.stem} lists {found[2]}, but does not hold it", source.place)
+    for key, files in (("patches", patches), ("license_file", licenses)):
+        for node, name in editor.listed(key, meta):
+            file = (recipe / name).resolve()
+            if file.is_relative_to(recipe.resolve()) and file.is_file():
+                files.append(InheritedFile(name, sha256_of(file), node.condition))
+            elif files is patches:
+                raise InputError(f"{source.stem} lists {name}, but does not hold it", source.place)
     return InheritedSeries(source.name, source.version, source.build, source.sha256, patches, licenses)
 
 

@@ -1,4 +1,4 @@
-"""The facts that meta.yaml or recipe.yaml owns, read from the text: meta.yaml is not YAML until it is rendered."""
+"""The facts that a recipe file owns, since conda-forge's bots edit them there: version, build number and source."""
 
 import re
 from collections.abc import Iterator
@@ -6,54 +6,51 @@ from pathlib import Path
 
 from feedwright.errors import InputError, Place
 from feedwright.model.recipe import Release
-from feedwright.system.files import read_text
-from feedwright.system.yaml_text import parse_yaml
+from feedwright.project.recipe_editor import Node, RecipeEditor
 
-_SET = re.compile(r"""^\s*\{%-?\s*set\s+(\w+)\s*=\s*(?:"([^"]*)"|'([^']*)'|([\d.]+))\s*-?%\}""")
-_ENTRY = re.compile(r"^\s*(?:-\s+)?([\w-]+)\s*:(?:\s+(.*?))?(?:\s+#.*)?\s*$")
 _VARIABLES = {"version": "version", "sha256": "sha256"} | dict.fromkeys(
     ("build", "build_number", "build_num", "number"), "build"
 )
-_OWNED = {
+_OWNED: dict[tuple[str, ...], str] = {
     ("package", "version"): "version",
     ("build", "number"): "build",
     ("source", "url"): "url",
     ("source", "sha256"): "sha256",
     ("source", "path"): "path",
     ("recipe", "version"): "version",
+    ("extra", "recipe-maintainers"): "maintainers",
     ("context", "release_url"): "url",
     **{("context", name): fact for name, fact in _VARIABLES.items()},
 }
 SHAPES = {"version": r"\d[\w.+!]*(-rc\d+)?", "build": r"\d+", "sha256": r"[0-9a-fA-F]{64}"}
 
 
-def owned_lines(text: str) -> Iterator[tuple[int, str, str]]:
-    """(index, fact, value) for each line that states one of the facts."""
-    section = key = ""
-    for index, line in enumerate(text.split("\n")):
-        if found := _SET.match(line):
-            if name := _VARIABLES.get(found[1]):
-                yield index, name, found[2] or found[3] or found[4] or ""
-        elif found := _ENTRY.match(line):
-            section, key = (found[1] if line[0].isalpha() else section), found[1]
-            name = _OWNED.get((section, key), "")
-            if name and found[2] and ("release_url" not in found[2] if name == "url" else "{{" not in found[2]):
-                yield index, name, found[2]
-        elif key == "recipe-maintainers" and (found := re.match(r"\s*-\s+(\S+)", line)):
-            yield index, "maintainers", found[1]
+def owned_nodes(recipe: RecipeEditor) -> Iterator[tuple[Node, str]]:
+    """Yields each line that states one of the facts, with the fact's name. A later source is another project's."""
+    first_source = recipe.first_source()
+    for node in recipe.nodes:
+        fact = _OWNED.get(node.path, "") if node.path[:1] != ("source",) or node in first_source else ""
+        is_stated = "release_url" not in node.written if fact == "url" else "{{" not in node.written
+        if fact and is_stated and node.written and node.key != "if":
+            yield node, fact
+
+
+def owned_lines(text: str) -> list[tuple[int, str, str]]:
+    """Returns the index, the fact and the value of each such line."""
+    return [(node.index, fact, node.written) for node, fact in owned_nodes(RecipeEditor(text))]
 
 
 def read_release(path: Path) -> Release:
     hint = f"{path.name} owns the version, the build number and the source; see docs/model.md for the smallest one"
     if not path.exists():
         raise InputError("no such file", Place(str(path)), hint=hint)
-    text = read_text(path)
+    recipe = RecipeEditor.read(path)
     found: dict[str, list[str]] = {}
-    for index, name, value in owned_lines(text):
-        value = str(parse_yaml(value, path)) if value.startswith(("'", '"')) else value
-        if name in SHAPES and not re.fullmatch(SHAPES[name], value):
-            raise InputError(f"{value!r} is not a valid {name}", Place(str(path), index + 1))
-        found.setdefault(name, []).append(value)
+    for node, fact in owned_nodes(recipe):
+        for value in node.values(path):
+            if fact in SHAPES and not re.fullmatch(SHAPES[fact], value):
+                raise InputError(f"{value!r} is not a valid {fact}", Place(str(path), node.index + 1))
+            found.setdefault(fact, []).append(value)
     if "version" not in found or not ("path" in found or {"url", "sha256"} <= found.keys()):
         raise InputError(
             "needs a version, and a source with a path or with a url and sha256", Place(str(path)), hint=hint
@@ -61,10 +58,10 @@ def read_release(path: Path) -> Release:
     version = found["version"][0]
     # Where a release candidate has a branch of its own, that comes first.
     url, checksums = found.get("url", [""])[-1], found.get("sha256", [""])
-    for line in text.split("\n"):
-        if (constant := _SET.match(line)) and constant[1] != "version":
-            literal = repr(constant[2] or constant[3] or constant[4])
-            url = re.sub(rf"(?<=\{{\{{)\s*{constant[1]}\b", " " + literal.replace("\\", "\\\\"), url)
+    for constant in recipe.nodes:
+        if constant.path[:1] == ("context",) and constant.key not in ("", "version") and "{" not in constant.written:
+            literal = repr(constant.written).replace("\\", "\\\\")
+            url = re.sub(rf"(?<=\{{\{{)\s*{constant.key}\b", f" {literal}", url)
     url = url.replace("${{", "{{")
     return Release(
         version=version,
