@@ -150,11 +150,6 @@ class Project:
         sources = (entry.value.inherited for entry in self.flat.patches) if self.model_file else ()
         return [source for source in dict.fromkeys(sources) if source]
 
-    @property
-    def submodules(self) -> Mapping[str, str]:
-        """The paths that a model gives for the folders of patches_submodules/."""
-        return self.recipe.submodules if self.model_file else {}
-
     def fetch_inherited(self, report: Reporter = silent) -> None:
         for source in self.inherits:
             inherited.unpack(source, self.inherited_series(source, report), self.recipe_dir, report)
