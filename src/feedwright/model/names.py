@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 from feedwright.errors import ModelError
 from feedwright.model import conditions as c
-from feedwright.model.text import Bash, KeyValue, Known, Pin, Toolchain, Variable, checked_name
+from feedwright.model.text import Bash, KeyValue, Known, Pin, Toolchain, Variable, checked_name, refusal
 
 linux, osx, win, unix = map(c.Platform, ("linux", "osx", "win", "unix"))
 x86_64, aarch64, arm64, ppc64le = map(c.Platform, ("x86_64", "aarch64", "arm64", "ppc64le"))
 cross: c.Condition = c.Cross()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Key:
     """A key of the variant file. In an f-string it stands for the key's value."""
 
@@ -29,6 +29,19 @@ class Key:
 
     def __str__(self) -> str:
         return str(KeyValue(self.name))
+
+    def __format__(self, spec: str) -> str:
+        if spec:
+            raise refusal("a format spec")
+        return str(self)
+
+    def __eq__(self, other: object) -> bool:
+        raise refusal("a comparison")
+
+    def __bool__(self) -> bool:
+        raise refusal("`if`")
+
+    __hash__ = object.__hash__
 
     @property
     def digits(self) -> str:

@@ -1,11 +1,14 @@
 """Runs a model.py."""
 
+import ast
 import difflib
 import sys
 import threading
 import traceback
+from importlib.machinery import FileFinder, SourceFileLoader
 from pathlib import Path
-from typing import Any
+from types import CodeType
+from typing import Any, cast
 
 import feedwright.model
 from feedwright.errors import InputError, ModelError, Place
@@ -18,13 +21,13 @@ _IMPORTING = threading.Lock()
 def load_model(path: Path) -> Recipe:
     """The `recipe` that the file defines. Its sibling modules are importable while it runs, and forgotten after."""
     names: dict[str, Any] = {"__name__": "model", "__file__": str(path)}
-    text = read_text(path)
     with _IMPORTING:
         before, bytecode = set(sys.modules), sys.dont_write_bytecode
         sys.path.insert(0, str(path.parent))
+        sys.path_importer_cache[str(path.parent)] = FileFinder(str(path.parent), (_SiblingLoader, [".py"]))
         sys.dont_write_bytecode = True
         try:
-            exec(compile(text, path, "exec", dont_inherit=True), names)
+            exec(_compiled(path), names)
         except (Exception, SystemExit) as error:
             raise _explained(error, path, names) from None
         finally:
@@ -38,6 +41,34 @@ def load_model(path: Path) -> Recipe:
     if not isinstance(recipe, Recipe):
         raise ModelError("the model must define `recipe = Recipe(...)`", Place(str(path)))
     return recipe
+
+
+class _GuardTexts(ast.NodeTransformer):
+    """Python makes a plain str of an f-string, of `%`, `format` and `join`. This keeps a reference in one guarded."""
+
+    def visit(self, node: ast.AST) -> ast.AST:
+        if isinstance(node, ast.FormattedValue):  # its format spec looks like an f-string, but cannot be wrapped
+            node.value = cast(ast.expr, self.visit(node.value))
+            return node
+        match self.generic_visit(node):
+            case ast.JoinedStr() | ast.BinOp(op=ast.Mod()) | ast.Call(ast.Attribute(attr="format" | "join")) as text:
+                guard = ast.parse("__import__('feedwright.model.text').model.text.guarded", mode="eval").body
+                call = ast.Call(guard, [text], [])
+                for part in (call, *ast.walk(guard)):
+                    ast.copy_location(part, text)
+                return call
+        return node
+
+
+def _compiled(path: Path) -> CodeType:
+    module = ast.parse(read_text(path), path)
+    _GuardTexts().visit(module)
+    return compile(module, path, "exec", dont_inherit=True)
+
+
+class _SiblingLoader(SourceFileLoader):
+    def get_code(self, fullname: str) -> CodeType:
+        return _compiled(Path(self.path))
 
 
 def _explained(error: BaseException, path: Path, names: dict[str, Any]) -> ModelError:
