@@ -3,49 +3,77 @@
 Models are written with `feedwright.model`. Each name here is imported on first use, which keeps the command quick.
 """
 
-import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from feedwright.adoption import adopt
-    from feedwright.auditing import audit
+    from feedwright.adoption.proof import Adopted
+    from feedwright.auditing import Expected, audit
+    from feedwright.building.lock_environments import lock
     from feedwright.building.options import BuildOptions
-    from feedwright.building.run import build
-    from feedwright.bumping import bump
+    from feedwright.building.report import Report
+    from feedwright.building.run import Built, build
+    from feedwright.bumping import Bumped, bump
     from feedwright.checks import check
-    from feedwright.comparison import diff
-    from feedwright.errors import FeedwrightError
-    from feedwright.events import Event
+    from feedwright.comparison import Change, Comparison, diff
+    from feedwright.comparison.explain import Origin, explain
+    from feedwright.errors import (
+        BuildError,
+        EditsError,
+        FeedwrightError,
+        InputError,
+        MachineError,
+        ModelError,
+        PatchError,
+        Place,
+        SolveError,
+        StaleError,
+    )
+    from feedwright.events import Event, Reporter
     from feedwright.findings import Finding
-    from feedwright.generation import generate
+    from feedwright.generation import Generated, generate
+    from feedwright.patches.apply import apply_patches
+    from feedwright.patches.check import PatchResult, check_patches
+    from feedwright.patches.edit import Edited
+    from feedwright.patches.edit import edit as edit_patches
+    from feedwright.patches.export import Exported
+    from feedwright.patches.export import export as export_patches
+    from feedwright.patches.importing import import_patches
+    from feedwright.patches.listing import Description, Listing, list_patches
+    from feedwright.patches.rebase import abort as abort_rebase
+    from feedwright.patches.rebase import rebase as rebase_patches
+    from feedwright.patches.rebase import resume as resume_rebase
+    from feedwright.patches.update import Update
     from feedwright.project import Project
-    from feedwright.rebuilds import why_rebuild
+    from feedwright.rebuilds import Cause, Rebuild, why_rebuild
+    from feedwright.resolved import Fact, Job, ResolvedJob, ResolvedOutput, ResolvedPatch, ResolvedSource
     from feedwright.smoke_tests import smoke
+    from feedwright.smoke_tests.results import Result
 
 __all__ = [
-    "BuildOptions", "Event", "FeedwrightError", "Finding", "Project",
-    "adopt", "audit", "build", "bump", "check", "diff", "generate", "smoke", "why_rebuild",
+    "Adopted", "BuildError", "BuildOptions", "Built", "Bumped", "Cause", "Change", "Comparison", "Description",
+    "Edited", "EditsError", "Event", "Expected", "Exported", "Fact", "FeedwrightError", "Finding", "Generated",
+    "InputError", "Job", "Listing", "MachineError", "ModelError", "Origin", "PatchError", "PatchResult", "Place",
+    "Project", "Rebuild", "Report", "Reporter", "ResolvedJob", "ResolvedOutput", "ResolvedPatch", "ResolvedSource",
+    "Result", "SolveError", "StaleError", "Update", "abort_rebase", "adopt", "apply_patches", "audit", "build",
+    "bump", "check", "check_patches", "diff", "edit_patches", "explain", "export_patches", "generate",
+    "import_patches", "list_patches", "lock", "rebase_patches", "resume_rebase", "smoke", "why_rebuild",
 ]  # fmt: skip
-_HOMES = {
-    "BuildOptions": "building.options",
-    "Event": "events",
-    "FeedwrightError": "errors",
-    "Finding": "findings",
-    "Project": "project",
-    "adopt": "adoption",
-    "audit": "auditing",
-    "build": "building.run",
-    "bump": "bumping",
-    "check": "checks",
-    "diff": "comparison",
-    "generate": "generation",
-    "smoke": "smoke_tests",
-    "why_rebuild": "rebuilds",
-}
 
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
-        if name not in _HOMES:
+        """Runs the one import above that gives this name, so that each name's home is written only there."""
+        if name not in __all__:
             raise AttributeError(f"module 'feedwright' has no attribute {name!r}")
-        return getattr(importlib.import_module(f"feedwright.{_HOMES[name]}"), name)
+        import ast
+        import importlib
+
+        for statement in ast.walk(ast.parse(__loader__.get_source(__name__))):
+            for alias in statement.names if isinstance(statement, ast.ImportFrom) else ():
+                if name == (alias.asname or alias.name):
+                    globals()[name] = getattr(importlib.import_module(statement.module), alias.name)
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return __all__

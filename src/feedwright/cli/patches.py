@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -34,11 +34,10 @@ def command() -> None:
 @click.pass_obj
 def list_(path: Path, as_json: bool) -> int:
     """Show the series: order, conditions, files, and which patch builds on which."""
-    from feedwright.patches.listing import describe
-    from feedwright.patches.recipe import Listed
+    from feedwright.patches.listing import list_patches
 
     with output.progress() as report:
-        listing = describe(Listed.read(Project.open(path), report))
+        listing = list_patches(Project.open(path), report)
     if as_json:
         output.json({"format_version": 1, "patches": listing.patches, "findings": listing.findings})
         return int(any(finding.severity == "error" for finding in listing.findings))
@@ -59,16 +58,14 @@ def list_(path: Path, as_json: bool) -> int:
 @click.pass_obj
 def check(path: Path, globs: Sequence[str], source: Path | None, as_json: bool) -> int:
     """Try every distinct series on the source. Changes nothing."""
-    from feedwright.patches.check import check
-    from feedwright.patches.recipe import Listed
+    from feedwright.patches.check import check_patches
 
     with output.progress() as report:
-        listed = Listed.read(Project.open(path), report, globs)
-        position = listed.series[0].position if listed.series else 0
-        results = check(listed.jobs, source, report, submodules=listed.project.submodules, position=position)
+        results = check_patches(Project.open(path), globs, source, report)
     status = _show_results(results, as_json)
-    failed, tried = ({result.patch for result in results if not (result.applies and only)} for only in (True, False))
-    output.note(f"{len(tried) - len(failed)} of {len(tried)} patches apply, in {len(listed.series)} series")
+    tried, failed = {result.patch for result in results}, {result.patch for result in results if not result.applies}
+    series = {tuple(one.patch for one in results if job in one.jobs) for result in results for job in result.jobs}
+    output.note(f"{len(tried - failed)} of {len(tried)} patches apply, in {len(series)} series")
     return status
 
 
@@ -79,14 +76,10 @@ def check(path: Path, globs: Sequence[str], source: Path | None, as_json: bool) 
 @click.pass_obj
 def apply(path: Path, globs: Sequence[str], source: Path, as_json: bool) -> int:
     """Apply one job's series to a folder, all or nothing. With no GLOB, that of this machine's jobs."""
-    from feedwright.patches.apply import apply
-    from feedwright.patches.recipe import Listed
-    from feedwright.system.machine import native_platform
+    from feedwright.patches.apply import apply_patches
 
     with output.progress() as report:
-        listed = Listed.read(Project.open(path), report, globs)
-        native = [job for job in listed.jobs if not globs and job.job.platform == native_platform()]
-        results = apply(native or listed.jobs, source, report, submodules=listed.project.submodules)
+        results = apply_patches(Project.open(path), source, globs, report)
     return _show_results(results, as_json)
 
 
@@ -164,30 +157,13 @@ def rebase(
 @_no_list
 @output.json_option
 @click.pass_obj
-def import_(
-    path: Path,
-    origin: Path,
-    revisions: str,
-    only: Sequence[str],
-    submodule: str,
-    source: Path | None,
-    no_list: bool,
-    as_json: bool,
-) -> None:
+def import_(path: Path, /, origin: Path, revisions: str, no_list: bool, as_json: bool, **options: Any) -> None:
     """Add patches from a patch file, a feedstock, a package file, or a RANGE of commits in a repository."""
     from feedwright.patches.importing import import_patches
 
+    project = Project.open(path)
     with output.progress() as report:
-        update = import_patches(
-            Project.open(path),
-            origin,
-            revisions,
-            only=only,
-            submodule=submodule,
-            source=source,
-            edit_list=not no_list,
-            report=report,
-        )
+        update = import_patches(project, origin, revisions, edit_list=not no_list, report=report, **options)
     if as_json:
         output.json({"format_version": 1, **asdict(update)})
     else:

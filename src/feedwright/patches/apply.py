@@ -7,17 +7,29 @@ from pathlib import Path
 from feedwright.errors import InputError, Place
 from feedwright.events import Reporter, silent
 from feedwright.patches.check import PatchResult, Trials, raise_failures
+from feedwright.patches.recipe import Listed
 from feedwright.patches.series import main_series
 from feedwright.patches.transaction import changing
 from feedwright.patchfiles.trees import Folder, parents_of
+from feedwright.project import Project
 from feedwright.resolved import ResolvedJob
+from feedwright.system.machine import native_platform
 from feedwright.system.tools import GIT_AND_PATCH
+
+
+def apply_patches(
+    project: Project, source: Path, globs: Sequence[str] = (), report: Reporter = silent
+) -> list[PatchResult]:
+    """Applies the series of the jobs that `globs` match, or else of this machine's jobs."""
+    jobs = Listed.read(project, report, globs).jobs
+    native = [job for job in jobs if not globs and job.job.platform == native_platform()]
+    return apply(native or jobs, source, report, submodules=project.submodules)
 
 
 def apply(
     jobs: Sequence[ResolvedJob], source: Path, report: Reporter = silent, *, submodules: Mapping[str, str] | None = None
 ) -> list[PatchResult]:
-    """The jobs must share one series."""
+    """Applies the one series that the jobs must share."""
     if not source.is_dir():
         raise InputError("not a folder", Place(str(source)), hint="unpack the source first")
     series = main_series(jobs)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from feedwright.errors import PatchError, Place
 from feedwright.events import Event, Reporter, silent
+from feedwright.patches.recipe import Listed
 from feedwright.patches.series import Series, distinct_series, merged
 from feedwright.patches.sources import locate, open_tree
 from feedwright.patches.submodules import Submodules, submodule_of
@@ -15,6 +16,7 @@ from feedwright.patchfiles.parse import parse, read_patch
 from feedwright.patchfiles.placing import as_written
 from feedwright.patchfiles.trees import Files, Overlay, Tree, Watched
 from feedwright.patchfiles.trial import APPLIES, Remark, Status, try_patch
+from feedwright.project import Project
 from feedwright.resolved import ResolvedJob, ResolvedPatch
 from feedwright.system.tools import GIT_AND_PATCH
 
@@ -138,6 +140,15 @@ def check(
         GIT_AND_PATCH.ensure(report)
         results += try_series(group, Trials(open_tree(path, merged(group), report), submodules or {}))
     return results
+
+
+def check_patches(
+    project: Project, globs: Sequence[str] = (), source: Path | None = None, report: Reporter = silent
+) -> list[PatchResult]:
+    """Tries the series of the jobs that `globs` match. `source` stands for the first source that has patches."""
+    listed = Listed.read(project, report, globs)
+    position = listed.series[0].position if listed.series else 0
+    return check(listed.jobs, source, report, submodules=project.submodules, position=position)
 
 
 def raise_failures(results: Sequence[PatchResult], hint: str = "") -> None:

@@ -7,6 +7,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from feedwright.errors import PatchError, Place
+from feedwright.events import Reporter, silent
 from feedwright.findings import Finding
 from feedwright.patches.list_file import list_file
 from feedwright.patches.numbering import split_number
@@ -17,6 +18,7 @@ from feedwright.patchfiles.diffs import Change, paths_of, shown
 from feedwright.patchfiles.mail import read_mail
 from feedwright.patchfiles.parse import read_diff
 from feedwright.patchfiles.placing import as_written, has_prefixes
+from feedwright.project import Project
 from feedwright.resolved import ResolvedPatch
 from feedwright.system.files import read_text
 
@@ -41,6 +43,11 @@ class Description:
 class Listing:
     patches: tuple[Description, ...]
     findings: tuple[Finding, ...]
+
+
+def list_patches(project: Project, report: Reporter = silent) -> Listing:
+    """Describes each patch of the project, and finds what is untidy about the series."""
+    return describe(Listed.read(project, report))
 
 
 def describe(listed: Listed) -> Listing:
