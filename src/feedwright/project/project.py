@@ -204,7 +204,7 @@ class Project:
     def candidate_jobs(self, report: Reporter = silent) -> list[Job]:
         """Every job, with those that the recipe skips. Without a .ci_support they are split as conda-smithy would."""
         if self._candidates is None:
-            wide = [job for job in self.matrices if job.axes or (job.pythons[1:] and not job.config)]
+            wide = [job for job in self.matrices if self._may_split(job)]
             jobs = [job for job in self.matrices if job not in wide]
             for job, keys in zip(wide, self._top_level_keys(wide, report), strict=True):
                 parts = list(matrix.split(job, {*keys, "channel_targets", "channel_sources"}))
@@ -213,6 +213,11 @@ class Project:
                 jobs += [job] if job.config and len(sources) < 2 else parts
             self._candidates = matrix.with_ids(jobs)
         return self._candidates
+
+    def _may_split(self, job: Job) -> bool:
+        if job.config:  # each package of a recipe.yaml may have its own sources
+            return bool(job.axes) and not self._is_v1
+        return bool(job.axes or job.pythons[1:])
 
     def _top_level_keys(self, jobs: Sequence[Job], report: Reporter) -> list[set[str]]:
         if self.model_file:

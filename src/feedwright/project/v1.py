@@ -4,7 +4,6 @@ import json
 import os
 import re
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -65,9 +64,7 @@ _SUFFIXES = {"bash": ".sh", "cmd": ".bat", "cmd.exe": ".bat", "python": ".py", "
 def resolve_v1(recipe_dir: Path, jobs: Sequence[Job], report: Reporter = silent) -> list[ResolvedJob]:
     """Returns the jobs that the recipe does not skip."""
     file = recipe_dir / "recipe.yaml"
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        answers = list(pool.map(lambda job: render(file, job, report), jobs))
-    text = RecipeText(file)
+    answers, text = render(file, jobs, report), RecipeText(file)
     return [_job(job, rendered, text, file) for job, rendered in zip(jobs, answers, strict=True) if rendered]
 
 
