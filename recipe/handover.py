@@ -42,6 +42,7 @@ MOST_CONFIGURES = 5
 MOST_CAUSES = 8
 CORE_TREE = "core-tree"
 DECLARE_IT = "if the target is built for each Python, declare it with --python-target"
+RESTLESS = "gets new content at every configure"
 Record = dict[str, Any]  # the content of one of the JSON files in BUILD_DIR/handover
 Causes = dict[str, list[str]]  # a reason (its later lines are advice), and the objects that it touches
 
@@ -314,11 +315,14 @@ class Tree:
             needed = {edge.outputs[0] for edge in self.ninja((), "-n", "all")}
         return [path for path in self.objects if path in needed or os.path.exists(path)]
 
-    def run_generators(self, objects: list[str], *, may_compile: bool) -> list[Edge]:
-        """A dry run takes it that a generator changes its outputs. Runs those that these objects read, to find out."""
+    def run_generators(self, objects: list[str], *, only_read: bool = True, may_compile: bool = False) -> list[Edge]:
+        """A dry run takes it that a generator changes its outputs. Runs those that these objects wait for, to find out.
+
+        With `only_read`, it leaves out a generator unless an object reads one of its declared outputs.
+        """
         generators = [edge for edge in self.pending(objects) if edge.generates]
         inputs = self.inputs(objects) if generators else set()
-        goals = [edge.outputs[0] for edge in generators if inputs.intersection(edge.outputs)]
+        goals = [edge.outputs[0] for edge in generators if not only_read or inputs.intersection(edge.outputs)]
 
         def needs_compiler(goals: list[str]) -> bool:
             return any(edge.compiles for edge in self.ninja(goals, "-n"))
@@ -566,6 +570,8 @@ def save_stamp(tree: Tree, started: int, *, after_kill: bool = False) -> None:
         elif path in tree.outputs and path in known and known[path][1] == when:
             files[path] = known[path]
         elif content := digest(path):
+            if path in inputs and path in known and known[path][0] == content:  # written again, but alike
+                when = known[path][1]
             # An input that is dated in the future would keep its objects dirty for ever.
             files[path] = [content, started if when > now and path not in tree.outputs else when]
     numbers = {command: number for number, command in enumerate(dict.fromkeys(tree.commands.values()))}
@@ -599,9 +605,8 @@ def restore_mtimes(tree: Tree, stamp: Record, paths: Iterable[str]) -> set[str]:
 def hiding_causes(tree: Tree, stamp: Record, changed: set[str], objects: list[str]) -> Causes:
     """Finds the objects for which a compiler would now take another header in place of the one that they read."""
     inputs = tree.inputs(objects)
-    new = set(filter(os.path.isfile, changed - tree.objects.keys())) | namesakes(tree, inputs).difference(
-        stamp["files"]
-    )
+    new = namesakes(tree, inputs).difference(stamp["files"])
+    new.update(filter(os.path.isfile, changed - tree.objects.keys()))
     # A Python output has the core package in its prefix, and that holds copies of the core's own headers.
     core_name = load(tree.folder, "attempt")["package"]  # rattler-build gives the core no name
     for path, package in owners(new).items():
@@ -823,10 +828,8 @@ def python_folder_causes(tree: Tree) -> Causes:
     return causes
 
 
-def restless_causes(tree: Tree, files: Collection[str], objects: list[str]) -> Causes:
-    return {
-        f"every configure writes new content to {file}": paths for file, paths in tree.users(files, objects).items()
-    }
+def readers(tree: Tree, files: Collection[str], objects: list[str], what: str) -> Causes:
+    return {f"{file} {what}": paths for file, paths in tree.users(files, objects).items()}
 
 
 def check_core(tree: Tree, options: argparse.Namespace) -> Record:
@@ -855,17 +858,29 @@ def check_core(tree: Tree, options: argparse.Namespace) -> Record:
         core,
         python_folder_causes(tree) if options.python_target else {},
         {f"at every configure, {why}": paths for why, paths in command_causes(before.commands, tree, core, {}).items()},
-        restless_causes(tree, restless, core),
+        readers(tree, restless, core, RESTLESS),
     )
     weigh(repeated, "would be compiled again for each Python", core, {}, options.max_waste)
-    settled = set(core).difference(*repeated.values())
-    if healed := command_causes(first.commands, tree, sorted(settled), {}):
-        lines = describe(healed, "changed after the first configure, so the build uses a later one")
-        notes.append(
-            "\n  ".join([*lines, "this costs nothing; a project does it when it uses a setting before caching it"])
-        )
+    settled = sorted(set(core).difference(*repeated.values()))
     keep_good_objects(tree)
-    return {"notes": notes, "drifting": drifting, "causes": repeated, "restless": sorted(restless)}
+    return {
+        "notes": notes,
+        "drifting": drifting,
+        "causes": repeated,
+        "healed": command_causes(first.commands, tree, settled, {}),
+        "restless_files": sorted(restless),
+        "healed_files": sorted(first.rewritten_in(after) - restless),
+    }
+
+
+def core_notes(tree: Tree, checks: Record, core: list[str]) -> Iterator[str]:
+    """Says what the configures changed. Only after the compile is it known which objects read a header."""
+    rewritten = readers(tree, checks["healed_files"], core, "got other content")
+    if healed := first_causes(core, checks["healed"], rewritten):
+        lines = describe(healed, "changed after the first configure, so the build used a later one")
+        yield "\n  ".join([*lines, "this costs nothing; it happens when a project uses a setting before it caches it"])
+    if repeated := first_causes(core, checks["causes"], readers(tree, checks["restless_files"], core, RESTLESS)):
+        yield "\n  ".join(describe(repeated, "will be compiled again for each Python"))
 
 
 def check_python(tree: Tree, options: argparse.Namespace) -> Record:
@@ -888,12 +903,15 @@ def check_python(tree: Tree, options: argparse.Namespace) -> Record:
     weigh(causes, again, core, seconds, options.max_waste)  # a refusal here leaves every object in place
     outdate(tree, paths)
 
-    always_run = []
-    if ran := tree.run_generators(core, may_compile=True):
-        generated = restore_mtimes(tree, stamp, {path for edge in ran if edge.generates for path in edge.outputs})
-        causes = first_causes(core, causes, file_causes(tree, generated, core, ()))
-        # Those that are still pending run in every build, so see what a further run does to their outputs' mtimes.
+    # Generators also write files that they do not declare, so every input is looked at again after them.
+    inputs, always_run = tree.inputs(core), []
+    for may_compile in (False, True):
+        if ran := tree.run_generators(core, only_read=may_compile, may_compile=may_compile):
+            written = inputs.union(*(edge.outputs for edge in ran if edge.generates))
+            causes = first_causes(core, causes, file_causes(tree, restore_mtimes(tree, stamp, written), core, ()))
+    if ran:  # some may run in every build, so see what a further run does to their outputs' mtimes
         always_run = tree.run_generators(core, may_compile=True)
+        restore_mtimes(tree, stamp, inputs - tree.outputs)
     pending = tree.pending(core, always_run)
     dirty = [edge.outputs[0] for edge in pending if edge.compiles]
     causes = first_causes(core, causes, time_causes(tree, dirty, pending))
@@ -908,12 +926,9 @@ def check(options: argparse.Namespace) -> None:
     if earlier and (earlier["manifest"] == mtime(f"{folder}/build.ninja") or earlier["last"] != last_compile(folder)):
         return
     found = (check_core if options.new_cache else check_python)(Tree(folder), options)
-    notes = list(dict.fromkeys([*earlier.get("notes", ()), *found.get("notes", ())]))
-    save(
-        folder,
-        "checks",
-        {**found, "notes": notes, "manifest": mtime(f"{folder}/build.ninja"), "last": last_compile(folder)},
-    )
+    if earlier.get("healed"):  # a later check starts from the settled tree
+        found["healed"] = earlier["healed"]
+    save(folder, "checks", {**found, "manifest": mtime(f"{folder}/build.ninja"), "last": last_compile(folder)})
 
 
 # Driving the backends
@@ -940,14 +955,19 @@ def write_gate(folder: Path, name: str) -> Path:
 
 def gate(folder: Path, command: list[str]) -> int:
     """Runs the checks on the way into a build of the tree. pip would bury a message, so a refusal goes to a file."""
-    options = os.environ.pop("HANDOVER_OPTIONS", "")  # what this call starts must pass straight through
+    outermost = os.environ.pop("HANDOVER_GATE", "")  # what this call starts must pass straight through
     os.environ.pop("CMAKE_EXECUTABLE", None)
-    os.environ["PATH"] = os.environ["PATH"].replace(f"{folder / 'handover' / 'bin'}{os.pathsep}", "")
+    os.environ["PATH"] = os.environ.get("PATH", os.defpath).replace(f"{folder / 'handover' / 'bin'}{os.pathsep}", "")
     builds = "--build" in command if Path(command[0]).stem != "ninja" else {"-t", "--version"}.isdisjoint(command)
     named = {os.path.realpath(word.removeprefix("-C")) for word in (".", *command)}
-    if options and builds and (str(folder) in named or "--preset" in command) and (folder / "CMakeCache.txt").exists():
+    if (
+        outermost
+        and builds
+        and (str(folder) in named or "--preset" in command)
+        and (folder / "CMakeCache.txt").exists()
+    ):
         try:
-            check(argparse.Namespace(**json.loads(options)))
+            check(argparse.Namespace(**load(folder, "options")))
         except (Stop, OSError) as problem:
             save(folder, "refusal", {"lines": problem.args if isinstance(problem, Stop) else [str(problem)]})
             return 1
@@ -958,7 +978,7 @@ def run(command: list[str], options: argparse.Namespace, **variables: str) -> No
     """Runs a part of the build. Its failure ends this script with the same status."""
     folder, started, before = options.build_dir, time.time_ns(), last_compile(options.build_dir)
     # Without CMAKE_INSTALL_ALWAYS, a library counts as installed if its mtime is within a second of the last one's.
-    variables |= {"HANDOVER_OPTIONS": json.dumps(vars(options), default=str), "CMAKE_INSTALL_ALWAYS": "1"}
+    variables |= {"HANDOVER_GATE": "1", "CMAKE_INSTALL_ALWAYS": "1"}
     try:
         status = subprocess.call(command, env=os.environ | variables)
     finally:
@@ -1011,17 +1031,13 @@ def build_with_cmake(options: argparse.Namespace) -> None:
     defines["CMAKE_BUILD_TYPE"] = os.environ.get("CMAKE_BUILD_TYPE", "Release")
     args = [*shlex.split(os.environ.get("CMAKE_ARGS", ""), posix=os.name != "nt"), *options.args]
     source = [] if any(word.startswith("-S") for word in args) else ["-S", "."]
-    run(
-        [cmake, "--no-warn-unused-cli", "-B", folder, *source, *(f"-D{k}={v}" for k, v in defines.items()), *args],
-        options,
-    )
+    run([cmake, "-B", folder, *source, *(f"-D{key}={value}" for key, value in defines.items()), *args], options)
     check(options)
     jobs = os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL") or os.environ.get("CPU_COUNT")
     run([cmake, "--build", folder, *(["--parallel", jobs] if jobs else [])], options)
 
     installed = staged.joinpath(*Path(prefix).parts[1:])
-    for old in (staged, CORE_TREE):
-        shutil.rmtree(old, ignore_errors=True)
+    shutil.rmtree(staged, ignore_errors=True)
     installed.mkdir(parents=True)
     run([cmake, "--install", folder], options, DESTDIR=str(staged))
 
@@ -1030,9 +1046,12 @@ def build_with_cmake(options: argparse.Namespace) -> None:
         return [name for name in names if (target / name).is_symlink() or (target / name).is_file()]
 
     if options.stage == "core":
+        shutil.rmtree(CORE_TREE, ignore_errors=True)
         shutil.move(installed, CORE_TREE)
     else:
-        shutil.copytree(installed, prefix, symlinks=True, ignore=already_there, dirs_exist_ok=True)
+        shutil.copytree(
+            installed, prefix, symlinks=True, ignore=already_there, copy_function=shutil.move, dirs_exist_ok=True
+        )
 
 
 BACKENDS = {
@@ -1096,8 +1115,8 @@ def hand_over(options: argparse.Namespace) -> Record:
     if options.stage == "python":
         notes += prepare_saved_cache(options)
     (folder / "handover").mkdir(parents=True, exist_ok=True)
-    for name in ("checks", "refusal"):
-        save(folder, name, {})
+    for name, record in (("options", vars(options)), ("checks", {}), ("refusal", {})):  # shared with the gate
+        save(folder, name, record)
     if options.new_cache:
         prepare_new_cache(folder)
     remove_leftovers(folder)
@@ -1108,7 +1127,6 @@ def hand_over(options: argparse.Namespace) -> Record:
         save_stamp(tree, started)
     if options.new_cache:
         save_core(tree, checks["drifting"])
-    notes += checks["notes"]
     core = core_objects(filter(os.path.exists, tree.objects), options.python_target)
     seconds = seconds_in(
         {path: row for path, row in ninja_log(folder).items() if path in tree.objects and row != log.get(path)}
@@ -1122,9 +1140,8 @@ def hand_over(options: argparse.Namespace) -> Record:
         )
         causes = first_causes(compiled, checks["causes"], {other: compiled})
         notes += weigh(causes, f"had to be compiled again in {this_output()}", core, seconds_in(log), options.max_waste)
-    # Only now is it known which objects read a header.
-    elif causes := first_causes(core, checks["causes"], restless_causes(tree, checks["restless"], core)):
-        notes.append("\n  ".join(describe(causes, "will be compiled again for each Python")))
+    else:
+        notes += [*checks["notes"], *core_notes(tree, checks, core)]
     slowest = sorted(seconds, key=lambda path: -seconds[path])[:10]
     return {
         "format_version": FORMAT_VERSION,

@@ -64,7 +64,7 @@ def _diagnose(tree: handover.Tree) -> tuple[handover.Tree, handover.Causes]:
     tree = tree.configure()
     rewritten = {path for path, then in times.items() if handover.mtime(path) != then}
     built = [path for path in built if path in tree.objects]
-    pending = tree.pending(tree.wanted(), tree.run_generators(built, may_compile=False))
+    pending = tree.pending(tree.wanted(), tree.run_generators(built))
     dirty = [edge.outputs[0] for edge in pending if edge.compiles]
     causes = handover.command_causes(before, tree, dirty, {})
     others = [path for path in dirty if before.get(path) == tree.commands[path]]

@@ -33,6 +33,13 @@ option(USE_A "" ON)""")
     assert not project.notes("python", "--max-waste=0")
 
 
+def test_a_header_that_settles_costs_nothing(project):
+    cmake = 'file(WRITE "${PROJECT_BINARY_DIR}/made.h" "#define MADE 1${LATE}\n")\nset(LATE 0 CACHE STRING "")'
+    project.add(cmake, reading_made_h("one", "two"))
+    assert f"2 objects of core: {project.build}/made.h got other content" in project.notes("core", "--max-waste=0")
+    assert not project.notes("python", "--max-waste=0")
+
+
 def test_flags_that_grow_in_the_cache_cost_nothing(project):
     project.add('set(CMAKE_C_FLAGS "${CMAKE_C_FLAGS} -Wall" CACHE STRING "" FORCE)')
     assert "gains: -Wall" in project.notes("core", "--max-waste=0")
@@ -59,7 +66,7 @@ def test_files_that_no_object_uses_do_not_count(project):
 
 def test_a_header_with_the_time_is_weighed_by_its_readers(project):
     project.add(THE_TIME, reading_made_h("two"))
-    assert f"1 object of core: every configure writes new content to {project.build}/made.h" in project.notes("core")
+    assert f"1 object of core: {project.build}/made.h gets new content at every configure" in project.notes("core")
     assert "made.h has changed" in project.notes("python", again=1)
 
     write(project.source, reading_made_h("one"))
@@ -81,6 +88,24 @@ target_sources(core PRIVATE made.h)"""
     project.add(RANDOM_NAME + cmake, {"maker.c": maker, **reading_made_h("one", "two")})
     project.passes("core")
     assert "1 object of maker: target maker has new sources" in project.notes("python", again=1)
+
+
+@pytest.mark.parametrize(
+    "generator",
+    [
+        """add_custom_command(OUTPUT done COMMAND sh ../make.sh $ENV{WHO} COMMAND touch done)
+        add_custom_target(g DEPENDS done)""",
+        "add_custom_target(g sh ../make.sh)",
+    ],
+    ids=["its command names the Python", "it always runs"],
+)
+def test_a_generator_that_writes_more_than_it_declares(project, generator):
+    script = 'echo "#define MADE ${MADE:-1}" > made.h\n'
+    project.add(generator + "\nadd_dependencies(core g)", {"make.sh": script, **reading_made_h("two")})
+    project.passes("core", WHO="3.12")
+    for python in ("3.13", "3.14"):
+        assert not project.notes("python", WHO=python)
+    assert "made.h has changed" in project.notes("python", WHO="3.15", MADE="2", again=1)
 
 
 def test_the_bound_must_be_a_share(project):
