@@ -16,6 +16,7 @@ from feedwright.adoption.scripts import read_scripts
 from feedwright.adoption.template import Template
 from feedwright.adoption.values import Piece
 from feedwright.model import conditions as c
+from feedwright.model import spelling
 from feedwright.model.flat import ALLOWLISTS, LISTS
 from feedwright.project import Project
 
@@ -83,7 +84,7 @@ class ModelText:
             patches=self._define("patches", code.Group("[", tuple(nested(patches)), "]") if patches else None),
             build_offsets=listed(nested(self._offsets())),
             env=setup,
-            skip=code.condition(skip) if skip != c.NEVER else None,
+            skip=spelling.condition(skip) if skip != c.NEVER else None,
             candidates=candidates,
             about=self._about(),
             extra=self._extra(),

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from feedwright import model
-from feedwright.model import conditions as c
 from feedwright.model.selectors import parse_selector
+from feedwright.model.spelling import condition
 from feedwright.patches.blocks import Block, TooDynamic, arranged, is_reordered
 from feedwright.patches.numbering import Entry
 
@@ -26,29 +26,12 @@ def _literal(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)
 
 
-def _atom(atom: c.Condition, negated: bool) -> str:
-    match atom:
-        case c.Equals("cuda_compiler_version", "None"):
-            return "cuda" if negated else "~cuda"
-        case c.Equals(key, value):
-            text = f"key({_literal(key)}).is_({_literal(value)})"
-        case c.Platform(name) if name in model.__all__:
-            text = name
-        case c.Platform("linux64" | "win64" as name):
-            text = f"({name[:-2]} & x86_64)"
-        case c.Cross():
-            text = "cross"
-        case _:
-            raise TooDynamic("a selector has no short counterpart in a model")
-    return f"~{text}" if negated else text
-
-
 def item_line(entry: Entry) -> str:
     item = (
         f"Patch({_literal(entry.name)}, why={_literal(entry.why)})" if entry.why else f"Patch({_literal(entry.name)})"
     )
     if entry.condition:
-        item = f"when({c.spell(parse_selector(entry.condition), _atom, ('&', '|', '~')).replace('~ (', '~(')}, {item})"
+        item = f"when({condition(parse_selector(entry.condition))}, {item})"
     return f"{item},"
 
 
