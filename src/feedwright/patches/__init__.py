@@ -1,4 +1,4 @@
-"""Patch series: try, apply, edit, rebase and export them. Each module loads only when it is needed."""
+"""This package tries, applies, edits, rebases and exports a project's patch series."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -6,8 +6,6 @@ from pathlib import Path
 
 from feedwright.events import Event, Reporter, silent
 from feedwright.resolved import ResolvedJob
-
-__all__ = ["verify"]
 
 
 def verify(
@@ -24,7 +22,7 @@ def verify(
     staged: dict[str, dict[str, bytes]] = {job.job.id: {} for job in jobs}
     if not any(one.patches for job in jobs for one in job.sources):
         return staged
-    from feedwright.patches.check import check, raise_failures, warn
+    from feedwright.patches.check import check, raise_failures
     from feedwright.patchfiles.parse import read_patch
 
     reachable = []
@@ -39,8 +37,11 @@ def verify(
         report(Event("note", "patches to a git source are not tried before the build; --source names a checkout"))
     results = check(reachable, source, report, submodules=submodules)
     raise_failures(results, hint="`feedwright patches rebase` carries the series to a new source")
-    warn(results, report)
     for result in results:
+        if result.conda_build:
+            report(Event("warning", f"repaired for this build only; {result.conda_build}", result.patch.name))
+        if result.status == "fuzzy" or result.notes:
+            report(Event("warning", "; ".join(result.explain()), result.patch.name))
         for job_id in result.jobs:
             staged[job_id][result.patch.file] = result.staged
     return staged

@@ -9,12 +9,12 @@ from feedwright.events import Reporter, silent
 from feedwright.patches.check import PatchResult, Trials, raise_failures
 from feedwright.patches.recipe import Listed
 from feedwright.patches.series import main_series
+from feedwright.patches.sources import open_tree
 from feedwright.patches.transaction import changing
-from feedwright.patchfiles.trees import Folder, parents_of
+from feedwright.patchfiles.trees import Overlay, parents_of
 from feedwright.project import Project
 from feedwright.resolved import ResolvedJob
 from feedwright.system.machine import native_platform
-from feedwright.system.tools import GIT_AND_PATCH
 
 
 def apply_patches(
@@ -45,14 +45,12 @@ def apply(
         )
     if not series:
         return []
-    GIT_AND_PATCH.ensure(report)
-    tree = Folder(source)
-    results = Trials(tree, submodules or {}).series(series[0].patches)
+    tree = Overlay(open_tree(source, (), report))
+    results = Trials(tree.below, submodules or {}).series(series[0].patches, tree)
     raise_failures(results, hint=f"nothing in {source} was changed")
-    after = {path: blob for result in results for path, blob in result.after.items()}
-    with changing({source / path: blob for path, blob in after.items() if blob != tree.read(path)}):
+    with changing({source / path: blob for path, blob in tree.changed.items() if blob != tree.below.read(path)}):
         pass
-    for path in (path for path, blob in after.items() if blob is None):
+    for path in (path for path, blob in tree.changed.items() if blob is None):
         with suppress(OSError):  # as GNU patch does, remove the folders that are now empty
             for folder in parents_of(path):
                 (source / folder).rmdir()

@@ -11,7 +11,7 @@ class TooDynamic(Exception):
 
 
 class Block(NamedTuple):
-    """An item's lines, with the comments above it, and the patches in it."""
+    """A block is an item's lines with the comments above it, and it names the patches in that item."""
 
     start: int
     end: int

@@ -1,24 +1,23 @@
 """Tries every distinct series on a source, and changes nothing."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from feedwright.errors import PatchError, Place
-from feedwright.events import Event, Reporter, silent
+from feedwright.events import Reporter, silent
 from feedwright.patches.recipe import Listed
 from feedwright.patches.series import Series, distinct_series, merged
 from feedwright.patches.sources import locate, open_tree
 from feedwright.patches.submodules import Submodules, submodule_of
 from feedwright.patchfiles.conda_build import disagreement, made_safe
-from feedwright.patchfiles.diffs import paths_of, shown
+from feedwright.patchfiles.diffs import LINK, paths_of, shown
 from feedwright.patchfiles.parse import parse, read_patch
 from feedwright.patchfiles.placing import as_written
-from feedwright.patchfiles.trees import Files, Overlay, Tree, Watched
+from feedwright.patchfiles.trees import Files, Overlay, Tree
 from feedwright.patchfiles.trial import APPLIES, Remark, Status, try_patch
 from feedwright.project import Project
 from feedwright.resolved import ResolvedJob, ResolvedPatch
-from feedwright.system.tools import GIT_AND_PATCH
 
 _HUNK_LINES_SHOWN = 40
 
@@ -28,13 +27,13 @@ class PatchResult:
     patch: ResolvedPatch
     status: Status
     remarks: tuple[Remark, ...] = ()
-    """About the hunks that were not clean."""
+    """There is a remark for each hunk that was not clean."""
     notes: tuple[str, ...] = ()
     conda_build: str = ""
-    """What conda-build would do with the file as it is, where that differs from what feedwright does."""
+    """This says what conda-build would do with the file as it is, where feedwright does something else."""
     jobs: tuple[str, ...] = ()
     staged: bytes = field(default=b"", repr=False)
-    """The bytes from which conda-build gets the same tree."""
+    """From these bytes conda-build gets the same tree as feedwright."""
     after: Files = field(default_factory=dict, repr=False, compare=False)
 
     @property
@@ -42,7 +41,7 @@ class PatchResult:
         return self.status in APPLIES
 
     def explain(self) -> Iterator[str]:
-        """Why it is not clean, with each failing hunk."""
+        """Yields lines that say why the patch is not clean, and that show each failing hunk."""
         for remark in self.remarks:
             if remark.status != "offset":
                 yield ": ".join(filter(None, [str(Place(self.patch.file, remark.line)), remark.file, remark.message]))
@@ -63,11 +62,11 @@ class Trials:
 
     def __init__(self, tree: Tree, submodules: Mapping[str, str]) -> None:
         self.tree, self.submodules = tree, Submodules(tree, submodules)
-        self._known: dict[ResolvedPatch, list[tuple[Watched, PatchResult]]] = {}
+        self._known: dict[Hashable, PatchResult] = {}
 
-    def series(self, patches: Sequence[ResolvedPatch]) -> list[PatchResult]:
-        """Goes on after a failure, with the hunks that fitted, so that one run finds all."""
-        tree = Overlay(self.tree)
+    def series(self, patches: Sequence[ResolvedPatch], tree: Overlay | None = None) -> list[PatchResult]:
+        """Lays the patches over `tree`. It goes on after a failure with the hunks that fitted, to find all at once."""
+        tree = tree or Overlay(self.tree)
         results: list[PatchResult] = []
         for patch in patches:
             result = self.one(patch, tree)
@@ -80,20 +79,21 @@ class Trials:
         return results
 
     def one(self, patch: ResolvedPatch, tree: Overlay) -> PatchResult:
-        for watched, result in self._known.get(patch, ()):
-            if watched.would_read_the_same(tree):
-                return result
-        watched = Watched(tree)
         try:
-            result = self.try_bytes(patch, read_patch(patch.file), watched)
+            data = read_patch(patch.file)
+            names = {part for path in paths_of(parse(data, patch.file).changes) for part in path.split("/")}
         except PatchError as error:
-            line = (error.place and error.place.line) or 0
-            return PatchResult(
-                patch, "broken", (Remark("broken", "", line, error.message),), (error.hint,) * bool(error.hint)
-            )
-        if result.applies:
-            self._known.setdefault(patch, []).append((watched, result))
-        return result
+            remark = Remark("broken", "", (error.place and error.place.line) or 0, error.message)
+            return PatchResult(patch, "broken", (remark,), (error.hint,) if error.hint else ())
+        # Earlier patches matter where they edit a file of such a name, or where they decide the strip level.
+        earlier = frozenset(
+            (path, blob)
+            for path, blob in tree.changed.items()
+            if path.rpartition("/")[2] in names or not blob or blob.mode == LINK or not self.tree.has_file(path)
+        )
+        if (patch, earlier) not in self._known:
+            self._known[patch, earlier] = self.try_bytes(patch, data, tree)
+        return self._known[patch, earlier]
 
     def try_bytes(self, patch: ResolvedPatch, data: bytes, tree: Tree) -> PatchResult:
         diff, name = parse(data, patch.file), submodule_of(patch.name)
@@ -112,7 +112,7 @@ class Trials:
 
 
 def try_series(series: Sequence[Series], trials: Trials) -> list[PatchResult]:
-    """In the recipe's order. A patch appears once for each outcome that it has, with the jobs that see it."""
+    """Returns a result for each outcome that a patch has, with the jobs that see it, in the recipe's order."""
     jobs: dict[PatchResult, list[str]] = {}
     for one in series:
         for result in trials.series(one.patches):
@@ -130,14 +130,13 @@ def check(
     submodules: Mapping[str, str] | None = None,
     position: int = 0,
 ) -> list[PatchResult]:
-    """`source`, a folder or an archive, stands for each job's source at `position`."""
+    """Tries the jobs' series. `source`, a folder or an archive, stands for each job's source at `position`."""
     groups: dict[Path, list[Series]] = {}
     for series in distinct_series(jobs):
         path = source if source and series.position == position else locate(series.source, report)
         groups.setdefault(path, []).append(series)
     results = []
     for path, group in groups.items():
-        GIT_AND_PATCH.ensure(report)
         results += try_series(group, Trials(open_tree(path, merged(group), report), submodules or {}))
     return results
 
@@ -161,12 +160,3 @@ def raise_failures(results: Sequence[PatchResult], hint: str = "") -> None:
     if count := len({result.patch for result in failures}):
         message = "1 patch does not apply" if count == 1 else f"{count} patches do not apply"
         raise PatchError(message, details=details, hint=hint)
-
-
-def warn(results: Sequence[PatchResult], report: Reporter) -> None:
-    """Of what applies, but deserves a look."""
-    for result in results:
-        if result.conda_build:
-            report(Event("warning", f"repaired for this build only; {result.conda_build}", result.patch.name))
-        if result.status == "fuzzy" or result.notes:
-            report(Event("warning", "; ".join(result.explain()), result.patch.name))

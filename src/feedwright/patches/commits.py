@@ -9,38 +9,29 @@ from tempfile import TemporaryFile
 from feedwright.errors import InputError, MachineError
 from feedwright.patchfiles.diffs import SUBMODULE, quoted, shown, to_text
 from feedwright.patchfiles.mail import Mail
-from feedwright.patchfiles.trees import Blob, Files, Tree, folders_of, is_inside
+from feedwright.patchfiles.trees import Blob, Files, ListedTree, is_inside
 from feedwright.system.git_and_patch import EMAIL, NAME, Git
 
 _SCRATCH_REF = "refs/feedwright/import"
-_BY_US = Mail(f"{NAME} <{EMAIL}>", "")
+BY_US = Mail(f"{NAME} <{EMAIL}>", "")
 
 Commit = tuple[Mail, Iterable[tuple[str, Blob | None]]]
 
 
-class CommitTree(Tree):
+class CommitTree(ListedTree):
     def __init__(self, git: Git, commit: str, *only: str) -> None:
         """With `only`, it holds just those paths, which is far quicker to list."""
         self._git = git
         rows = (row.split(b"\t", 1) for row in git("ls-tree", "-rz", commit, "--", *only).split(b"\0")[:-1])
         self._entries = {to_text(path): entry for entry, path in rows}
-        self._folders = folders_of(self._entries)
         self._blobs: dict[str, Blob] = {}
+        super().__init__(self._entries)
 
     def read(self, path: str) -> Blob | None:
         if path in self._entries and path not in self._blobs:
             mode, _, name = self._entries[path].split()
             self._blobs[path] = Blob(self._git("cat-file", "blob", name.decode()), int(mode, 8))
         return self._blobs.get(path)
-
-    def has_file(self, path: str) -> bool:
-        return path in self._entries
-
-    def is_folder(self, path: str) -> bool:
-        return path in self._folders
-
-    def paths(self) -> Iterator[str]:
-        return iter(self._entries)
 
 
 def changed_files(git: Git, old: str, new: str) -> Files:
@@ -60,7 +51,7 @@ def mail_of(git: Git, commit: str) -> Mail:
 
 
 def header_of(git: Git, commit: str) -> bytes:
-    """As `git format-patch` writes it, without the commit's id and the diffstat: both change for no reason."""
+    """Returns the mail that `git format-patch` writes, without the id and the diffstat, which change for no reason."""
     header = git("log", "-1", "--no-notes", "--format=email", commit)
     return b"From " + b"0" * 40 + header[header.index(b" ", 5) :].rstrip() + b"\n\n"
 
@@ -71,7 +62,7 @@ def diff_of(git: Git, commit: str, context: int = 3) -> bytes:
 
 
 def write_commits(git: Git, commits: Iterable[Commit], parent: str = "") -> list[str]:
-    """Takes the bytes as they are: no attribute, filter or ignore file has a say. Returns the new ids."""
+    """Commits the bytes as they are, whatever attributes, filters or ignore files say. Returns the new ids."""
 
     def stream() -> Iterator[bytes]:
         for mark, (mail, files) in enumerate(commits, 1):
@@ -88,14 +79,10 @@ def write_commits(git: Git, commits: Iterable[Commit], parent: str = "") -> list
     return _fast_import(git, stream()).decode().split()
 
 
-def source_commit(git: Git, tree: Tree, name: str) -> str:
-    return write_commits(git, [(_BY_US._replace(message=f"Source: {shown(name)}\n"), tree.files())])[0]
-
-
 def label_commits(git: Git, names: dict[str, str]) -> None:
-    """Notes say which patch each commit is. git carries them through an amend or a rebase."""
+    """Writes each patch's name in a note on its commit, which git carries through an amend or a rebase."""
     notes = (b"N inline %s\n%s" % (commit.encode(), _data(f"{name}\n".encode())) for commit, name in names.items())
-    _fast_import(git, [b"commit refs/notes/commits\n" + _commit_fields(_BY_US), *notes])
+    _fast_import(git, [b"commit refs/notes/commits\n" + _commit_fields(BY_US), *notes])
 
 
 def _data(content: bytes) -> bytes:
@@ -105,7 +92,7 @@ def _data(content: bytes) -> bytes:
 def _commit_fields(mail: Mail) -> bytes:
     date = mail.date if mail.date and mail.date.tzinfo and mail.date.year > 1970 else datetime.now(UTC)
     when = f"{date.timestamp():.0f} {date:%z}"
-    return f"author {mail.author} {when}\ncommitter {_BY_US.author} {when}\n".encode() + _data(mail.message.encode())
+    return f"author {mail.author} {when}\ncommitter {BY_US.author} {when}\n".encode() + _data(mail.message.encode())
 
 
 def _fast_import(git: Git, stream: Iterable[bytes]) -> bytes:

@@ -7,24 +7,24 @@ from pathlib import Path
 from feedwright.errors import InputError, Place
 from feedwright.events import Event, Reporter, silent
 from feedwright.patches.check import PatchResult, Trials, raise_failures
-from feedwright.patches.commits import Commit, label_commits, source_commit, write_commits
+from feedwright.patches.commits import BY_US, Commit, label_commits, write_commits
 from feedwright.patches.recipe import Listed
 from feedwright.patches.series import merged
 from feedwright.patches.sources import locate, open_tree
 from feedwright.patches.worktree import BRANCH, Base, State, WorkTree, checksums
+from feedwright.patchfiles.diffs import shown
 from feedwright.patchfiles.mail import read_mail
 from feedwright.patchfiles.parse import read_diff
 from feedwright.patchfiles.trees import STATE_FOLDER, Overlay, Tree
 from feedwright.project import Project
 from feedwright.resolved import ResolvedPatch
-from feedwright.system.tools import GIT_AND_PATCH
 
 
 @dataclass(frozen=True)
 class Edited:
     folder: Path
     commits: tuple[str, ...]
-    """The names of the patches that have one."""
+    """These patches have a commit each. Those `aside` clash with another job's patch, and have none."""
     aside: tuple[str, ...]
 
 
@@ -35,9 +35,8 @@ def edit(
     globs: Sequence[str] = (),
     report: Reporter = silent,
 ) -> Edited:
-    """With the patches of all jobs, or of those that `globs` match. An existing work tree is used again."""
-    GIT_AND_PATCH.ensure(report)
-    work, listed = WorkTree.of(project.root, folder), Listed.read(project, report)
+    """Commits the patches of all jobs, or of those that `globs` match. An existing work tree is used again."""
+    work, listed = WorkTree(project, folder, report), Listed.read(project, report)
     if work.exists:
         work.refuse_unexported(work.settled())
     source = source or locate(listed.source, report)
@@ -50,7 +49,7 @@ def edit(
 
 @dataclass(frozen=True)
 class Stack:
-    """The patches of several jobs, tried one after another on one source."""
+    """A stack holds the patches of several jobs, tried one after another on one source."""
 
     source: Path
     tree: Tree
@@ -94,7 +93,8 @@ def make_base(work: WorkTree, patches: Stack, report: Reporter) -> Base:
     else:
         work.create()
         report(Event("progress", "committing", source.name))
-        upstream = source_commit(work.git, patches.tree, source.name)
+        mail = BY_US._replace(message=f"Source: {shown(source.name)}\n")
+        upstream = write_commits(work.git, [(mail, patches.tree.files())])[0]
         report(Event("done", "committed", source.name))
     inherited = [result for result in patches.results if result.patch.inherited]
     commits = write_commits(work.git, map(_commit, inherited), upstream)

@@ -1,7 +1,7 @@
 """Writes the work tree's commits back as patch files. A patch whose change is the same keeps its bytes."""
 
 import posixpath
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from feedwright.patches.recipe import Listed
 from feedwright.patches.submodules import submodule_of
 from feedwright.patches.update import Update, named, update
 from feedwright.patches.worktree import State, WorkTree, checksums
-from feedwright.patches.writing import Writer
+from feedwright.patches.writing import IsStale, Writer
 from feedwright.patchfiles.diffs import shown
 from feedwright.patchfiles.mail import slug
 from feedwright.patchfiles.parse import read_patch
@@ -23,14 +23,13 @@ from feedwright.patchfiles.trees import Overlay, Tree
 from feedwright.project import Project
 from feedwright.resolved import ResolvedPatch
 from feedwright.system.files import sha256_of
-from feedwright.system.tools import GIT_AND_PATCH
 
 
 @dataclass(frozen=True)
 class Exported:
     update: Update
     results: Sequence[PatchResult]
-    """Every series, tried on the work tree's source afterwards. A patch may lean on one that some jobs lack."""
+    """Every series is tried afterwards, since a patch may lean on one that some jobs lack."""
 
 
 def export(
@@ -41,11 +40,13 @@ def export(
     edit_list: bool = True,
     report: Reporter = silent,
 ) -> Exported:
-    """`refresh` also rewrites the patches that fit with an offset or fuzz, or that conda-build would get wrong."""
-    GIT_AND_PATCH.ensure(report)
-    work = WorkTree.of(project.root, folder)
-    renew = ("offset", "fuzzy", "conda-build") if refresh else ()
-    return export_state(work, work.settled(), Listed.read(project, report), renew, edit_list, report)
+    """Writes the commits back. `refresh` also rewrites patches with offsets or fuzz, or that conda-build gets wrong."""
+    work = WorkTree(project, folder, report)
+
+    def is_stale(result: PatchResult) -> bool:
+        return refresh and (result.status in ("offset", "fuzzy") or bool(result.conda_build))
+
+    return export_state(work, work.settled(), Listed.read(project, report), is_stale, edit_list, report)
 
 
 def refuse_changed_files(work: WorkTree, state: State, listed: Listed) -> None:
@@ -61,16 +62,15 @@ def refuse_changed_files(work: WorkTree, state: State, listed: Listed) -> None:
 
 
 def export_state(
-    work: WorkTree, state: State, listed: Listed, renew: Collection[str], edit_list: bool, report: Reporter
+    work: WorkTree, state: State, listed: Listed, is_stale: IsStale, edit_list: bool, report: Reporter
 ) -> Exported:
     refuse_changed_files(work, state, listed)
     trials = Trials(CommitTree(work.git, state.base.upstream), listed.project.submodules)
-    base = Overlay(trials.tree)
-    base.changed.update(changed_files(work.git, state.base.upstream, state.base.tip))
-    steps = own_commits(work, state, [patch for patch in listed.own if patch.name in state.patches])
-    entries = list(_entries(Writer(work.git, trials, Overlay(base)), steps, listed, renew, report))
+    base = Overlay(trials.tree, changed_files(work.git, state.base.upstream, state.base.tip))
+    commits = own_commits(work, state, [patch for patch in listed.own if patch.name in state.patches])
+    entries = list(_entries(Writer(work.git, trials, Overlay(base), is_stale), commits, listed, report))
     entries = named(listed, _with_aside(entries, listed, state))
-    _confirm_tree(entries, steps, listed, trials, base)
+    _confirm_tree(entries, commits, listed, trials, base)
     written, after = update(listed, entries, edit_list, report)
     label_commits(work.git, state.base.inherited | {entry.commit: entry.name for entry in entries if entry.commit})
     patches = {entry.name: sha256_of(listed.file_of(entry.name)) for entry in entries if entry.commit}
@@ -79,23 +79,21 @@ def export_state(
     return Exported(written, [] if written.to_write else try_series(after.series, trials))
 
 
-def _entries(
-    writer: Writer, steps: Sequence[OwnCommit], listed: Listed, renew: Collection[str], report: Reporter
-) -> Iterator[Entry]:
+def _entries(writer: Writer, commits: Sequence[OwnCommit], listed: Listed, report: Reporter) -> Iterator[Entry]:
     in_use = [name for patch in listed.own if (name := submodule_of(patch.name))]
     patched_by: dict[str, str] = {}
-    for step in steps:
-        was = step.patch.name if step.patch else ""
-        owners = {writer.trials.submodules.owner_of(path, in_use) for path in step.files}
+    for own in commits:
+        was = own.patch.name if own.patch else ""
+        owners = {writer.trials.submodules.owner_of(path, in_use) for path in own.files}
         # A commit that is not all in one submodule must still follow the submodule patches that it builds on.
-        owner = owners.pop() if len(owners) == 1 else max((patched_by.get(p, "") for p in step.files), default="")
-        name = was or posixpath.join(listed.folder_for(owner), f"{slug(step.mail.subject)}.patch")
-        old = read_patch(step.patch.file) if step.patch else None
-        if (data := writer.patch_for(step, name, old, renew)) is not None:
-            yield Entry(name, None if data == old else data, was, commit=step.commit)
+        owner = owners.pop() if len(owners) == 1 else max((patched_by.get(p, "") for p in own.files), default="")
+        name = was or posixpath.join(listed.folder_for(owner), f"{slug(own.mail.subject)}.patch")
+        old = read_patch(own.patch.file) if own.patch else None
+        if (data := writer.patch_for(own, name, old)) is not None:
+            yield Entry(name, None if data == old else data, was, commit=own.id)
         else:
-            report(Event("note", f"{step} changes nothing, so it gets no patch"))
-        patched_by |= dict.fromkeys(step.files, submodule_of(name))
+            report(Event("note", f"{own} changes nothing, so it gets no patch"))
+        patched_by |= dict.fromkeys(own.files, submodule_of(name))
 
 
 def _with_aside(entries: Sequence[Entry], listed: Listed, state: State) -> list[Entry]:
@@ -109,19 +107,19 @@ def _with_aside(entries: Sequence[Entry], listed: Listed, state: State) -> list[
 
 
 def _confirm_tree(
-    entries: Sequence[Entry], steps: Sequence[OwnCommit], listed: Listed, trials: Trials, base: Tree
+    entries: Sequence[Entry], commits: Sequence[OwnCommit], listed: Listed, trials: Trials, base: Tree
 ) -> None:
     """Where submodule patches moved behind the others, the series must still give the work tree."""
     moved = [entry for entry in entries if entry.commit]
-    if [entry.commit for entry in moved] == [step.commit for step in steps if step.commit in {e.commit for e in moved}]:
+    if [entry.commit for entry in moved] == [own.id for own in commits if own.id in {e.commit for e in moved}]:
         return
-    tree, wanted = Overlay(base), {path: blob for step in steps for path, blob in step.files.items()}
+    tree, wanted = Overlay(base), {path: blob for own in commits for path, blob in own.files.items()}
     for entry in moved:
         data = read_patch(listed.file_of(entry.was)) if entry.data is None else entry.data
         tree.changed.update(trials.try_bytes(ResolvedPatch(entry.name, entry.name), data, tree).after)
     if wrong := [path for path, blob in wanted.items() if tree.read(path) != blob]:
         raise PatchError(
             f"with submodule patches last, the series gives another {shown(wrong[0])}",
-            details=[str(step) for step in steps if wrong[0] in step.files],
+            details=[str(own) for own in commits if wrong[0] in own.files],
             hint="reorder or split these commits",
         )

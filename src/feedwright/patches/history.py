@@ -1,7 +1,9 @@
 """Reads the work tree's commits, and tells which patch each one is."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import product
 
 from feedwright.errors import InputError, Place
 from feedwright.patches.commits import changed_files, diff_of, mail_of
@@ -13,19 +15,21 @@ from feedwright.patchfiles.trees import Files
 from feedwright.resolved import ResolvedPatch
 
 
-@dataclass(frozen=True)
+@dataclass
 class OwnCommit:
-    commit: str
+    """A commit above the inherited patches, with the patch file that it came from, if any."""
+
+    id: str
     mail: Mail
     files: Files
     patch: ResolvedPatch | None = None
 
     def __str__(self) -> str:
-        return f"commit {self.commit[:10]} ({shown(self.mail.subject)})"
+        return f"commit {self.id[:10]} ({shown(self.mail.subject)})"
 
 
 def labels_of(work: WorkTree, commit: str) -> list[str]:
-    """Several, after a squash."""
+    """Returns the names of the patches that a commit came from. After a squash there are several."""
     return list(filter(None, work.git.text("log", "-1", "--format=%N", commit).splitlines()))
 
 
@@ -43,37 +47,34 @@ def _refuse_changed_base(work: WorkTree, state: State) -> None:
 
 def own_commits(work: WorkTree, state: State, patches: Sequence[ResolvedPatch]) -> list[OwnCommit]:
     _refuse_changed_base(work, state)
-    steps = []
+    commits = []
     for line in work.git.text("rev-list", "--reverse", "--parents", f"{state.base.tip}..HEAD").splitlines():
         commit, *parents = line.split()
         if len(parents) != 1:
             raise InputError(f"commit {commit[:10]} is a merge", Place(str(work.folder)), hint="run `git rebase base`")
-        step = OwnCommit(commit, mail_of(work.git, commit), changed_files(work.git, parents[0], commit))
-        if step.mail.subject.startswith(("fixup! ", "squash! ", "amend! ")):
+        own = OwnCommit(commit, mail_of(work.git, commit), changed_files(work.git, parents[0], commit))
+        if own.mail.subject.startswith(("fixup! ", "squash! ", "amend! ")):
             hint = "run `git rebase -i --autosquash base`"
-            raise InputError(f"{step} is not squashed yet", Place(str(work.folder)), hint=hint)
-        steps.append(step)
-    return _identified(work, steps, patches)
+            raise InputError(f"{own} is not squashed yet", Place(str(work.folder)), hint=hint)
+        commits.append(own)
+    return _identified(work, commits, patches)
 
 
-def _identified(work: WorkTree, steps: list[OwnCommit], patches: Sequence[ResolvedPatch]) -> list[OwnCommit]:
-    """By its note. A cherry-pick loses that, so then by its change, and last by its subject."""
+def _identified(work: WorkTree, commits: list[OwnCommit], patches: Sequence[ResolvedPatch]) -> list[OwnCommit]:
+    """Finds each commit's patch by its note. A cherry-pick loses that, so the change and the subject count too."""
     diffs = {patch: read_diff(patch.file) for patch in patches}
     subjects = {patch: read_mail(diff.header, patch.name).subject for patch, diff in diffs.items()}
-    labels = {step.commit: labels_of(work, step.commit) for step in steps}
-
-    def candidates(step: OwnCommit, clue: int) -> list[ResolvedPatch]:
-        labelled = [patch for label in labels[step.commit] for patch in diffs if patch.name == label]
-        if clue < 2:
-            return [patch for patch in labelled if clue or subjects[patch] == step.mail.subject]
-        if clue == 2:
-            change = parse(diff_of(work.git, step.commit)).fingerprint
-            return [patch for patch, diff in diffs.items() if diff.fingerprint == change]
-        return [patch for patch in diffs if subjects[patch] == step.mail.subject]
-
-    for clue in range(4):
-        for at, step in enumerate(steps):
-            if diffs and not step.patch and (found := candidates(step, clue)):
-                steps[at] = replace(step, patch=found[0])
-                del diffs[found[0]]
-    return steps
+    labels = {own.id: labels_of(work, own.id) for own in commits}
+    changes = cache(lambda commit: parse(diff_of(work.git, commit)).fingerprint)
+    clues: list[Callable[[OwnCommit, ResolvedPatch], bool]] = [
+        lambda own, patch: patch.name in labels[own.id] and subjects[patch] == own.mail.subject,
+        lambda own, patch: patch.name in labels[own.id][:1],
+        lambda own, patch: patch.name in labels[own.id],
+        lambda own, patch: diffs[patch].fingerprint == changes(own.id),
+        lambda own, patch: subjects[patch] == own.mail.subject,
+    ]
+    for clue, own in product(clues, commits):
+        if not own.patch and (patch := next((patch for patch in diffs if clue(own, patch)), None)):
+            own.patch = patch
+            del diffs[patch]
+    return commits

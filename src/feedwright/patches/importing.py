@@ -39,7 +39,7 @@ def import_patches(
     edit_list: bool = True,
     report: Reporter = silent,
 ) -> Update:
-    """`origin` is a patch file, a feedstock, a package or, with `revisions`, a git repository.
+    """Imports from `origin`: a patch file, a feedstock, a package or, with `revisions`, a git repository.
 
     `submodule` is the path that the patches' own paths start at. A patch is passed over where the series is shown to
     make its change already; if that takes a look at the source, `source` stands for the recipe's.

@@ -1,4 +1,4 @@
-"""The file that lists a project's patches. Only here does a model differ from a hand-written recipe."""
+"""Reads and edits the file that lists a project's patches. Only here does a model differ from a hand-written recipe."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path

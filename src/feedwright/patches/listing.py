@@ -1,4 +1,4 @@
-"""The series at a glance, and what is untidy about it. Needs no source."""
+"""Describes a project's series and finds what is untidy about it, without the source."""
 
 import posixpath
 from collections.abc import Iterator, Sequence
@@ -35,7 +35,7 @@ class Description:
     inherited: bool
     files: tuple[str, ...]
     depends_on: tuple[str, ...]
-    """The earlier patches whose lines or files it changes, or has as context."""
+    """It changes the lines or files of these earlier patches, or has them as context."""
     jobs: tuple[str, ...]
 
 

@@ -41,7 +41,7 @@ def _calls(node: ast.AST, *names: str) -> list[ast.Call]:
 
 
 def _strings(node: ast.AST) -> list[tuple[str, ast.Constant]]:
-    """The paths in the Patch calls under a node."""
+    """Returns the paths in the Patch calls under a node."""
     paths = (
         arg
         for call in _calls(node, "Patch")
@@ -90,7 +90,7 @@ class _Source:
         return value
 
     def one_item_a_line(self) -> ast.List | ast.Tuple:
-        """The list, with each item on lines of its own and followed by a comma."""
+        """Puts each item of the list on lines of its own, followed by a comma, and returns the list."""
         items = self.find_list()
         start, end = self.span(items)
         spans = [self.span(item) for item in items.elts]

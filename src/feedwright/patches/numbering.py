@@ -1,4 +1,4 @@
-"""Names for a changed series, with no more renames than its order needs."""
+"""Numbers the files of a changed series, with no more renames than its order needs."""
 
 import posixpath
 import re
@@ -10,34 +10,34 @@ from feedwright.patches.submodules import submodule_of
 
 @dataclass(frozen=True)
 class Entry:
-    """One patch of the series as it shall be."""
+    """An entry is one patch of the series that is about to be written."""
 
     name: str
-    """For a new patch, still without its number."""
+    """A new patch's name has no number until `numbered` gives it one."""
     data: bytes | None = None
-    """None keeps the file's bytes."""
+    """If this is None, the file keeps its bytes."""
     was: str = ""
-    """Its name so far; empty for a new patch."""
+    """This is its name so far. A new patch has none."""
     condition: str = ""
     why: str = ""
     commit: str = ""
 
 
 def split_number(name: str) -> tuple[str, str, str]:
-    """The folder, the digits that start the file name, and the rest."""
+    """Returns the folder, the digits that start the file name, and the rest."""
     folder, file = posixpath.split(name)
     found = re.match(r"\d{1,4}(?=[-_.])", file)
     return (folder, found[0], file[found.end() :]) if found else (folder, "", file)
 
 
 def submodules_last(entries: Sequence[Entry], before: Sequence[str]) -> list[Entry]:
-    """Unless the recipe has them in another order."""
+    """Moves the submodules' patches to the end, unless the recipe already mixes them with the others."""
     kinds = [bool(submodule_of(name)) for name in before]
     return sorted(entries, key=lambda entry: kinds == sorted(kinds) and bool(submodule_of(entry.name)))
 
 
 def numbered(entries: Sequence[Entry], before: Sequence[str], is_taken: Callable[[str], bool]) -> list[Entry]:
-    """Each folder counts for itself. One that had no gaps gets none; one that had some keeps what numbers it can."""
+    """Numbers each folder by itself. One that had no gaps gets none; one that had some keeps what numbers it can."""
     result = list(entries)
     for folder in {posixpath.dirname(entry.name) for entry in entries}:
         old = [name for name in before if split_number(name)[0] == folder and split_number(name)[1]]

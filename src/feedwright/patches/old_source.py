@@ -33,8 +33,10 @@ def old_side(listed: Listed, old: Path | None, new: Path, report: Reporter) -> S
         raise_failures(misfits, hint="--from must name the source that the series was made for")
         return patches
     present, before = listed.source, _before_bump(listed)
-    is_new = Path(present.path).resolve() == new.resolve() if present.path else False
-    is_new = is_new or (new.is_file() and sha256_of(new) == present.sha256.lower())
+    if present.path:
+        is_new = Path(present.path).resolve() == new.resolve()
+    else:
+        is_new = new.is_file() and sha256_of(new) == present.sha256.lower()
     if not is_new and (before is None or before.is_committed):
         with suppress(InputError, MachineError):
             patches = stack(listed, locate(present, report), report)

@@ -8,15 +8,14 @@ from msgspec.structs import replace
 
 from feedwright.errors import InputError, PatchError, Place
 from feedwright.events import Event, Reporter, silent
-from feedwright.patches.check import Trials, raise_failures, try_series
+from feedwright.patches.check import check_patches, raise_failures
 from feedwright.patches.commits import CommitTree, diff_of, mail_of
 from feedwright.patches.edit import fill, make_base, stack
 from feedwright.patches.export import Exported, export_state, refuse_changed_files
 from feedwright.patches.history import labels_of, own_commits
 from feedwright.patches.old_source import old_side
 from feedwright.patches.recipe import Listed
-from feedwright.patches.series import merged
-from feedwright.patches.sources import locate, open_tree
+from feedwright.patches.sources import locate
 from feedwright.patches.update import Update
 from feedwright.patches.worktree import State, WorkTree, checksums
 from feedwright.patchfiles.diffs import Change, paths_of, shown, to_text
@@ -25,7 +24,6 @@ from feedwright.patchfiles.placing import as_written
 from feedwright.patchfiles.same_place import merge_doubts
 from feedwright.patchfiles.trees import Blob, Folder
 from feedwright.project import Project
-from feedwright.system.tools import GIT_AND_PATCH
 
 _PICKED = "REBASE_HEAD"
 _MARKER = re.compile(rb"^(<{7} HEAD|\|{7} parent of |>{7} [0-9a-f]{7})", re.MULTILINE)
@@ -45,8 +43,7 @@ def rebase(
     It starts from `old_source`, else from a work tree that is up to date, else from the recipe's source, or
     the one that it had before its last bump. With none of them, it only tries the series.
     """
-    GIT_AND_PATCH.ensure(report)
-    work, listed = WorkTree.of(project.root, folder), Listed.read(project, report)
+    work, listed = WorkTree(project, folder, report), Listed.read(project, report)
     state = work.settled() if work.exists else None
     source = source or locate(listed.source, report)
     inherited = stack(listed, source, report, own=False)
@@ -58,7 +55,7 @@ def rebase(
             return _kept_as_it_is(listed, source, report)
         state = fill(work, listed, old, report)
     refuse_changed_files(work, state, listed)
-    todo = "".join(f" 'edit {one.commit}'" for one in own_commits(work, state, ()))
+    todo = "".join(f" 'edit {one.id}'" for one in own_commits(work, state, ()))
     base = make_base(work, inherited, report)
     state = replace(state, rebasing_onto=base, before_rebase=work.head, left_to_user="")
     work.save(state)
@@ -70,9 +67,7 @@ def rebase(
 
 def _kept_as_it_is(listed: Listed, source: Path, report: Reporter) -> Exported:
     """With no old source, nothing can be shown to be upstream, or to have only moved."""
-    results = try_series(
-        listed.series, Trials(open_tree(source, merged(listed.series), report), listed.project.submodules)
-    )
+    results = check_patches(listed.project, (), source, report)
     unknown = "the source that the series was made for is not known: name it with --from"
     raise_failures(results, hint=f"every patch was kept, since {unknown}")
     for patch in dict.fromkeys(result.patch for result in results if result.status in ("offset", "fuzzy")):
@@ -88,7 +83,7 @@ def _is_usable(work: WorkTree, state: State, listed: Listed) -> bool:
 
 
 def _under_way(project: Project, folder: Path | None) -> tuple[WorkTree, State]:
-    work = WorkTree.of(project.root, folder)
+    work = WorkTree(project, folder)
     if not work.exists or not (state := work.load()).rebasing_onto:
         raise InputError("no rebase is under way", hint="start one with `feedwright patches rebase --source NEW`")
     return work, state
@@ -155,7 +150,7 @@ def _go_on(work: WorkTree, state: State, listed: Listed, edit_list: bool, report
         raise InputError("the rebase was given up in git", hint="run `feedwright patches rebase --abort`")
     work.refuse_uncommitted()
     state = replace(state, base=state.rebasing_onto, rebasing_onto=None)
-    exported = export_state(work, state, listed, ("fuzzy",), edit_list, report)
+    exported = export_state(work, state, listed, lambda result: result.status == "fuzzy", edit_list, report)
     for name in exported.update.removed:
         report(Event("note", "dropped: the new source needs none of it", name))
     return exported

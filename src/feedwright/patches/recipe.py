@@ -1,4 +1,4 @@
-"""The patches that a project lists, in all of its jobs."""
+"""Gathers the patches that a project lists, from all of its jobs."""
 
 import os
 import posixpath
@@ -20,7 +20,7 @@ from feedwright.resolved import ResolvedJob, ResolvedPatch, ResolvedSource
 
 @dataclass(frozen=True)
 class Listed:
-    """A project's jobs with their patches. Of several sources, it is about the first that has any."""
+    """This holds a project's jobs with their patches. Of several sources, it is about the first that has any."""
 
     project: Project
     jobs: Sequence[ResolvedJob]
@@ -51,7 +51,7 @@ class Listed:
 
     @cached_property
     def _root(self) -> Path:
-        """The folder that the names in the list start at."""
+        """The names in the list start at this folder."""
         root = list_file(self.project).names_start_at
         in_place = all(Path(patch.file).resolve() == (root / patch.name).resolve() for patch in self.own)
         return root if in_place else self.project.patch_root

@@ -1,4 +1,4 @@
-"""The patch series of a job matrix."""
+"""Finds the distinct patch series of a job matrix."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -9,9 +9,9 @@ from feedwright.resolved import ResolvedJob, ResolvedPatch, ResolvedSource
 @dataclass(frozen=True)
 class Series:
     source: ResolvedSource
-    """Without its patches."""
+    """Its own `patches` are left empty, so that series on the same source have equal sources."""
     position: int
-    """Which of a job's sources it is."""
+    """This is the source's index among a job's sources."""
     patches: tuple[ResolvedPatch, ...]
     jobs: tuple[str, ...]
 
@@ -29,13 +29,13 @@ def distinct_series(jobs: Sequence[ResolvedJob]) -> list[Series]:
 
 
 def main_series(jobs: Sequence[ResolvedJob]) -> list[Series]:
-    """Those of the first source that has any."""
+    """Returns the series of the first source that has any."""
     series = distinct_series(jobs)
     return [one for one in series if one.position == min(other.position for other in series)]
 
 
 def merged(series: Iterable[Series]) -> list[ResolvedPatch]:
-    """The patches of all series, each once, in the recipe's order."""
+    """Returns the patches of all series, each once, in the recipe's order."""
     order: list[ResolvedPatch] = []
     for one in series:
         at = 0

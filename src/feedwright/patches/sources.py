@@ -7,31 +7,31 @@ from pathlib import Path
 from feedwright.errors import InputError, PatchError, Place
 from feedwright.events import Event, Reporter
 from feedwright.patches.submodules import submodule_of
+from feedwright.patchfiles.archives import Archive
 from feedwright.patchfiles.parse import read_diff
 from feedwright.patchfiles.placing import every_reading
 from feedwright.patchfiles.trees import Folder, Tree
 from feedwright.resolved import ResolvedPatch, ResolvedSource
+from feedwright.system.downloads import download
+from feedwright.system.tools import GIT_AND_PATCH
 
 
 def locate(source: ResolvedSource, report: Reporter) -> Path:
-    """The recipe's own source, downloaded if need be."""
+    """Returns the path of the recipe's own source, which it downloads if need be."""
     if source.path:
         return Path(source.path)
     if not source.urls:
         raise InputError("the source is neither a URL nor a path", source.place, hint="name a checkout with --source")
-    from feedwright.system.downloads import download
-
     return download(source.urls, source.sha256, source.place, report)
 
 
 def open_tree(path: Path, patches: Iterable[ResolvedPatch], report: Reporter) -> Tree:
-    """An archive is read once, for the files that these patches may touch."""
+    """Opens a folder or an archive. An archive is read once, for the files that these patches may touch."""
+    GIT_AND_PATCH.ensure(report)
     if path.is_dir():
         return Folder(path)
     if not path.is_file():
         raise InputError("no such source folder or archive", Place(str(path)))
-    from feedwright.patchfiles.archives import Archive
-
     paths = {".gitmodules"}
     inside: dict[str, set[str]] = {}
     for patch in patches:

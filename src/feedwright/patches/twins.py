@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Hashable
+from functools import cached_property
 from pathlib import Path
 
 from feedwright.errors import InputError, MachineError
@@ -22,7 +23,6 @@ class Twins:
 
     def __init__(self, listed: Listed, source: Path | None, report: Reporter) -> None:
         self._listed, self._source, self._report = listed, source, report
-        self._trials: Trials | None = None
         self._unmatched: dict[Hashable, list[ResolvedPatch]] = {}
         for patch in merged(listed.series):
             diff = read_diff(patch.file)
@@ -61,20 +61,19 @@ class Twins:
         if not same_lines and not (any(headings) and headings == [hunk.heading.strip() for hunk in theirs]):
             return "for other lines"
         try:
-            trials = self._trials = self._trials or self._open_source()
+            trials = self._trials
         except (InputError, MachineError) as error:
             return f"only the source can show that it is for the same place (--source names it): {error.message}"
         for series in (one.patches for one in self._listed.series if twin in one.patches):
             tree = Overlay(trials.tree)
-            for result in trials.series(series):
-                if result.patch == twin and not result.applies:
-                    return "it does not apply to the source"
-                tree.changed.update(result.after)
+            if any(result.patch == twin and not result.applies for result in trials.series(series, tree)):
+                return "it does not apply to the source"
             if any(blob != tree.read(path) for path, blob in trials.try_bytes(twin, data, tree).after.items()):
                 return "the source has another place where this one fits"
         return ""
 
-    def _open_source(self) -> Trials:
+    @cached_property
+    def _trials(self) -> Trials:
         source = self._source or locate(self._listed.source, self._report)
         return Trials(open_tree(source, merged(self._listed.series), self._report), self._listed.project.submodules)
 

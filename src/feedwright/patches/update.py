@@ -22,7 +22,7 @@ class Update:
     renamed: tuple[tuple[str, str], ...] = ()
     removed: tuple[str, ...] = ()
     to_write: tuple[str, ...] = ()
-    """The new list, where the recipe was left for the user to edit."""
+    """These are the lines of the new list, where the recipe was left for the user to edit."""
 
 
 def named(listed: Listed, entries: Sequence[Entry]) -> list[Entry]:

@@ -1,17 +1,19 @@
-"""The git repository in which patches are commits, and what feedwright remembers about it."""
+"""Keeps the git repository in which patches are commits, and what feedwright remembers about it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Self
 
 import msgspec
 
 from feedwright.errors import EditsError, InputError, Place
+from feedwright.events import Reporter, silent
 from feedwright.patchfiles.trees import STATE_FOLDER
+from feedwright.project import Project
 from feedwright.resolved import ResolvedPatch
 from feedwright.system.files import sha256_of, write_files
 from feedwright.system.git_and_patch import Git
 from feedwright.system.stored import Stored, encode, load
+from feedwright.system.tools import GIT_AND_PATCH
 
 BRANCH = "patches"
 # These outrank the user's settings and the source's .gitattributes, also when the user runs git here.
@@ -20,13 +22,13 @@ _ATTRIBUTES = b"* -text -filter -ident -working-tree-encoding !eol !diff !merge\
 
 
 class Base(msgspec.Struct):
-    """The commits below the project's own patches."""
+    """The base is the commits below the project's own patches: the source and the inherited patches."""
 
     stamp: str
-    """Tells an archive that was imported before."""
+    """By this an archive is known again, so that it is not committed twice."""
     upstream: str
     inherited: dict[str, str]
-    """From each commit to the name of its patch."""
+    """This maps each commit to the name of its patch."""
 
     @property
     def tip(self) -> str:
@@ -36,15 +38,15 @@ class Base(msgspec.Struct):
 class State(Stored):
     base: Base
     head: str
-    """The last commit that the patch files agree with."""
+    """The patch files last agreed with this commit."""
     patches: dict[str, str]
-    """The checksum of each patch that has a commit, by name and in order."""
+    """This holds the checksum of each patch that has a commit, by name and in order."""
     aside: list[str]
-    """The patches that have none."""
+    """These patches have no commit, since they clash with another job's."""
     rebasing_onto: Base | None = None
     before_rebase: str = ""
     left_to_user: str = ""
-    """The commit at which the rebase last stopped for the user."""
+    """The rebase last stopped for the user at this commit."""
 
 
 def checksums(patches: Sequence[ResolvedPatch]) -> dict[str, str]:
@@ -52,13 +54,10 @@ def checksums(patches: Sequence[ResolvedPatch]) -> dict[str, str]:
 
 
 class WorkTree:
-    def __init__(self, folder: Path) -> None:
-        self.folder, self.git = folder, Git(folder)
-        self._state_file = folder / ".git/feedwright/state.json"
-
-    @classmethod
-    def of(cls, project_root: Path, folder: Path | None = None) -> Self:
-        return cls(folder.resolve() if folder else project_root / STATE_FOLDER / "source")
+    def __init__(self, project: Project, folder: Path | None, report: Reporter = silent) -> None:
+        GIT_AND_PATCH.ensure(report)
+        self.folder = folder.resolve() if folder else project.root / STATE_FOLDER / "source"
+        self.git, self._state_file = Git(self.folder), self.folder / ".git/feedwright/state.json"
 
     @property
     def exists(self) -> bool:
@@ -83,7 +82,7 @@ class WorkTree:
 
     def save(self, state: State) -> None:
         write_files({self._state_file: encode(state)})
-        tags: Mapping[str, str] = {"upstream": state.base.upstream, "base": state.base.tip}
+        tags = {"upstream": state.base.upstream, "base": state.base.tip}
         self.git("update-ref", "--stdin", data="".join(f"update refs/tags/{n} {c}\n" for n, c in tags.items()).encode())
 
     @property
@@ -98,7 +97,7 @@ class WorkTree:
         return any((self.folder / ".git" / name).exists() for name in ("rebase-merge", "rebase-apply"))
 
     def settled(self) -> State:
-        """The state, provided that no work is uncommitted or half done."""
+        """Returns the state, and raises if any work is uncommitted or half done."""
         state, place = self.load(), Place(str(self.folder))
         if state.rebasing_onto:
             raise EditsError(

@@ -1,1 +1,1 @@
-"""One patch file: reading it, trying it on a source tree, and writing it so that conda-build applies it rightly."""
+"""This package reads one patch file, tries it on a source tree, and writes it so that conda-build applies it."""

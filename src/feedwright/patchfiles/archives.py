@@ -1,10 +1,8 @@
-"""A source archive as a tree. It is read as a stream, and only the files that are wanted are kept."""
+"""Reads a source archive as a tree. It is read as a stream, and only the files that are wanted are kept."""
 
 import bz2
 import lzma
 import posixpath
-import re
-import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -13,21 +11,21 @@ from pathlib import Path
 from typing import Any
 
 from feedwright.errors import InputError, Place
-from feedwright.patchfiles.diffs import LINK, shown, to_text
-from feedwright.patchfiles.trees import Blob, Tree, folders_of, git_mode
+from feedwright.patchfiles.diffs import LINK, shown, to_bytes
+from feedwright.patchfiles.trees import Blob, ListedTree, git_mode
+from feedwright.system import tar_headers as tar
 
 MAX_MEMBERS = 2_000_000
 MAX_MEMBER_BYTES = 2**30
-_BLOCK, _CHUNK = 512, 2**18
-_PAX = re.compile(rb"\d+ (path|linkpath|size)=(.*)\n")
+_CHUNK = 2**18
 
 Wanted = Callable[[str], bool]
 Member = tuple[str, Blob | str | None]
-"""A file's name with its content, or the name that it is a hard link to, or None where it is not wanted."""
+"""A file's name comes with its content, the name that it is a hard link to, or None where it is not wanted."""
 
 
-class Archive(Tree):
-    """As conda-build unpacks it: a single top folder is dropped."""
+class Archive(ListedTree):
+    """An archive's single top folder is dropped, as when conda-build unpacks it."""
 
     def __init__(self, file: Path, wanted: Wanted = lambda name: False) -> None:
         """`wanted` sees each name with its top folder. To read a file that it passed over takes another pass."""
@@ -37,9 +35,9 @@ class Archive(Tree):
             self._members[name] = content
             if len(self._members) > MAX_MEMBERS:
                 raise InputError(f"holds more than the limit of {MAX_MEMBERS:,} files", Place(str(file)))
-        self._folders = folders_of(self._members)
-        tops = {folder for folder in self._folders if "/" not in folder}
-        self._top = f"{tops.pop()}/" if len(tops) == 1 and "" not in tops else ""
+        tops = {"".join(name.partition("/")[:2]) for name in self._members}
+        self._top = top if len(tops) == 1 and (top := tops.pop()).endswith("/") else ""
+        super().__init__(name.removeprefix(self._top) for name in self._members)
 
     def read(self, path: str) -> Blob | None:
         return self._content(self._top + path)
@@ -52,15 +50,6 @@ class Archive(Tree):
             self._members.update(member for member in _members(self.file, name.__eq__) if member[1])
             content = self._members[name]
         return content if isinstance(content, Blob) else None
-
-    def has_file(self, path: str) -> bool:
-        return self._top + path in self._members
-
-    def is_folder(self, path: str) -> bool:
-        return self._top + path in self._folders
-
-    def paths(self) -> Iterator[str]:
-        return (name.removeprefix(self._top) for name in self._members)
 
     def files(self) -> Iterator[tuple[str, Blob]]:
         linked = {content for content in self._members.values() if isinstance(content, str)}
@@ -81,7 +70,7 @@ def _members(file: Path, wanted: Wanted) -> Iterator[Member]:
         b"\xfd7zXZ": lzma.open,
         b"\x28\xb5\x2f\xfd": zstandard.open,
     }
-    damage: Any = EOFError, OSError, ValueError, tarfile.TarError, zipfile.BadZipFile
+    damage: Any = EOFError, OSError, ValueError, zipfile.BadZipFile
     damage += zlib.error, isal_zlib.error, lzma.LZMAError, zstandard.ZstdError
     with file.open("rb") as raw:
         magic, last = raw.peek(8), ""
@@ -115,36 +104,17 @@ def _zip(file: Path, wanted: Wanted) -> Iterator[Member]:
 
 
 def _tar(stream: BufferedReader, wanted: Wanted) -> Iterator[Member]:
-    """tarfile takes several times as long as the decompression, so it sees only the headers of wanted files."""
-    extended: dict[bytes, bytes] = {}
-    while (header := stream.read(_BLOCK))[:1] != b"\0":
-        if len(header) < _BLOCK:
-            raise EOFError("it is cut short")
-        kind = header[156:157]
-        digits = extended.get(b"size") or header[124:136].strip(b"\0 ") or b"0"
-        if not digits.isdigit():
-            raise ValueError("a file's header is not valid")
-        size = _within_limit(int(digits, 10 if b"size" in extended else 8))
-        name = header[:100].partition(b"\0")[0]
-        if header[345] and header[257:263] == b"ustar\0":
-            name = header[345:500].partition(b"\0")[0] + b"/" + name
-        path, left = _clean(to_text(extended.get(b"path", name))), size + -size % _BLOCK
-        while left > _CHUNK and not wanted(path):
-            left -= _CHUNK
-            stream.read(_CHUNK)
-        data = stream.read(left)
-        if kind == b"x":
-            extended.update(_PAX.findall(data))
-            continue
-        if kind in b"LK":
-            extended[b"path" if kind == b"L" else b"linkpath"] = data.partition(b"\0")[0]
-            continue
-        if kind in b"12":
-            target = extended.get(b"linkpath") or header[157:257].partition(b"\0")[0]
-            yield path, Blob(target, LINK) if kind == b"2" else _clean(to_text(target))
-        elif kind in b"07\0":
-            keep = wanted(path) and tarfile.TarInfo.frombuf(header, "latin-1", "strict")
-            yield path, Blob(data[:size], git_mode(keep.mode)) if keep else None
-        extended = {}
+    while header := tar.read_header(stream):
+        path, left = _clean(header.name), _within_limit(header.size) + -header.size % tar.BLOCK
+        is_kept = header.kind in tar.FILES and wanted(path)
+        while left > _CHUNK and not is_kept:
+            left -= len(tar.read_exactly(stream, _CHUNK))
+        data = tar.read_exactly(stream, left)
+        if header.kind == tar.SYMLINK:
+            yield path, Blob(to_bytes(header.link), LINK)
+        elif header.kind == tar.HARDLINK:
+            yield path, _clean(header.link)
+        elif header.kind in tar.FILES:
+            yield path, Blob(data[: header.size], git_mode(header.mode)) if is_kept else None
     while stream.read(_CHUNK):  # the checksum comes last
         pass

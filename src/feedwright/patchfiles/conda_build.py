@@ -1,4 +1,4 @@
-"""What conda-build makes of a patch, and how to write one that it cannot get wrong.
+"""Finds what conda-build makes of a patch, and writes one that it cannot get wrong.
 
 conda-build takes the names from lines that start with `--- ` or `+++ `, guesses the strip level by counting which of
 them exist, and runs GNU patch in binary mode, dry first.
@@ -41,7 +41,7 @@ def _guess_level(names: set[PurePosixPath], tree: Tree) -> int:
 
 
 def disagreement(patch: bytes, tree: Tree, after: Files) -> str:
-    """What conda-build would do with a patch, where that is not to leave `after`."""
+    """Says what conda-build would do with a patch, unless it would leave the files `after`."""
     if not (names := _names(patch)):
         return "conda-build would stop, since it finds no `---` or `+++` line"
     level = _guess_level(names, tree)
@@ -89,7 +89,7 @@ def _pinned(header: bytes, changes: Iterable[Change], mark: bytes = LEVEL_MARK) 
 
 
 def made_safe(diff: Diff, trial: Trial, tree: Tree) -> bytes | None:
-    """The same patch in a form that conda-build applies as we do, if there is one."""
+    """Returns the same patch in a form that conda-build applies as we do, if there is one."""
     if not trial.changes:  # conda-build takes no empty patch, so give a file the mode that it has
         path, blob = next(((path, blob) for path, blob in tree.files() if blob.mode != LINK), ("", None))
         return blob and _pinned(b"", [Change(path, path, old_mode=blob.mode, new_mode=blob.mode)])
@@ -103,7 +103,7 @@ def made_safe(diff: Diff, trial: Trial, tree: Tree) -> bytes | None:
 
 
 def _net_changes(tree: Tree, after: Files) -> Iterator[Change]:
-    """One plain hunk for each file. GNU patch takes any bytes in one."""
+    """Yields a change with one plain hunk for each file. GNU patch takes any bytes in such a hunk."""
     for path, new in after.items():
         old = tree.read(path)
         if old != new:
@@ -114,19 +114,15 @@ def _net_changes(tree: Tree, after: Files) -> Iterator[Change]:
 
 
 def _spanning_hunk(old: list[bytes], new: list[bytes]) -> Hunk:
-    def shared(first: list[bytes], second: list[bytes]) -> int:
-        pairs = enumerate(zip(first, second, strict=False))
-        return next((at for at, (one, other) in pairs if one != other), min(len(first), len(second)))
-
-    head = shared(old, new)
-    tail = shared(old[head:][::-1], new[head:][::-1])
+    head = len(os.path.commonprefix([old, new]))  # noqa: RUF071
+    tail = len(os.path.commonprefix([old[head:][::-1], new[head:][::-1]]))  # noqa: RUF071
     start, old_end, new_end = max(head - 3, 0), len(old) - tail, len(new) - tail
     parts = (b" ", old[start:head]), (b"-", old[head:old_end]), (b"+", new[head:new_end]), (b" ", old[old_end:][:3])
     return Hunk(start + bool(old), start + bool(new), tuple(sign + line for sign, lines in parts for line in lines))
 
 
 def for_conda_build(patch: bytes) -> bytes:
-    """The patch with the faults repaired that show with no tree at hand. `verify` repairs the others too."""
+    """Repairs those faults of a patch that show with no tree at hand. `patches.verify` repairs the others too."""
     try:
         diff = parse(patch)
     except PatchError:

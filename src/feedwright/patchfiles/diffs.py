@@ -1,4 +1,4 @@
-"""A patch as plain values, and back to bytes."""
+"""Holds a patch as plain values, and writes those back as bytes."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -13,12 +13,12 @@ class Hunk:
     old_start: int
     new_start: int
     lines: tuple[bytes, ...]
-    """Each with its sign. One that ends its file without a line end has none here."""
+    """Each line starts with its sign. One that ends its file without a line end has none here."""
     heading: bytes = b""
     line: int = 0
 
     def side(self, sign: bytes) -> list[bytes]:
-        """The text before (`-`) or after (`+`)."""
+        """Returns the text before (`-`) or after (`+`) the change."""
         return [line[1:] for line in self.lines if line[:1] in (b" ", sign)]
 
     def signed(self, sign: bytes) -> list[bytes]:
@@ -32,17 +32,17 @@ class Hunk:
 
 @dataclass(frozen=True)
 class Change:
-    """What a patch does to one file."""
+    """A change is what a patch does to one file."""
 
     old: str
     new: str
     hunks: tuple[Hunk, ...] = ()
     action: str = "edit"
-    """`edit`, `create`, `delete`, `rename` or `copy`."""
+    """It is one of `edit`, `create`, `delete`, `rename` and `copy`."""
     old_mode: int = 0
     new_mode: int = 0
     binary: bytes = b""
-    """git's `index` line and encoded data."""
+    """For a binary file, this holds git's `index` line and encoded data."""
     mail: int = 0
     line: int = 0
 
@@ -54,12 +54,12 @@ class Change:
 @dataclass(frozen=True)
 class Diff:
     header: bytes
-    """All that comes before the first change."""
+    """The header is all that comes before the first change."""
     changes: tuple[Change, ...]
 
     @property
     def fingerprint(self) -> tuple[tuple[object, ...], ...]:
-        """Equal for patches that differ only in message, ids, offsets, context or line ends."""
+        """This is equal for patches that differ only in message, ids, offsets, context or line ends."""
         return tuple(
             (
                 change.new.removeprefix("b/").removeprefix("./"),
@@ -77,7 +77,7 @@ def paths_of(changes: Iterable[Change]) -> list[str]:
 
 
 def split_lines(data: bytes) -> list[bytes]:
-    """At LF only, unlike `bytes.splitlines`."""
+    """Splits at LF only, unlike `bytes.splitlines`, and keeps the line ends."""
     *lines, last = data.split(b"\n")
     return [line + b"\n" for line in lines] + ([last] if last else [])
 
@@ -91,20 +91,20 @@ def to_bytes(name: str) -> bytes:
 
 
 def shown(text: str | bytes) -> str:
-    """Safe to print, whatever the bytes."""
+    """Returns text that is safe to print, whatever the bytes."""
     decoded = (to_bytes(text) if isinstance(text, str) else text).decode(errors="backslashreplace")
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f]", lambda found: repr(found[0])[1:-1], decoded)
 
 
-def quoted(path: str, always: bool = False) -> bytes:
-    """A path in git's notation."""
+def quoted(path: str) -> bytes:
+    """Returns a path in git's notation."""
     name = to_bytes(path)
     escaped = re.sub(rb'[\x00-\x1f"\\]', lambda found: b"\\%03o" % found[0][0], name)
-    return b'"%s"' % escaped if always or escaped != name or b" " in name else name
+    return b'"%s"' % escaped if escaped != name or b" " in name else name
 
 
 def render(changes: Iterable[Change], old_prefix: str = "a/", new_prefix: str = "b/") -> bytes:
-    """In git's format, which GNU patch reads too."""
+    """Writes the changes in git's format, which GNU patch reads too."""
     return b"".join(part for change in changes for part in _render(change, old_prefix, new_prefix))
 
 

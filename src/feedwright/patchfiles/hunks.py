@@ -16,7 +16,7 @@ _REPORT = re.compile(
 
 
 class Fit(NamedTuple):
-    """How well a hunk matched. The better of two fits compares as less."""
+    """A fit says how well a hunk matched. The better of two fits compares as less."""
 
     failed: bool = False
     fuzz: int = 0
@@ -26,7 +26,7 @@ class Fit(NamedTuple):
 class Fits(NamedTuple):
     forward: Fit
     backward: Fit | None = None
-    """The fit of the reversed hunk, where that suggests that the file has the change already."""
+    """This is the fit of the reversed hunk, where that suggests that the file has the change already."""
 
     @property
     def is_ambiguous(self) -> bool:
@@ -106,7 +106,7 @@ def _run(data: bytes, hunks: Sequence[Hunk], *args: str) -> tuple[bytes, list[Fi
 
 
 def try_binary(data: bytes | None, change: Change, *args: str) -> bytes | None:
-    """The file after a change in git's binary notation, which GNU patch cannot read. None if it does not fit."""
+    """Applies a change in git's binary notation, which GNU patch cannot read. Returns None if it does not fit."""
     action = change.action if change.action in ("create", "delete") else "edit"
     with TemporaryDirectory() as scratch:
         file = Path(scratch, "file")

@@ -1,4 +1,4 @@
-"""The author and message that a patch's header holds."""
+"""Reads the author and the message from a patch's header."""
 
 import re
 from datetime import datetime
@@ -17,7 +17,7 @@ _DIFFSTAT = re.compile(rb"^---\r?\n(?: .*\n|\r?\n)*\Z", re.MULTILINE)
 
 class Mail(NamedTuple):
     author: str
-    """As `Name <address>`."""
+    """It is written as `Name <address>`."""
     message: str
     date: datetime | None = None
 
@@ -32,7 +32,7 @@ class Mail(NamedTuple):
 
 
 def without_diffstat(header: bytes) -> bytes:
-    """A header that can stand before another diff."""
+    """Returns the header without what belongs to its diff, so that it can stand before another."""
     header = _TOOL_LINES.sub(b"", header.replace(LEVEL_MARK, b"").replace(b"\r\n", b"\n"))
     text = _DIFFSTAT.sub(b"", header).rstrip()
     return text and text + b"\n\n"
@@ -65,6 +65,6 @@ def _decoded(field: str) -> str:
 
 
 def slug(subject: str) -> str:
-    """The file name that git would give, without number and suffix."""
+    """Returns the file name that git would give, without number and suffix."""
     words = re.sub(r"\.+", ".", "-".join(re.findall(r"[A-Za-z0-9._]+", subject)))
     return words[:52].strip(".-") or "change"

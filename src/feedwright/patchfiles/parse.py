@@ -69,7 +69,7 @@ def parse(data: bytes, file: str = "patch") -> Diff:
 
 
 def _is_empty(text: bytes) -> bool:
-    """Blank, all comments, or the mail of an empty commit."""
+    """Says whether the text is blank, all comments, or the mail of an empty commit."""
     if re.search(rb"^Subject: ", text, re.MULTILINE):
         return not _DIFFSTAT.search(text) and not re.search(rb"^(@@|---|\+\+\+) ", text, re.MULTILINE)
     return all(line.startswith(b"#") or not line.strip() for line in text.splitlines())

@@ -13,7 +13,7 @@ _NEXT_PART = (b"@@ ", b"diff ", b"--- ", b"Index: ", b"From ", b"Only in ")
 
 
 def read_hunks(lines: list[bytes], at: int, file: str, saved_with_crlf: bool) -> tuple[tuple[Hunk, ...], int]:
-    """One file's hunks, and where they end."""
+    """Returns one file's hunks, and the index of the line after them."""
     hunks = []
     while at < len(lines) and lines[at].startswith(b"@@ "):
         found = HUNK.match(lines[at].rstrip(b"\r\n"))
@@ -38,7 +38,7 @@ def _is_signature(lines: list[bytes], at: int) -> bool:
 
 
 def _extent(lines: list[bytes], at: int, old: int, new: int) -> tuple[int, tuple[int, int]]:
-    """Where a hunk's lines end, and how many old and new ones its header still promises."""
+    """Returns where a hunk's lines end, and how many old and new ones its header still promises."""
     end, missing = at, (old, new)
     while at < len(lines) and lines[at].startswith((*_SIGNS, *_LOST_SPACE, b"\\")):
         line, complete = lines[at], old <= 0 and new <= 0
@@ -69,7 +69,7 @@ def _body(lines: list[bytes], saved_with_crlf: bool) -> list[bytes]:
 
 
 def _lost_context(body: list[bytes], missing: tuple[int, int], lines: list[bytes], at: int, file: str) -> list[bytes]:
-    """For a hunk that is shorter than it says: the blank last lines that an editor trimmed. Refuses a cut one."""
+    """Returns the blank last lines that an editor trimmed from a hunk that is too short. It refuses a cut hunk."""
     if at < len(lines):
         if lines[at].startswith(_NEXT_PART) or _is_signature(lines, at):
             return []

@@ -1,4 +1,4 @@
-"""Which files a patch means: its strip level, and the prefix that one made inside a submodule lacks."""
+"""Finds which files a patch means: its strip level, and the prefix that one made inside a submodule lacks."""
 
 import posixpath
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ _MAX_LEVEL = 8
 
 
 def has_prefixes(changes: Sequence[Change]) -> bool:
-    """Such as `a/` and `b/`, or `x.orig/` and `x/`."""
+    """Says whether the paths start with such folders as `a/` and `b/`, or `x.orig/` and `x/`."""
 
     def prefixed(change: Change) -> bool:
         (old, slash, _), (new, other, _) = change.old.partition("/"), change.new.partition("/")
@@ -38,18 +38,18 @@ def at_level(changes: Sequence[Change], level: int, tree: Tree | None = None, pr
 
 
 def as_written(changes: Sequence[Change]) -> Changes:
-    """The likeliest reading, with no tree to look at."""
+    """Returns the changes with their likeliest paths, where there is no tree to look at."""
     return at_level(changes, int(has_prefixes(changes)))
 
 
 def every_reading(changes: Sequence[Change]) -> set[str]:
-    """All paths that `readings` may look at, short of a submodule's prefix."""
+    """Returns all paths that `readings` may look at, without a submodule's prefix."""
     names = [name.split("/") for name in paths_of(changes)]
     return {"/".join(parts[level:]) for parts in names for level in range(len(parts))}
 
 
 def readings(changes: Sequence[Change], tree: Tree, submodule_paths: Sequence[str]) -> list[Changes]:
-    """The ways to place a patch in a tree, the likeliest first."""
+    """Returns the ways to place a patch in a tree, the likeliest first."""
     natural = int(has_prefixes(changes))
     plain = at_level(changes, natural, tree)
     paths = paths_of(plain)

@@ -1,4 +1,4 @@
-"""Source trees, read a file at a time, and the changes that patches make to them, held in memory."""
+"""Reads source trees a file at a time, and holds in memory the changes that patches make to them."""
 
 import os
 import posixpath
@@ -16,7 +16,7 @@ _MAX_LINKS = 40
 
 class Blob(NamedTuple):
     data: bytes
-    """For a symbolic link, its target."""
+    """For a symbolic link, this is its target."""
     mode: int = FILE
 
     def write(self, path: Path) -> None:
@@ -33,7 +33,7 @@ class Blob(NamedTuple):
 
 
 Files = Mapping[str, Blob | None]
-"""By path; None for one that is not there."""
+"""Files are held by path. None stands for one that is not there."""
 
 
 class LeavesTree(Exception):
@@ -45,7 +45,7 @@ def git_mode(bits: int) -> int:
 
 
 def is_inside(path: str) -> bool:
-    """By its spelling, on any system. `.git` counts as outside: a patch must not plant a hook."""
+    """Says whether a path, as spelled, stays in the tree on any system. `.git` is outside, since it holds hooks."""
     parts = path.replace("\\", "/").lower().split("/")
     return bool(parts[0]) and not {"..", ".git"} & set(parts) and not PureWindowsPath(path).drive and "\0" not in path
 
@@ -53,12 +53,6 @@ def is_inside(path: str) -> bool:
 def parents_of(path: str) -> Iterator[str]:
     while path := path.rpartition("/")[0]:
         yield path
-
-
-def folders_of(paths: Iterable[str]) -> set[str]:
-    """With the empty name, if a path has no folder."""
-    deepest = {path.rpartition("/")[0] for path in paths}
-    return deepest.union(*map(parents_of, deepest))
 
 
 class Tree(ABC):
@@ -113,12 +107,29 @@ class Folder(Tree):
                     yield folder + entry.name
 
 
-class Overlay(Tree):
-    """A tree with changes laid over it. The tree below is never written."""
+class ListedTree(Tree):
+    """A listed tree knows all of its paths from the start."""
 
-    def __init__(self, below: Tree) -> None:
-        self.below = below
-        self.changed: dict[str, Blob | None] = {}
+    def __init__(self, paths: Iterable[str]) -> None:
+        self._paths = dict.fromkeys(paths)
+        deepest = {path.rpartition("/")[0] for path in self._paths}
+        self._folders = deepest.union(*map(parents_of, deepest))
+
+    def has_file(self, path: str) -> bool:
+        return path in self._paths
+
+    def is_folder(self, path: str) -> bool:
+        return path in self._folders
+
+    def paths(self) -> Iterator[str]:
+        return iter(self._paths)
+
+
+class Overlay(Tree):
+    """An overlay is a tree with changes laid over it. The tree below is never written."""
+
+    def __init__(self, below: Tree, changed: Files | None = None) -> None:
+        self.below, self.changed = below, dict(changed or {})
 
     def read(self, path: str) -> Blob | None:
         return self.changed[path] if path in self.changed else self.below.read(path)
@@ -135,29 +146,8 @@ class Overlay(Tree):
         yield from (path for path, blob in self.changed.items() if blob)
 
 
-class Watched(Overlay):
-    """Remembers what was read from an overlay."""
-
-    def __init__(self, tree: Overlay) -> None:
-        super().__init__(tree.below)
-        self.changed.update(tree.changed)
-        self._read: dict[str, Blob | None] = {}
-
-    def read(self, path: str) -> Blob | None:
-        if path not in self._read:
-            self._read[path] = super().read(path)
-        return self._read[path]
-
-    def would_read_the_same(self, other: Overlay) -> bool:
-        """Which files exist must agree too, since that decides the strip level."""
-        changed = {*self.changed, *other.changed}
-        return all(self.has_file(path) == other.has_file(path) for path in changed) and all(
-            other.read(path) == self._read[path] for path in changed & self._read.keys()
-        )
-
-
 def real_path(tree: Tree, path: str) -> str:
-    """The path with the links among its folders followed. Raises LeavesTree."""
+    """Returns the path with the links among its folders followed, or raises LeavesTree."""
     for _ in range(_MAX_LINKS):
         if not is_inside(path):
             break
@@ -172,7 +162,7 @@ def real_path(tree: Tree, path: str) -> str:
 
 
 def holds(tree: Tree, path: str) -> bool:
-    """Whether there is a file or a link at a path that a patch names."""
+    """Says whether there is a file or a link at a path that a patch names."""
     try:
         return tree.has_file(real_path(tree, posixpath.normpath(path)))
     except LeavesTree:
@@ -180,7 +170,7 @@ def holds(tree: Tree, path: str) -> bool:
 
 
 def kind_of(tree: Tree, path: str) -> Literal["file", "folder", ""]:
-    """What a path that a patch names leads to, through any link."""
+    """Says what a path that a patch names leads to, through any link."""
     try:
         path = posixpath.dirname(real_path(tree, f"{posixpath.normpath(path)}/*"))
     except LeavesTree:

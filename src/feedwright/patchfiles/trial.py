@@ -18,12 +18,12 @@ APPLIES = ("clean", "offset", "fuzzy", "empty")
 
 @dataclass(frozen=True)
 class Remark:
-    """How a hunk, or a change to a whole file, fared."""
+    """A remark says how a hunk, or a change to a whole file, fared."""
 
     status: Status
     file: str
     line: int
-    """In the patch."""
+    """This is a line of the patch, not of the file."""
     message: str = ""
     hunk: str = ""
 
@@ -31,10 +31,10 @@ class Remark:
 @dataclass(frozen=True)
 class Trial:
     changes: Changes
-    """With the paths and line ends that they have in this tree."""
+    """The changes have the paths and line ends of this tree."""
     remarks: tuple[Remark, ...]
     after: Files
-    """The files that it touches, with all that fitted."""
+    """These are the files that the patch touches, with all hunks that fitted."""
 
     @property
     def status(self) -> Status:
@@ -57,8 +57,7 @@ def _try_changes(changes: Changes, tree: Tree) -> Trial:
     placed, remarks = [], []
     for change in changes:
         if change.mail != mail:  # a rename or a copy reads the file as it was before its own mail
-            mail, earlier = change.mail, Overlay(tree)
-            earlier.changed.update(now.changed)
+            mail, earlier = change.mail, Overlay(tree, now.changed)
         try:
             change = replace(change, old=real_path(now, change.old), new=real_path(now, change.new))
         except LeavesTree:

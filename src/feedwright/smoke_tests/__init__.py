@@ -1,4 +1,4 @@
-"""Installing packages in new environments and trying them."""
+"""Installs packages in new environments and tries them."""
 
 import os
 import time
@@ -43,7 +43,7 @@ def smoke(
     workers: int | None = None,
     report: Reporter = silent,
 ) -> list[Result]:
-    """Short checks over the oldest and newest NumPy and each BLAS, with `imports` and the Python files `checks`."""
+    """Runs short checks with the oldest and newest NumPy and each BLAS. It adds `imports` and the files `checks`."""
     for file in checks:
         if not file.is_file():
             raise InputError("no such file", Place(str(file)))
@@ -73,7 +73,7 @@ def run_suite(
     workers: int | None = None,
     report: Reporter = silent,
 ) -> list[Result]:
-    """Each package's own tests. `timeout` is for one attempt at a suite, `test_timeout` for one pytest test."""
+    """Runs each package's own tests. `timeout` is for one attempt at a suite, `test_timeout` for one pytest test."""
     with _opened(packages, channels, report) as (subjects, planner, scratch):
         trials, skipped = [], []
         for subject in subjects:

@@ -1,4 +1,4 @@
-"""Whether deactivating passes under `set -u` and gives the user's variables back."""
+"""Checks that deactivating passes under `set -u` and gives the user's variables back."""
 
 import re
 import shlex

@@ -1,4 +1,4 @@
-"""Configuring, linking and running a CMake project that uses the package."""
+"""Configures, links and runs a CMake project that uses the package."""
 
 import sys
 import time

@@ -1,4 +1,4 @@
-"""An installed environment, in which checks run."""
+"""Runs checks in an installed environment."""
 
 import subprocess
 import time
@@ -28,7 +28,7 @@ class Installed:
         return self.folder / "env"
 
     def run(self, commands: Sequence[Command], env: Mapping[str, str] = {}) -> int | None:
-        """The exit status, or None if the time ran out."""
+        """Returns the exit status, or None if the time ran out."""
         with self.log.open("ab") as log:
             try:
                 return run_activated(

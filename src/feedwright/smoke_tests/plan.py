@@ -1,4 +1,4 @@
-"""Which environments to make: the oldest and newest NumPy, each BLAS, and one with a compiler."""
+"""Decides which environments to make: the oldest and newest NumPy, each BLAS, and one with a compiler."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ _COMPILERS = ("gxx", "clangxx", "vs20", "cxx-compiler")
 
 @dataclass(frozen=True)
 class Trial:
-    """One environment, for the first of `subjects`. The others are the given packages that it depends on."""
+    """A trial is one environment, for the first of `subjects`. The others are the given packages that it depends on."""
 
     kind: Literal["first", "repeat", "consumer", "suite"]
     subjects: tuple[Subject, ...]

@@ -36,7 +36,7 @@ def load(path: str, role: str) -> None:
 
 
 def load_alone(path: str, role: str) -> None:
-    """In a process of its own where that is cheap, so that no library is helped by one loaded earlier."""
+    """Loads a library in a process of its own where that is cheap, so that none is helped by one loaded earlier."""
     if sys.platform == "win32":
         return load(path, role)
     reading, writing = os.pipe()

@@ -1,4 +1,4 @@
-"""Loading libraries, importing modules and short numeric checks, through probe.py."""
+"""Loads libraries, imports modules and runs short numeric checks, through probe.py."""
 
 import json
 import re
@@ -20,14 +20,14 @@ _WITH_BLAS_FUNCTIONS = ("torch", "toytorch", "numpy")
 
 
 class ProbeCall(NamedTuple):
-    """One call that probe.py makes in the installed environment."""
+    """This is one call that probe.py makes in the installed environment."""
 
     check: str
-    """The name that its result is reported under."""
+    """Its result is reported under this name."""
     call: tuple[str, ...]
-    """A function of probe.py, and its arguments."""
+    """This names a function of probe.py, and then its arguments."""
     needs: str = ""
-    """A check without which this one would only repeat the same error."""
+    """If the check of this name failed, the call would only repeat its error."""
 
 
 def probe(site: Installed, imports: Sequence[str], checks: Sequence[Path]) -> list[Result]:

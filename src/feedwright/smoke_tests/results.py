@@ -1,4 +1,4 @@
-"""How a check ended."""
+"""Says how a check ended."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +11,7 @@ Status = Literal["passed", "flaky", "skipped", "failed", "timed out"]
 class Result:
     package: str
     environment: str
-    """What sets it apart, such as `NumPy 1.26.4, BLAS blis`."""
+    """This says what sets the environment apart, such as `NumPy 1.26.4, BLAS blis`."""
     check: str
     status: Status
     seconds: float = 0

@@ -1,4 +1,4 @@
-"""A package's own tests, run again after a failure to tell the broken from the flaky."""
+"""Runs a package's own tests, and again after a failure, to tell the broken from the flaky."""
 
 import re
 import shlex
@@ -54,7 +54,7 @@ def run_with_retries(site: Installed, retries: int, test_timeout: float | None) 
 
 
 def _attempt(site: Installed, env: dict[str, str]) -> tuple[int | None, list[str], bool]:
-    """The exit status or None, the tests that failed, and whether pytest stopped before it had run them all."""
+    """Returns the exit status or None, the tests that failed, and whether pytest stopped before it had run all."""
     info = site.trial.subjects[0].info
     with site.log.open("ab") as log:
         begins = log.tell()

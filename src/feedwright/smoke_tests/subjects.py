@@ -1,4 +1,4 @@
-"""What there is to try in a package."""
+"""Finds what there is to try in a package."""
 
 import re
 from dataclasses import dataclass
@@ -31,7 +31,7 @@ class Subject:
     index: Index
     record: RepoDataRecord
     files: tuple[str, ...]
-    """Without links."""
+    """Symbolic links are left out."""
 
     @property
     def libraries(self) -> list[str]:
@@ -40,7 +40,7 @@ class Subject:
 
     @property
     def modules(self) -> list[str]:
-        """Those that its own tests import, then its top-level ones."""
+        """Returns the modules that its own tests import, then its top-level ones."""
         listed = []
         if (script := self.info / "test/run_test.py").is_file():
             listed += re.findall(r"""(?m)^print\("import: u?'([\w.]+)'"\)""", script.read_text(errors="replace"))
@@ -53,7 +53,7 @@ class Subject:
 
     @property
     def cmake_packages(self) -> list[str]:
-        """Names for find_package. Where one is named after the package, the others are taken to be its parts."""
+        """Returns names for find_package. If one is named after the package, the others are taken for its parts."""
         names = sorted({found[1] for path in self.files if (found := _CONFIG.fullmatch(path))})
         own = re.sub(r"^lib|-(?:devel|dev|cpp)$", "", self.index.name)
         return [name for name in names if name.lower() == own] or names[:_MOST_CONFIGS]

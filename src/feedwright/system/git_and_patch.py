@@ -1,4 +1,4 @@
-"""git and GNU patch, cut off from the user's settings and from any repository around them."""
+"""Runs git and GNU patch, cut off from the user's settings and from any repository around them."""
 
 import os
 import subprocess
@@ -30,7 +30,7 @@ def _program(name: str, cache_dir: str | None) -> str:
 
 
 def _find(name: str) -> str:
-    """Remembered for each cache, since one check starts GNU patch about a hundred times."""
+    """Finds a program once for each cache, since one check starts GNU patch about a hundred times."""
     return _program(name, os.environ.get("FEEDWRIGHT_CACHE_DIR"))
 
 
@@ -40,7 +40,7 @@ def _environment() -> dict[str, str]:
 
 
 def gnu_patch(folder: Path, patch: bytes, *args: str) -> subprocess.CompletedProcess[bytes]:
-    """Runs it as conda-build does, in binary mode. Its errors are in `stdout`."""
+    """Runs GNU patch as conda-build does, in binary mode. Its errors are in `stdout`."""
     command = [_find("patch"), "--binary", "--unified", "--no-backup-if-mismatch", *args]
     return subprocess.run(
         command, input=patch, cwd=folder, env=_environment(), stdout=subprocess.PIPE, stderr=subprocess.STDOUT
@@ -85,5 +85,5 @@ class Git:
         return self(*args).decode(errors="replace").strip()
 
     def names(self, *args: str) -> list[str]:
-        """The paths that a command lists."""
+        """Returns the paths that a command lists."""
         return [name.decode(errors="backslashreplace") for name in self(args[0], "-z", *args[1:]).split(b"\0") if name]
