@@ -38,8 +38,13 @@ source:
 """
 SAVED = pytest.mark.parametrize(
     "saved",
-    [str, lambda text: "\ufeff" + text.replace("\n", "\r\n"), lambda text: text.removesuffix("\n")],
-    ids=["LF", "CRLF", "no last line end"],
+    [
+        str,
+        lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+        lambda text: text.removesuffix("\n"),
+        lambda text: text.replace("\n", "\r"),
+    ],
+    ids=["LF", "CRLF", "no last line end", "CR"],
 )
 
 

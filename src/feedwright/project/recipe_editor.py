@@ -96,9 +96,10 @@ class RecipeEditor:
     """An edit puts other text, of any number of lines, in an entry of `lines`. So each node's index stays true."""
 
     def __init__(self, text: str) -> None:
-        self.ending = "\r\n" if "\r\n" in text else "\n"
-        self._mark, self._added = _BOM if text.startswith(_BOM) else "", "" if text.endswith("\n") else self.ending
-        self.lines: list[str] = re.findall(r".*\n", text.removeprefix(_BOM) + self._added)
+        self.ending = next((ending for ending in ("\r\n", "\n", "\r") if ending in text), "\n")
+        self._mark = _BOM if text.startswith(_BOM) else ""
+        self._added = "" if text.endswith(("\n", "\r")) else self.ending
+        self.lines: list[str] = re.findall(r"[^\r\n]*(?:\r\n|\r|\n)", text.removeprefix(_BOM) + self._added)
         self.nodes: list[Node] = []
         self.jinja_ends: dict[int, int] = {}
         """From the index of a Jinja block's first line to that after its last."""
