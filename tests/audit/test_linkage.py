@@ -178,3 +178,10 @@ def test_the_cores_linkage_fits_its_flavour(judged, blas, flavour, needs, errors
     by_build = judged(files, blas, name="libtorch", build=f"cpu_{flavour}_h0_0", depends=depends)
     by_project = judged(files, blas, expected=Expected(blas=flavour), depends=depends)
     assert kinds(by_build) == kinds(by_project) == ["error[blas-flavour]"] * errors
+
+
+def test_a_library_that_is_only_named_like_pytorchs_is_judged_so_if_its_recipe_asks(judged):
+    files = library("libmy_torch_cuda.so", "libcuda.so.1")
+    assert "error[driver-needed-on-import]" not in kinds(judged(files))
+    asking = files | {"info/recipe/meta.yaml": "extra:\n  feedwright-profile: pytorch\n"}
+    assert "error[driver-needed-on-import]" in kinds(judged(asking))

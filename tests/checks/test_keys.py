@@ -6,6 +6,7 @@ import subprocess
 from checks.check_support import checked, small_model, summary
 from support import write
 
+from feedwright.project import Project
 from feedwright.project.modelled import seen_in_script
 from feedwright.system.tools import CONDA_BUILD
 
@@ -43,6 +44,13 @@ def test_a_key_that_only_a_sourced_helper_reads(tmp_path):
     assert summary(checked(write(tmp_path, files))) == [("key-unseen", "error", 2)]
     write(tmp_path, {"build.sh": ': "${mode}"\n' + files["build.sh"]})
     assert checked(tmp_path) == []
+
+
+def test_a_key_that_only_an_outputs_script_reads(tmp_path):
+    meta = "package:\n  name: one\n  version: 1\noutputs:\n  - name: two\n    script: two.sh\n"
+    write(tmp_path, {"meta.yaml": meta, "two.sh": 'make "${mode}"\n', "conda_build_config.yaml": "mode:\n- a\n- b\n"})
+    assert len(Project.open(tmp_path).resolve_one("*").outputs) == 1
+    assert summary(checked(tmp_path)) == [("key-unseen", "error", 1)]
 
 
 def test_a_key_in_a_models_step(tmp_path):

@@ -4,6 +4,7 @@ import json
 import subprocess
 
 import pytest
+from building import build
 from hypothesis import given
 from hypothesis import strategies as st
 from ruamel.yaml import YAML
@@ -12,6 +13,7 @@ from support import write
 from feedwright import BuildOptions
 from feedwright.building.plan import plan
 from feedwright.errors import InputError
+from feedwright.generation import generate
 from feedwright.project import Project, matrix
 from feedwright.project.v1_render import RATTLER_BUILD
 from feedwright.resolve import combinations
@@ -50,7 +52,8 @@ outputs:
 MODEL = """\
 from feedwright.model import *
 outputs = [Output("core", host=[f"{key('mpi')}"]), Output("plugin", host=["hdf5"]), Output("bindings", host=["python"])]
-recipe = Recipe(outputs=outputs, about=About(home="h", summary="s", license="MIT", license_file=[]))
+about = About(home="https://example.invalid", summary="s", license="MIT", license_file=[])
+recipe = Recipe(outputs=outputs, about=about)
 """
 SEED = 'package:\n  version: "1"\nsource:\n  path: .\n'
 KINDS = pytest.mark.parametrize(
@@ -201,3 +204,22 @@ def test_splitting_loses_no_variant_and_a_variant_file_gives_its_job_back(tmp_pa
     assert set().union(*map(rows, jobs)) == rows(whole)
     [again] = matrix.read_jobs([dumped(tmp_path / "v.yaml", matrix.variant_file(jobs[-1]))], "linux-64", {})
     assert rows(again) == rows(jobs[-1])
+
+
+@pytest.mark.parametrize("format", ["v0", "v1"])
+def test_the_engine_builds_a_models_outputs_for_the_variants_that_it_resolves_to(tmp_path, format):
+    opened = project(tmp_path, {"model.py": MODEL, "meta.yaml": SEED})
+    generate(opened, format=format)
+    modelled = opened.resolve()
+    rendered = Project.open(tmp_path).as_on_disk().resolve()
+    assert [(one.job, builds(one)) for one in rendered] == [(one.job, builds(one)) for one in modelled]
+
+
+def test_a_key_that_one_output_uses_gives_its_packages_and_one_core(tmp_path):
+    meta = "package: {name: core, version: 1}\noutputs:\n  - name: core\n  - name: plugin\n    script: plugin.sh\n"
+    meta += "    about:\n      summary: {{ level }}\n"
+    files = {"meta.yaml": meta, "plugin.sh": 'echo ${level} > "$PREFIX/level"\n'}
+    project(tmp_path, files, "level:\n- low\n- high\n")
+    report = build(tmp_path)
+    assert len(report["jobs"]) == 1
+    assert [one["name"] for one in report["outputs"]] == ["core", "plugin", "plugin"]

@@ -286,8 +286,9 @@ def _render(recipe: str, job: dict[str, Any], scratch: str) -> dict[str, Any]:
     text, keys = Path(recipe, "meta.yaml").read_text("utf-8"), tuple(job["variants"])
     # The whole text counts, with the lines of other platforms.
     used = {key for selectors in (False, True) for key in metadata.find_used_variables_in_text(keys, text, selectors)}
+    # An output's own script is searched for its hash only, and makes no further build.
+    used.update(*(top.get_used_vars(force_global=True) for top, *_ in tops))
     for output in (*outputs, *staging):
-        used.update(output["keys"])
         for path, placed in output["lists"].items():
             output["lists"][path] = [(_pinned(value, line, output, outputs, order), line) for value, line in placed]
         _LOOKED_UP.update(name for name, _ in output["lists"].get("build.script_env", ()) if "=" not in name)

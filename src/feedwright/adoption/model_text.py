@@ -18,9 +18,8 @@ from feedwright.adoption.values import Piece
 from feedwright.model import conditions as c
 from feedwright.model import spelling
 from feedwright.model.flat import ALLOWLISTS, LISTS
+from feedwright.model.recipe import ABOUT_FIELDS
 from feedwright.project import Project
-
-_ABOUT = ("home", "dev_url", "doc_url", "summary", "description", "license", "license_family")
 
 
 class ModelText:
@@ -151,7 +150,7 @@ class ModelText:
 
     def _about(self) -> Code:
         root = self.template.root
-        stated = {name: found[-1].value for name in _ABOUT if (found := root.values("about", name))}
+        stated = {name: found[-1].value for name in ABOUT_FIELDS if (found := root.values("about", name))}
         fields: dict[str, Code | None] = dict.fromkeys(("home", "summary", "license"), '""')
         fields |= {name: code.text(text) if "\ue000" in text else code.prose(text) for name, text in stated.items()}
         files = listed(nested(items(root.values("about", "license_file"), self.template)))

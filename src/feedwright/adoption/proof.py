@@ -15,7 +15,7 @@ from feedwright.events import Reporter, silent
 from feedwright.model.toolkits import TOOLKITS
 from feedwright.project import Project
 from feedwright.resolved import Job
-from feedwright.system.files import copy_folder, read_text, write_files
+from feedwright.system.files import copy_folder, write_files
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def _refuse_unsuitable(project: Project) -> None:
         raise EditsError("this project has a model already", Place(str(project.model_file)))
     if project.format != "v0":
         raise InputError("adopt reads meta.yaml only", Place(str(project.meta_file)))
-    if read_text(project.meta_file).startswith("# This file created by conda-build"):
+    if any(line.code == "  final: true" for line in project.lines):  # conda-build puts this under `extra`
         hint = "the recipe as it was written is meta.yaml.template; rename that to meta.yaml"
         raise InputError(
             "this is a recipe as conda-build rendered it for one job", Place(str(project.meta_file)), hint=hint

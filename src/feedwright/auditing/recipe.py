@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from feedwright.errors import InputError
+from feedwright.resolved import PROFILE_KEY
 
 RECIPE_FILES = ("info/recipe/rendered_recipe.yaml", "info/recipe/meta.yaml")
 
@@ -38,6 +39,10 @@ class Recipe:
         """The words of each: the name, then the version and build where the recipe was rendered with them."""
         listed = self._list("requirements", section) + self._list("recipe", "requirements", section)
         return [spec.split() for spec in listed if spec.strip()]
+
+    @property
+    def asks_for_pytorch_profile(self) -> bool:
+        return "pytorch" in self._list("extra", PROFILE_KEY) + self._list("recipe", "extra", PROFILE_KEY)
 
     def _list(self, *keys: str) -> list[str]:
         if keys[-1] not in self._text:

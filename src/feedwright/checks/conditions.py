@@ -21,21 +21,8 @@ from feedwright.model.items import When
 from feedwright.model.selectors import parse_selector
 from feedwright.scripts.shell import Comparison
 
-PLATFORMS = (
-    *(f"linux-{arch}" for arch in ("64", "32", "aarch64", "ppc64le", "ppc64", "s390x", "riscv64", "armv6l", "armv7l")),
-    *(
-        "osx-64",
-        "osx-arm64",
-        "win-64",
-        "win-32",
-        "win-arm64",
-        "emscripten-wasm32",
-        "wasi-wasm32",
-        "zos-z",
-        "freebsd-64",
-    ),
-    "noarch",
-)
+_RARE = "linux-ppc64 linux-armv6l emscripten-wasm32 wasi-wasm32 zos-z freebsd-64"
+PLATFORMS = (*sorted(c.SUBDIRS), *_RARE.split(), "noarch")
 _CUSTOMARY = {
     "blas_impl": {word for one in FLAVOURS for word in (one.key, one.name)},
     "cuda_compiler_version": {"None"},

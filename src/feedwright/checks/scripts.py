@@ -9,7 +9,7 @@ from feedwright.checks.subject import Subject
 from feedwright.findings import Problem
 from feedwright.model.toolkits import find_toolkit
 from feedwright.project.followed import CUDA_KEY, FollowedJob, with_valid_archs
-from feedwright.resolve import Refusal
+from feedwright.project.model_scope import Refusal
 from feedwright.resolved import Fact, Job, Script
 
 _BRANCH = r"(?:master|main|develop|dev|trunk|HEAD|nightly)"

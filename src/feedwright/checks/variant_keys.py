@@ -41,4 +41,5 @@ def key_unseen(subject: Subject) -> Iterator[Problem]:
                 message = (
                     f"conda-build does not see {key} as used in this spelling, so it builds only one of its values"
                 )
-                yield Problem(message, places[0], f'start a line of the build script with `: "${{{key}}}"`')
+                fix = f'start a line of build.sh, or of a step, with `: "${{{key}}}"`'
+                yield Problem(message, places[0], fix)

@@ -1,23 +1,21 @@
 """A model, resolved to the same plain values as a hand-written recipe."""
 
 import re
-from collections.abc import Iterator, Mapping
-from dataclasses import fields, replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cache, cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from feedwright import resolve
-from feedwright.emit import bash, cmd_text
 from feedwright.model import conditions as c
-from feedwright.model.flat import FlatOutput, FlatPatch, FlatRecipe
+from feedwright.model.flat import FlatOutput, FlatPatch, FlatPytest, FlatRecipe, keys_in
 from feedwright.model.items import Entry
-from feedwright.model.script import Conflict, Env, Flags, Step
-from feedwright.model.text import Variable, pieces
-from feedwright.resolved import PROFILE_KEY, Export, Fact, Job, Operation, ResolvedJob, ResolvedSource, Script
+from feedwright.model.script import Env, Flags, Step
+from feedwright.project.model_scope import Scope, fact, readable, undivided
+from feedwright.resolve import combinations
+from feedwright.resolved import PROFILE_KEY, Fact, Job, ResolvedJob, ResolvedOutput, ResolvedPatch, ResolvedSource
 from feedwright.system.files import read_text
-
-Part = Script | Export | Operation
 
 
 def seen_in_script(key: str, text: str, suffix: str) -> bool:
@@ -27,70 +25,92 @@ def seen_in_script(key: str, text: str, suffix: str) -> bool:
     return key in text and bool(re.search(rf"^[^$\n]*\$\{{?\s*{re.escape(key)}\s*[\s|}}]", text, re.MULTILINE))
 
 
+def _names_in(*lists: Iterable[Entry[Any]]) -> set[str]:
+    """Returns the keys that the entries read and the packages that they name, whose pins they take."""
+    entries = list(chain(*lists))
+    entries += [one for e in entries if isinstance(e.value, FlatPytest) for one in (*e.value.files, *e.value.skips)]
+    packages = (entry.value for entry in entries if isinstance(entry.value, str))
+    return set(map(undivided, chain(packages, *map(keys_in, entries))))
+
+
 class ModelReader:
     def __init__(self, flat: FlatRecipe, recipe_dir: Path) -> None:
-        self._flat, self._steps = flat, recipe_dir / "steps"
-        self._parts: dict[tuple[int, str], Part] = {}
-        self._used: dict[frozenset[str], set[str]] = {}
-        self.step_text = cache(self._step_text)
+        self._flat, self._recipe_dir = flat, recipe_dir
+        self._steps_text, self._names_of = cache(self._read_steps), cache(self._read_names)
+        self._skip = flat.skip
+        if candidates := flat.recipe.candidates:
+            marked = c.Equals(candidates.key, "True")
+            self._skip |= ~marked if flat.release.is_candidate else marked
 
-    def _step_text(self, name: str) -> str:
-        return read_text(self._steps / name) if (self._steps / name).is_file() else ""
+    def _scopes(self, job: Job) -> Iterator[Scope]:
+        for inner in combinations(job.axes):
+            scopes = (Scope(self._flat, self._recipe_dir, job, python, inner) for python in job.pythons or [{}])
+            yield from (scope for scope in scopes if not scope.holds(self._skip))
+
+    def is_skipped(self, job: Job) -> bool:
+        return not any(self._scopes(job))
+
+    def _read_steps(self, suffix: str) -> str:
+        entries = chain(self._flat.setup, *(output.steps for output in self._flat.outputs))
+        files = (self._recipe_dir / "steps" / f"{e.value.name}{suffix}" for e in entries if isinstance(e.value, Step))
+        return "\n".join(read_text(file) for file in dict.fromkeys(files) if file.is_file())
+
+    def _read_names(self, index: int) -> set[str]:
+        output = self._flat.outputs[index]
+        return _names_in(output.strings, *output.lists.values())
 
     @cached_property
-    def _entries(self) -> list[Entry[Any]]:
-        return list(self._flat.entries())
+    def _shared_names(self) -> set[str]:
+        """Every output's steps count as the top level's, because one script holds them all."""
+        flat = self._flat
+        own = (entries for one in flat.outputs for entries in ([one.declared], one.names, one.steps))
+        skips = {undivided(atom.key) for atom in c.atoms(self._skip) if isinstance(atom, c.Equals)}
+        return skips | _names_in(flat.patches, flat.build_offsets, flat.setup, flat.expect, flat.license_files, *own)
 
-    def job(self, job: Job, source: ResolvedSource, locate: resolve.PatchLocator) -> ResolvedJob:
-        found = resolve.resolve(self._flat, job, source, locate, self._script)
-        if (keys := frozenset(job.values)) not in self._used:
-            self._used[keys] = resolve.keys_used(self._entries, job) | resolve.keys_of_skips(self._flat)
-        steps = {entry.value.name for entry in self._entries if isinstance(entry.value, Step)}
-        text = "\n".join(self.step_text(name + job.script_suffix) for name in steps)
-        used = self._used[keys] | {key for key in keys if seen_in_script(key, text, job.script_suffix)}
-        recipe = self._flat.recipe
-        profile = Fact(recipe.extra[PROFILE_KEY], recipe.place) if PROFILE_KEY in recipe.extra else None
-        return replace(found, used_keys=frozenset(used), profile=profile)
+    def _keys_used(self, job: Job, indexes: Iterable[int]) -> set[str]:
+        names, steps = self._shared_names.union(*map(self._names_of, indexes)), self._steps_text(job.script_suffix)
+        return {key for key in job.values if undivided(key) in names or seen_in_script(key, steps, job.script_suffix)}
 
-    def _script(self, output: FlatOutput, job: Job, variant: Mapping[str, str]) -> tuple[Part, ...]:
-        """Returns the statements that hold, in the order in which the generated script has them."""
-        if not output.has_script:
-            return ()
-        flat, suffix = self._flat, job.script_suffix
+    def top_level_keys(self, job: Job) -> set[str]:
+        per_python = any(scope.per_python(self._flat.outputs[0]) for scope in self._scopes(job))
+        # rattler-build passes on any key that a step reads. For conda-build, `check` reports a spelling that it misses.
+        keys = self._keys_used(job, [0]).union(re.findall(r"(?:\$\{?|[%!])(\w+)", self._steps_text(job.script_suffix)))
+        return keys | {"python"} if per_python else keys - {"python"}
 
-        def taken(entries: list[Entry[Any]]) -> Iterator[Part]:
-            for entry in (entry for entry in entries if not isinstance(entry.value, Conflict)):
-                truths = {c.holds(entry.condition, one) for one in _machines(entry, variant)} if entry.path else {True}
-                if True in truths:
-                    if (key := (id(entry), suffix)) not in self._parts:  # `flat` keeps the entry alive
-                        self._parts[key] = self._part(entry, suffix)
-                    yield replace(self._parts[key], certain=False) if False in truths else self._parts[key]
+    def _outputs(self, index: int, output: FlatOutput, scopes: Sequence[Scope]) -> Iterator[ResolvedOutput]:
+        """Yields the output for each value of the keys that it uses."""
+        used, seen = self._keys_used(scopes[0].job, [index]), []
+        for scope in scopes:
+            variant = {key: value for key, value in scope.inner.items() if key in used}
+            build = (variant, scope.python if scope.per_python(output) else {})
+            if build not in seen and scope.holds(output.declared.condition):
+                seen.append(build)
+                yield scope.output(output, variant)
 
-        parts: list[Part] = [Script("", suffix, "set -eo pipefail")] if suffix == ".sh" else []
-        parts += taken(flat.setup)
-        if flat.backend and output.role != "plain" and (suffix == ".sh" or flat.backend_on_windows):
-            parts += taken(flat.expect if output.role == "core" else [])
-            parts.append(Operation(_described(flat.backend), compiles=True, place=flat.backend.place))
-        return (*parts, *taken(output.steps))
-
-    def _part(self, entry: Entry[Any], suffix: str) -> Part:
-        def quoted(text: str) -> str:
-            return cmd_text.spelled(text, entry.place) if suffix == ".bat" else bash.quoted(text, entry)[1:-1]
-
-        origin: dict[str, Any] = {"place": entry.place, "condition": entry.selector, "why": entry.why}
-        match part := entry.value:
-            case Step(name):
-                return Script(str(self._steps / f"{name}{suffix}"), suffix, **origin)
-            case Env(name, str(value)):
-                return Export(name, quoted(value), **origin)
-            case Flags(name):
-                edits = tuple((action, quoted(glob), quoted(text)) for action, glob, text in part.edits)
-                return Export(name, quoted(f"{Variable(name)} {part.add}") if part.add else None, edits, **origin)
-        return Operation(_described(part), **origin)
+    def job(self, job: Job, source: ResolvedSource, locate: Callable[[FlatPatch], tuple[str, str]]) -> ResolvedJob:
+        """`source` has no patches yet, and `locate` gives the name and the path of one. The job must not be skipped."""
+        flat, scopes = self._flat, list(self._scopes(job))
+        outputs = [one for index, output in enumerate(flat.outputs) for one in self._outputs(index, output, scopes)]
+        patches = (
+            ResolvedPatch(*locate(one.value), bool(one.value.inherited), one.place, one.selector, one.why)
+            for one in scopes[0].taken(flat.patches)
+        )
+        passed = {one.value for output in outputs for one in output.lists.get("build.script_env", ())}
+        return ResolvedJob(
+            job,
+            (replace(source, patches=tuple(patches)),),
+            tuple(outputs),
+            scopes[0].environment(),
+            tuple(sorted(name for name in passed if "=" not in name)),
+            used_keys=frozenset(self._keys_used(job, range(len(flat.outputs)))),
+            profile=Fact(flat.recipe.extra[PROFILE_KEY], flat.recipe.place)
+            if PROFILE_KEY in flat.recipe.extra
+            else None,
+        )
 
     def statements(self) -> Iterator[Fact]:
         """Yields all that the model says, for any job."""
-        for entry in self._entries:
+        for entry in self._flat.entries():
             match part := entry.value:
                 case Flags(name):
                     text = f"{name}= {' '.join(word for edit in part.edits for word in edit)} {part.add}"
@@ -100,34 +120,4 @@ class ModelReader:
                     pass
                 case _:
                     continue
-            yield resolve.fact(_readable(text), entry)
-
-
-def _machines(entry: Entry[Any], variant: Mapping[str, str]) -> Iterator[Mapping[str, str]]:
-    """Yields the variant, and then the same with each value that the condition asks of a variable such as CI."""
-    yield variant
-    for atom in c.atoms(entry.condition):
-        if isinstance(atom, c.Equals) and atom.key.isupper() and atom.key not in variant:
-            yield {**variant, atom.key: atom.value}
-
-
-def _described(part: Any) -> str:
-    """Returns such a text as `Expect(name=USE_CUDA, value=1)`."""
-
-    def shown(value: object) -> str:
-        return " ".join(map(shown, value)) if isinstance(value, list | tuple) else _readable(str(value))
-
-    stated = (
-        f"{one.name}={shown(value)}"
-        for one in fields(part)
-        if one.compare and (value := getattr(part, one.name)) != one.default
-    )
-    return f"{type(part).__name__}({', '.join(stated)})"
-
-
-def _readable(text: str) -> str:
-    """Returns the text with each reference in angle brackets."""
-    return "".join(
-        piece if isinstance(piece, str) else f"<{' '.join(str(one) for one in vars(piece).values() if one)}>"
-        for piece in pieces(text)
-    )
+            yield fact(readable(text), entry)

@@ -8,7 +8,6 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self
 
-from feedwright import resolve
 from feedwright.emit import RECIPE_FILES
 from feedwright.errors import InputError, ModelError, Place
 from feedwright.events import Reporter, silent
@@ -126,9 +125,8 @@ class Project:
 
     @cached_property
     def flat(self) -> FlatRecipe:
-        return self.flatten(self.recipe, self.release)
+        recipe, release = self.recipe, self.release
 
-    def flatten(self, recipe: Recipe, release: Release) -> FlatRecipe:
         def series(source: Inherit) -> Inherited:
             found = self.inherited_series(source)
             patches = [(p.path, parse_selector(p.selector or "True", source.place)) for p in found.patches]
@@ -221,7 +219,7 @@ class Project:
 
     def _top_level_keys(self, jobs: Sequence[Job], report: Reporter) -> list[set[str]]:
         if self.model_file:
-            return [resolve.top_level_keys(self.flat, job, self._model_reader.step_text) for job in jobs]
+            return [self._model_reader.top_level_keys(job) for job in jobs]
         if self.format == "v1":
             from feedwright.project.v1_render import top_level_keys
 
@@ -233,7 +231,7 @@ class Project:
     def jobs(self, globs: Sequence[str] = (), report: Reporter = silent) -> list[Job]:
         if self.model_file is None:
             return [resolved.job for resolved in self.resolve(globs, report)]
-        wanted = [job for job in self.candidate_jobs() if not resolve.is_skipped(self.flat, job)]
+        wanted = [job for job in self.candidate_jobs() if not self._model_reader.is_skipped(job)]
         return matrix.select(matrix.with_ids(wanted), globs)
 
     def resolve(
@@ -248,7 +246,7 @@ class Project:
             found = []
             for job in self.jobs(globs):
                 try:
-                    found.append(self.resolve_job(job))
+                    found += self.read([job])
                 except ModelError as error:
                     if refusals is None:
                         raise
@@ -265,7 +263,8 @@ class Project:
     def read(self, jobs: Sequence[Job], report: Reporter = silent) -> list[ResolvedJob]:
         """The recipe in those of these jobs that it does not skip. They may be another project's."""
         if self.model_file:
-            return [self.resolve_job(job) for job in jobs if not resolve.is_skipped(self.flat, job)]
+            reader = self._model_reader
+            return [reader.job(job, self.source, self.locate_patch) for job in jobs if not reader.is_skipped(job)]
         if self.format == "v1":
             from feedwright.project.v1 import resolve_v1
 
@@ -281,11 +280,6 @@ class Project:
             details = [one.job.id for one in found]
             raise InputError(f"{id!r} matches {len(found)} jobs", details=details, hint="name one")
         return found[0]
-
-    def resolve_job(self, job: Job, flat: FlatRecipe | None = None) -> ResolvedJob:
-        """For models only."""
-        reader = ModelReader(flat, self.recipe_dir) if flat else self._model_reader
-        return reader.job(job, self.source, self.locate_patch)
 
     @cached_property
     def _model_reader(self) -> ModelReader:

@@ -6,6 +6,7 @@ from posixpath import basename
 
 from feedwright.auditing.rules.case import Case, Findings, finding, rule, some
 from feedwright.model.blas import FLAVOURS, Flavour
+from feedwright.profiles import pytorch
 
 _INTERFACES = ("libblas", "libcblas", "liblapack", "liblapacke")
 # Each implementation's libraries, by the word in the names of its packages and in the builds of the interfaces.
@@ -57,7 +58,8 @@ def _flavour(case: Case) -> Flavour | None:
     if case.expected.blas:
         return next(flavour for flavour in FLAVOURS if case.expected.blas in (flavour.name, flavour.key))
     # Other projects use the same words for other linkage.
-    words = case.package.index.build.split("_") if "torch" in case.package.index.name else []
+    is_meant = case.package.index.name in pytorch.PACKAGES or case.package.recipe.asks_for_pytorch_profile
+    words = case.package.index.build.split("_") if is_meant else []
     return next((flavour for flavour in FLAVOURS if flavour.key in words), None)
 
 

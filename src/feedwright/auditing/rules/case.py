@@ -50,6 +50,11 @@ class Case:
         return self.package.index.subdir.partition("-")[2]
 
     @cached_property
+    def torch(self) -> str:
+        """A pattern for the stem of PyTorch's library names. Only a project with its profile may vary that."""
+        return r"\w*torch" if self.package.recipe.asks_for_pytorch_profile else "torch"
+
+    @cached_property
     def binaries(self) -> dict[str, Binary]:
         """Those that the package's platform would load: not test data, link stubs or another target's files."""
         return {

@@ -51,7 +51,7 @@ def dangling_link(case: Case) -> Findings:
 def python_library_link(case: Case) -> Findings:
     environment = case.environment
     for path in case.binaries:
-        if not (library := re.fullmatch(r"lib/lib(\w*torch)_python\.(?:so|dylib)", path)):
+        if not (library := re.fullmatch(rf"lib/lib({case.torch})_python\.(?:so|dylib)", path)):
             continue
         module = re.compile(rf"lib/python[^/]+/site-packages/{library[1]}")
         for folder in filter(module.fullmatch, case.package.listing.folders):

@@ -10,8 +10,8 @@ from feedwright.errors import InputError
 from feedwright.model.archs import parse_archs
 
 # libcaffe2_nvrtc exists to keep the driver out of these: it is opened only once a GPU is used.
-_LOADED_ON_IMPORT = re.compile(r"(?:lib)?(?:\w*torch|c10)(?:_(?:cpu|cuda|python|global_deps))?\.(?:so|dll)[.\d]*")
-_GPU_CORE = re.compile(r"\w*torch_cuda\.(?:so|dll)")
+_LOADED_ON_IMPORT = r"(?:lib)?(?:{torch}|c10)(?:_(?:cpu|cuda|python|global_deps))?\.(?:so|dll)[.\d]*"
+_GPU_CORE = r"(?:lib)?{torch}_cuda\.(?:so|dll)"
 _EXPORTED_LIST = re.compile(r"""CF_TORCH_CUDA_ARCH_LIST=["']?(\d[\w.;+ ]*)""")
 _ADDED_BY_PYTORCH = {GpuTarget(89), GpuTarget(90, "a"), GpuTarget(100, "a"), GpuTarget(100, "f")}
 _ADDED_BY_PYTORCH |= {GpuTarget(103, "a"), GpuTarget(110, "a"), GpuTarget(120, "a"), GpuTarget(121, "a")}
@@ -20,8 +20,8 @@ _ADDED_BY_PYTORCH |= {GpuTarget(103, "a"), GpuTarget(110, "a"), GpuTarget(120, "
 @rule("driver-needed-on-import")
 def driver_needed_on_import(case: Case) -> Findings:
     by_name = {basename(path).lower(): path for path in case.binaries}
-    loaded = [path for name, path in by_name.items() if _LOADED_ON_IMPORT.fullmatch(name)]
-    loaded += [path for path in case.binaries if re.search(r"torch/_C\.[^/]+$", path)]
+    loaded = [path for name, path in by_name.items() if re.fullmatch(_LOADED_ON_IMPORT.format(torch=case.torch), name)]
+    loaded += [path for path in case.binaries if re.search(rf"/{case.torch}/_C\.[^/]+$", path)]
     for path in loaded:
         for library in case.binaries[path].needed:
             if DRIVER.fullmatch(library):
@@ -37,7 +37,8 @@ def driver_needed_on_import(case: Case) -> Findings:
 
 @rule("gpu-code")
 def gpu_code(case: Case) -> Findings:
-    holders = [path for path, binary in case.binaries.items() if binary.gpu_code or _GPU_CORE.fullmatch(basename(path))]
+    cores = [path for path in case.binaries if re.fullmatch(_GPU_CORE.format(torch=case.torch), basename(path))]
+    holders = [path for path, binary in case.binaries.items() if binary.gpu_code or path in cores]
     if not holders or not (listed := case.expected.cuda_archs or _listed_by_package(case)):
         return
     try:
@@ -48,7 +49,6 @@ def gpu_code(case: Case) -> Findings:
     wanted = {GpuTarget(10 * arch.major + arch.minor, arch.suffix) for arch in archs}
     wanted |= {GpuTarget(10 * arch.major + arch.minor, arch.suffix, ptx=True) for arch in archs if arch.ptx}
     # The core must be whole by itself. Elsewhere a small library may well serve only some GPUs.
-    cores = [path for path in holders if _GPU_CORE.fullmatch(basename(path))]
     judged, added = (cores, _ADDED_BY_PYTORCH) if cores else (holders, set())
     found = {target for path in judged for target in case.binaries[path].gpu_code}
     fix = "see that the list reaches nvcc, and that no cached objects were built for another"
