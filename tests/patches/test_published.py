@@ -189,13 +189,34 @@ def test_the_tensorpipe_patch_is_for_the_text_that_the_inherited_one_leaves():
         assert b".." + ours in theirs
 
 
+def inherit(project):
+    pin = f'Inherit("libtorch", "2.13.0", "cpu_generic_hd7c72f0_2", sha256="{PUBLISHED[RELEASES[0]][1]}")'
+    model = (project / "recipe/model.py").read_text().replace("patches=[", f"patches=[\n        {pin},")
+    generate(Project.open(write(project, {"recipe/model.py": model.replace("About, ", "About, Inherit, ")})))
+
+
+@pytest.mark.parametrize(("number", "dropped"), [("0001", True), ("0008", False)], ids=["all jobs", "Windows only"])
+def test_a_patch_that_is_now_inherited_is_dropped_only_if_all_its_jobs_inherit_it(number, dropped, tmp_path):
+    series = series_of(RELEASES[0])
+    [patch] = (data for name, data in series.items() if name.startswith(f"patches/{number}"))
+    source = text_around(series.values())
+    project = model_project(tmp_path, {"patches/0001-own.patch": patch}, source=source)
+    if not dropped:  # without this work tree, the patch would clash with the inherited one, and be kept aside
+        edit(Project.open(project))
+    inherit(project)
+    new = plant(tmp_path / "new", source)
+    if dropped:
+        assert rebase(Project.open(project), new).update.removed == ("patches/0001-own.patch",)
+    else:
+        with pytest.raises(PatchError, match="not in all of the same jobs"):
+            rebase(Project.open(project), new)
+
+
 def test_inherited_patches_are_commits_that_are_never_rewritten(tmp_path):
     own = {"patches/0001-own.patch": edit_of("a.c", 10, "ten")}
     source = text_around(series_of(RELEASES[0]).values()) | {"a.c": numbered()}
     project = model_project(tmp_path, own, source=source)
-    pin = f'Inherit("libtorch", "2.13.0", "cpu_generic_hd7c72f0_2", sha256="{PUBLISHED[RELEASES[0]][1]}")'
-    model = (project / "recipe/model.py").read_text().replace("patches=[", f"patches=[\n        {pin},")
-    generate(Project.open(write(project, {"recipe/model.py": model.replace("About, ", "About, Inherit, ")})))
+    inherit(project)
     edited = edit(Project.open(project))
     before, tree = snapshot(project), edited.folder
     assert len(edited.commits) == 25

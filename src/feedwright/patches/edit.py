@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from feedwright.errors import InputError, Place
 from feedwright.events import Event, Reporter, silent
@@ -56,13 +57,20 @@ class Stack:
     results: list[PatchResult]
 
 
-def stack(listed: Listed, source: Path, report: Reporter, globs: Sequence[str] = (), *, own: bool = True) -> Stack:
-    """Tries the inherited patches, then the project's `own`. One that fits its jobs but not the rest is left out."""
+def stack(
+    listed: Listed,
+    source: Path,
+    report: Reporter,
+    globs: Sequence[str] = (),
+    *,
+    only: Literal["own", "inherited", ""] = "",
+) -> Stack:
+    """Tries the inherited patches, then the project's own. One that fits its jobs but not the rest is left out."""
     series = listed.series_of(globs)
     patches = sorted(merged(series), key=lambda patch: not patch.inherited)
     trials = Trials(open_tree(source, patches, report), listed.project.submodules)
     tree, results = Overlay(trials.tree), []
-    for patch in (patch for patch in patches if own or patch.inherited):
+    for patch in (patch for patch in patches if only != ("own" if patch.inherited else "inherited")):
         result = trials.one(patch, tree)
         if not result.applies and _fits_a_job(patch, trials, (one.patches for one in series)):
             report(Event("note", "clashes with another job's patch, so it is left out and kept as it is", patch.name))

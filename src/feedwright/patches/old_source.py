@@ -28,7 +28,7 @@ class _BeforeBump(NamedTuple):
 def old_side(listed: Listed, old: Path | None, new: Path, report: Reporter) -> Stack | None:
     """Returns the series on `old`, or on the recipe's present or previous source. The new source never counts."""
     if old:
-        patches = stack(listed, old, report)
+        patches = _series_on(listed, old, report)
         misfits = [result for result in patches.results if not _fits(result, listed.own)]
         raise_failures(misfits, hint="--from must name the source that the series was made for")
         return patches
@@ -39,18 +39,27 @@ def old_side(listed: Listed, old: Path | None, new: Path, report: Reporter) -> S
         is_new = new.is_file() and sha256_of(new) == present.sha256.lower()
     if not is_new and (before is None or before.is_committed):
         with suppress(InputError, MachineError):
-            patches = stack(listed, locate(present, report), report)
+            patches = _series_on(listed, locate(present, report), report)
             if all(result.applies or result.patch.inherited for result in patches.results):
                 return patches
     if before:
         try:
-            patches = stack(listed, locate(before.source, report), report)
+            patches = _series_on(listed, locate(before.source, report), report)
         except (InputError, MachineError) as error:
             report(Event("note", f"the source from before the last bump is not at hand: {error.message}"))
         else:
             if all(_fits(result, before.patches) for result in patches.results):
                 return patches
     return None
+
+
+def _series_on(listed: Listed, source: Path, report: Reporter) -> Stack:
+    """The inherited patches are for the new source. They are left out if they have come to make one of our changes."""
+    patches = stack(listed, source, report)
+    if listed.project.inherits and not all(_fits(result, listed.own) for result in patches.results):
+        alone = stack(listed, source, report, only="own")
+        return alone if all(result.applies for result in alone.results) else patches
+    return patches
 
 
 def _fits(result: PatchResult, made_for_it: Collection[ResolvedPatch]) -> bool:

@@ -1,7 +1,6 @@
 """Carries the series to a new source, by git's three-way merge."""
 
 import re
-from collections.abc import Iterator
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -9,23 +8,20 @@ from msgspec.structs import replace
 from feedwright.errors import InputError, PatchError, Place
 from feedwright.events import Event, Reporter, silent
 from feedwright.patches.check import check_patches, raise_failures
-from feedwright.patches.commits import CommitTree, diff_of, mail_of
+from feedwright.patches.commits import mail_of
 from feedwright.patches.edit import fill, make_base, stack
 from feedwright.patches.export import Exported, export_state, refuse_changed_files
 from feedwright.patches.history import labels_of, own_commits
+from feedwright.patches.merge_proof import PICKED, doubts
 from feedwright.patches.old_source import old_side
 from feedwright.patches.recipe import Listed
 from feedwright.patches.sources import locate
 from feedwright.patches.update import Update
 from feedwright.patches.worktree import State, WorkTree, checksums
-from feedwright.patchfiles.diffs import Change, paths_of, shown, to_text
-from feedwright.patchfiles.parse import parse
-from feedwright.patchfiles.placing import as_written
-from feedwright.patchfiles.same_place import merge_doubts
-from feedwright.patchfiles.trees import Blob, Folder
+from feedwright.patchfiles.diffs import shown, to_text
+from feedwright.patchfiles.trees import Folder
 from feedwright.project import Project
 
-_PICKED = "REBASE_HEAD"
 _MARKER = re.compile(rb"^(<{7} HEAD|\|{7} parent of |>{7} [0-9a-f]{7})", re.MULTILINE)
 
 
@@ -46,7 +42,7 @@ def rebase(
     work, listed = WorkTree(project, folder, report), Listed.read(project, report)
     state = work.settled() if work.exists else None
     source = source or locate(listed.source, report)
-    inherited = stack(listed, source, report, own=False)
+    inherited = stack(listed, source, report, only="inherited")
     raise_failures(inherited.results, "no patch was changed; update Inherit(...) in the model, then run this again")
     if state is None or old_source or not _is_usable(work, state, listed):
         if state:
@@ -126,7 +122,7 @@ def abort(project: Project, folder: Path | None = None) -> None:
 
 
 def _picked(work: WorkTree) -> str:
-    return work.git.text("rev-parse", "--revs-only", _PICKED)
+    return work.git.text("rev-parse", "--revs-only", PICKED)
 
 
 def _conflicting(work: WorkTree) -> list[str]:
@@ -143,7 +139,7 @@ def _run_git(work: WorkTree, state: State, *command: str) -> None:
 
 def _go_on(work: WorkTree, state: State, listed: Listed, edit_list: bool, report: Reporter) -> Exported:
     while work.in_git_rebase:
-        _confirm_merge(work, state)
+        _confirm_merge(work, state, listed)
         _run_git(work, state, "rebase", "--continue")
     assert state.rebasing_onto
     if not work.descends_from(state.rebasing_onto.tip):
@@ -156,50 +152,24 @@ def _go_on(work: WorkTree, state: State, listed: Listed, edit_list: bool, report
     return exported
 
 
-def _confirm_merge(work: WorkTree, state: State) -> None:
+def _confirm_merge(work: WorkTree, state: State, listed: Listed) -> None:
     """Raises unless HEAD holds the whole change of the commit that git has stopped at. Drops one that adds nothing."""
     conflicting = _conflicting(work)
-    changes = as_written(parse(diff_of(work.git, _PICKED, context=0)).changes)
-    unproven = [doubt for change in changes for doubt in _doubts(work, change, is_merged=not conflicting)]
-    # git also reports a conflict where upstream took the change and went on to edit the lines beside it.
-    if conflicting and (unproven or not set(conflicting) <= set(map(shown, paths_of(changes)))):
+    unproven = doubts(work, listed, conflicting)
+    if conflicting and unproven:
         raise _stopped(work, state, "conflicts with the new source", conflicting)
     if unproven:
         problem = "has no sure place in the new source; compare these files with `git show REBASE_HEAD`"
         raise _stopped(work, state, problem, unproven)
-    if conflicting or (changes and not work.git("diff-tree", "--no-commit-id", "HEAD")):
-        work.git("notes", "remove", "--ignore-missing", _PICKED)  # or git would pass the label on to another commit
+    had, has = (work.git("diff-tree", "--no-commit-id", commit) for commit in (PICKED, "HEAD"))
+    if conflicting or (had and not has):
+        work.git("notes", "remove", "--ignore-missing", PICKED)  # or git would pass the label on to another commit
         work.git("reset", "--hard", "HEAD" if conflicting else "HEAD^")
-
-
-def _doubts(work: WorkTree, change: Change, is_merged: bool) -> Iterator[str]:
-    """Yields the reasons why HEAD may lack one file's change of the commit that git has stopped at."""
-
-    def read(commit: str, path: str) -> Blob | None:
-        return CommitTree(work.git, commit, path).read(path)
-
-    path = change.new
-    patched, now = read(_PICKED, path), read("HEAD", path)
-    if is_merged and patched and not now:
-        renames = work.git("diff-tree", "-r", "-z", "-M", "-l0", "--diff-filter=R", _PICKED, "HEAD").split(b"\0")
-        path = dict(zip(map(to_text, renames[1::3]), map(to_text, renames[2::3]), strict=True)).get(path, path)
-        now = read("HEAD", path)
-    if change.action == "rename" and not is_merged and read("HEAD", change.old):
-        yield f"{shown(change.old)}: it still has this name"
-    if now == patched:
-        return
-    if not (patched and now) or (change.old_mode != change.new_mode and now.mode != patched.mode):
-        yield f"{shown(path)}: it is not the file that the patch leaves"
-        return
-    before = read(f"{_PICKED}^", change.old) or Blob(b"")
-    unmerged = (read("HEAD^", path) or read("HEAD^", change.old) or Blob(b"")) if is_merged else now
-    for doubt in merge_doubts(before.data, patched.data, change.hunks, unmerged.data, now.data):
-        yield f"{shown(path)}: {doubt}"
 
 
 def _stopped(work: WorkTree, state: State, problem: str, files: list[str]) -> PatchError:
     work.save(replace(state, left_to_user=_picked(work)))
-    name = next(iter(labels_of(work, _PICKED)), None) or mail_of(work.git, _PICKED).subject
+    name = next(iter(labels_of(work, PICKED)), None) or mail_of(work.git, PICKED).subject
     return PatchError(
         f"{shown(name)} {problem}",
         details=[f"{work.folder}/{file}" for file in files],
