@@ -18,7 +18,6 @@ def lists(output: ResolvedOutput, resolved: ResolvedJob, first: ResolvedOutput) 
     """The output's lists, with a pytest command taken apart into its files, its skips and the rest."""
     family = tuple({one.name.split("-")[0] for one in resolved.outputs})
     own = (first.version, first.build_number, output.python)
-    yield "output", [Fact(output.name)]
     yield "build.string", [Fact(_generic(output.build_string, *own))]
     if (output.version, output.build_number) != (first.version, first.build_number):
         yield "package", [Fact(f"version={output.version}"), Fact(f"number={output.build_number}")]

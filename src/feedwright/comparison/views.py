@@ -56,8 +56,10 @@ def _view(project: Project, resolved: ResolvedJob, files: Files) -> View:
     for part in resolved.parts:
         # A top level may share its name with an output.
         staged = any(part is one for one in resolved.staging)
-        name = f"{part.name} (staging)" if staged else part.name
+        title = f"{part.name} (staging)" if staged else part.name
+        name = title if any(part.name == one.name for one in resolved.outputs) else part.name
         own: dict[str, Sequence[Fact]] = {**part.options, **dict(normal.lists(part, resolved, first))}
+        own["output"] = [Fact(title)]
         for key in (key for key in {**first.about, **part.about} if part.about.get(key) != first.about.get(key)):
             own[f"about.{key}"] = [] if staged else list(map(normal.about, part.about.get(key, ())))
         if part.script:
