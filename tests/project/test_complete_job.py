@@ -103,6 +103,7 @@ def test_a_top_level_that_is_no_output(tmp_path, files):
         (V1, "recipe.yaml", "lib/*", "bin/*", {"build.files"}),
         (V1, "recipe.yaml", "lib: [a]", "lib: [b]", {"test.package_contents.lib"}),
         (V1, "recipe.yaml", "a.tar.gz", "b.tar.gz", {"source"}),
+        (V1, "recipe.yaml", "sha256:", "file_name: b, sha256:", {"source.file_name"}),
         (V1, "recipe.yaml", "MIT", "Zlib", {"about.license"}),
         (V1, "install.sh", "install", "install/strip", {"script"}),
     ],

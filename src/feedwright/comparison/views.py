@@ -53,6 +53,7 @@ def _view(project: Project, resolved: ResolvedJob, files: Files) -> View:
     aspects: dict[Aspect, Sequence[Fact]] = dict(_sources(project, resolved, files))
     aspects |= {Aspect(f"about.{key}"): list(map(normal.about, facts)) for key, facts in first.about.items()}
     followed: dict[object, Effects] = {}
+    shared: Mapping[str, Fact] = {}
     for part in resolved.parts:
         # A top level may share its name with an output.
         staged = any(part is one for one in resolved.staging)
@@ -65,12 +66,11 @@ def _view(project: Project, resolved: ResolvedJob, files: Files) -> View:
         if part.script:
             if (same := (name, part.script, part.variant_label)) not in followed:
                 followed[same] = effects_of(part, job, project.recipe_dir)
-            effects, core = followed[same], next(iter(followed.values()))
-            own["script"] = effects.actions
-            if effects is core:
-                aspects[Aspect("environment")] = _environment(resolved, effects, None)
+            own["script"], environment = followed[same].actions, followed[same].environment
+            if part is resolved.parts[0]:
+                aspects[Aspect("environment")], shared = _departures(resolved, environment, {}), environment
             else:
-                own["environment"] = _environment(resolved, effects, core)
+                own["environment"] = _departures(resolved, environment, shared)
         aspects |= {Aspect(path, name, part.label): facts for path, facts in own.items()}
     variant = {**{key: ", ".join(values) for key, values in job.values.items()}, "build_platform": job.build_platform}
     variant = {key: value for key, value in variant.items() if _ALWAYS_READ.match(key)}
@@ -80,15 +80,13 @@ def _view(project: Project, resolved: ResolvedJob, files: Files) -> View:
     return View(job, first.version, first.build_number, aspects)
 
 
-def _environment(resolved: ResolvedJob, own: Effects, core: Effects | None) -> list[Fact]:
-    """The first script's is the job's. Another output lists only where it departs from that."""
-    facts = []
-    for variable in {**(core.environment if core else {}), **own.environment}:
-        fact = own.environment.get(variable, Fact("(not set)"))
-        if not core or fact != core.environment.get(variable):
-            place = resolved.environment.get(variable, fact).place
-            facts.append(Fact(f"{variable}={normal.environment(fact.value)}", place))
-    return facts
+def _departures(resolved: ResolvedJob, own: Mapping[str, Fact], core: Mapping[str, Fact]) -> list[Fact]:
+    """The core's environment is the job's. Another output lists only where it departs from that."""
+    stated = ((name, own.get(name, Fact("(not set)"))) for name in {**core, **own} if own.get(name) != core.get(name))
+    return [
+        Fact(f"{name}={normal.environment(fact.value)}", resolved.environment.get(name, fact).place)
+        for name, fact in stated
+    ]
 
 
 def _sources(project: Project, resolved: ResolvedJob, files: Files) -> Iterator[tuple[Aspect, list[Fact]]]:

@@ -13,7 +13,7 @@ from feedwright.errors import Place
 from feedwright.events import Reporter, silent
 from feedwright.project.skips import skips_of
 from feedwright.project.v1_render import render
-from feedwright.project.v1_text import Names, RecipeText
+from feedwright.project.v1_text import Names, RecipeText, typed
 from feedwright.project.written_scripts import script_of, with_roles
 from feedwright.resolved import (
     HASH_PLACEHOLDER,
@@ -51,11 +51,12 @@ _PATHS = {
 
 
 _ABOUT = {"homepage": "home", "repository": "dev_url", "documentation": "doc_url"}
-_NOT_OPTIONS = (
-    *(path for paths in _PATHS.values() for path in paths),
-    *("schema_version", "context", "package", "name", "source", "about", "extra", "staging_caches"),
-    *("build.number", "build.string", "build.script.content", "build.script.file", "build.script.env"),
+_NOT_OPTIONS = re.compile(
+    r"(schema_version|context|package|name|about|extra|staging_caches|build\.(number|string)|build\.script\.env"
+    r"|source\.(url|sha256|path|git|rev|tag|branch|target_directory|patches)|requirements\.(build|host|run))(\..*)?"
+    r"|build\.script(\.content|\.file)?|requirements\.(run_constraints|run_exports\.(weak|strong))\..*"
 )
+"""Other fields of the resolved job hold these, and the paths of its lists."""
 _SECRETS = ("build.script.secrets", "staging_caches.build.script.secrets", "tests.script.secrets")
 _SCRIPTS = ("build.script", "build.script.content", "tests.script", "tests.script.content")
 _SUFFIXES = {"bash": ".sh", "cmd": ".bat", "cmd.exe": ".bat", "python": ".py", "nu": ".nu", "nushell": ".nu"}
@@ -74,7 +75,8 @@ def _job(job: Job, rendered: Sequence[Any], text: RecipeText, file: Path) -> Res
     names = [package.name for package in packages]
     staging: list[ResolvedOutput] = []
     for one in (package.staged(part) for package in packages for part in package.staging):
-        staging += [one] if all((one.name, one.lists) != (other.name, other.lists) for other in staging) else []
+        if not any(replace(one, variant=other.variant) == other and one.script == other.script for other in staging):
+            staging.append(one)
     reads = text.variables_read(job)
     secrets = (name for one in rendered for path in _SECRETS for name in _at(one["recipe"], path))
     resolved = ResolvedJob(
@@ -117,7 +119,9 @@ class _Package:
         settings = rendered["build_configuration"]
         self.variant = {key: str(value) for key, value in settings["variant"].items()}
         self.string = self.recipe["build"]["string"].replace(f"h{settings['hash']['hash']}", HASH_PLACEHOLDER)
-        self.names = Names.of(job.platform, job.build_platform, **settings["variant"] | self.recipe.get("context", {}))
+        known = typed(job.variant) | settings["variant"] | self.recipe.get("context", {})
+        self.names = Names.of(job.platform, job.build_platform, **known)
+        self.inner = {key: self.variant[key] for axis in job.axes for key in axis[0] if key in self.variant}
         # A package that only takes its files from a staging output is built as that is.
         self.staging = self.recipe.get("staging_caches", [])
         self.parts = [self.recipe] if self.recipe["build"].get("script") else [*self.staging, self.recipe]
@@ -155,7 +159,7 @@ class _Package:
             return f"{name} {bounds}".strip()
         if not isinstance(value, str):
             return json.dumps(value)
-        if "script" in path:
+        if "script" in path.split("."):
             return self.names.render(value).strip()
         if path in ("requirements.build", "requirements.host") and (pin := self.variant.get(value.replace("-", "_"))):
             return resolve.with_wildcard(f"{value} {pin}")
@@ -177,21 +181,13 @@ class _Package:
 
     def _options(self, part: Any) -> dict[str, Facts]:
         """Returns all that no other field holds, so that no edit goes unseen."""
-        options = {}
-        for path in dict.fromkeys(_leaves(part)):
-            beneath = (
-                one for one in _NOT_OPTIONS if path == one or (path.startswith(f"{one}.") and one != "tests.script")
-            )
-            if path != "build.script" and not any(beneath):
-                options[re.sub(r"^tests\.", "test.", path)] = tuple(self.facts(part, path))
-        if len(tests := [one for one in part.get("tests", ()) if "script" in one]) > 1:
-            # The lists do not show which test has which environment.
-            options["test.groups"] = tuple(
-                Fact(json.dumps([one.get("requirements"), one.get("files")])) for one in tests
-            )
-        if "${{" in str(
-            [self.names.render(one) for path in _SCRIPTS for one in _at(part, path) if isinstance(one, str)]
-        ):
+        held = {path for paths in _PATHS.values() for path in paths}
+        paths = (path for path in dict.fromkeys(_leaves(part)) if path not in held and not _NOT_OPTIONS.fullmatch(path))
+        options = {re.sub(r"^tests\.", "test.", path): tuple(self.facts(part, path)) for path in paths}
+        groups = [[one.get("requirements"), one.get("files")] for one in part.get("tests", ()) if "script" in one]
+        if len(groups) > 1:  # the lists do not show which test has which environment
+            options["test.groups"] = tuple(Fact(json.dumps(group)) for group in groups)
+        if any("${{" in fact.value for path in _SCRIPTS for fact in self.facts(part, path)):
             # A script has Jinja that only rattler-build can read, so any value of the context may be in it.
             options["context"] = (Fact(json.dumps(self.recipe.get("context", {}))),)
         return options
@@ -200,7 +196,7 @@ class _Package:
         stated = part["build"].get("script", {})
         settings = stated if isinstance(stated, dict) else {"content": stated}
         for name, value in settings.get("env", {}).items():
-            if name not in self.job.values:  # the script is read with the keys in place
+            if value not in self.job.values.get(name, ()):  # the script is read with the keys in place
                 yield Export(name, value, place=next(self.facts(part, f"build.script.env.{name}")).place)
         suffix = _SUFFIXES.get(named, f".{named}") if (named := settings.get("interpreter")) else self.job.script_suffix
         lines = [fact for path in _SCRIPTS[:2] for fact in self.facts(part, path)]
@@ -225,7 +221,7 @@ class _Package:
             self.string,
             resolve.python_label(self.variant) if "python" in self.variant else "",
             self._lists(self.parts),
-            {key: self.variant[key] for axis in self.job.axes for key in axis[0] if key in self.variant},
+            self.inner,
             options=self._options(self.recipe),
             about=about,
             script=tuple(self._script(self.recipe)),
@@ -233,7 +229,9 @@ class _Package:
 
     def staged(self, part: Any) -> ResolvedOutput:
         lists, script = self._lists([part]), tuple(self._script(part))
-        return ResolvedOutput(part["name"], "", 0, "", lists=lists, options=self._options(part), script=script)
+        return ResolvedOutput(
+            part["name"], "", 0, "", "", lists, self.inner, options=self._options(part), script=script
+        )
 
     def sources(self) -> Iterator[ResolvedSource]:
         for part in (*self.staging, self.recipe):
