@@ -26,15 +26,7 @@ __global__ void fill(int* x) {
 }
 """
 ARCHS = ["-gencode", "arch=compute_80,code=sm_80", "-gencode", "arch=compute_90,code=sm_90"]
-SLOW_COMPILER = """\
-#!/bin/bash
-if [[ " $* " != *" -E "* ]]; then
-  echo >> compiles
-  sleep 0.3
-  eval "${MEANWHILE-}"
-fi
-exec g++ "$@"
-"""
+SLOW_ASSEMBLER = '#!/bin/bash\nsleep 0.3\neval "${MEANWHILE-}"\nexec as "$@"\n'
 
 
 class Cached:
@@ -61,23 +53,30 @@ def cached(tmp_path):
         yield Cached(work)
 
 
-@pytest.fixture
-def slowly(cached):
-    files = {"slow-g++": SLOW_COMPILER, "one.cc": f'{cached.unique}#include "one.h"\n', "one.h": "int one = 1;\n"}
-    (write(cached.folder, files) / "slow-g++").chmod(0o755)
-    return lambda meanwhile="": cached.compiles("CXX", "./slow-g++", "-c", "one.cc", MEANWHILE=meanwhile)
-
-
-def test_a_header_that_another_environment_links_meanwhile_costs_no_second_compile(cached, slowly):
-    assert slowly("ln one.h elsewhere.h && rm elsewhere.h")
-    assert not slowly()
-    assert (cached.folder / "compiles").read_text() == "\n"
-
-
-def test_an_object_whose_header_is_edited_meanwhile_is_counted_and_not_kept(cached, slowly):
-    assert slowly("echo 'int one = 2;' > one.h")
+def test_an_object_whose_header_is_edited_meanwhile_is_counted_and_not_kept(cached):
+    files = {"slow/as": SLOW_ASSEMBLER, "one.cc": f'{cached.unique}#include "one.h"\n', "one.h": "int one = 1;\n"}
+    (write(cached.folder, files) / "slow/as").chmod(0o755)
+    command = ("CXX", "g++", "-Bslow", "-c", "one.cc")
+    assert cached.compiles(*command, MEANWHILE="echo 'int one = 2;' > one.h")
     write(cached.folder, {"one.h": "int one = 1;\n"})
-    assert slowly()
+    assert [cached.compiles(*command) for _ in range(2)] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("command", "code"),
+    [
+        (["./g++"], ""),
+        (["./mpicxx"], ""),
+        (["g++"], r'asm(".include \"more.s\"");'),
+        (["g++"], '#define Q(x) #x\nasm(".incbin " Q("more.s"));'),
+        (["g++", "-Wa,more.s"], ""),
+    ],
+)
+def test_what_ccache_cannot_see_through_is_always_compiled(cached, command, code):
+    write(cached.folder, {"one.cc": cached.unique + code, "more.s": "", "g++": '#!/bin/sh\nexec g++ $MORE "$@"\n'})
+    (cached.folder / "g++").chmod(0o755)
+    (cached.folder / "mpicxx").symlink_to(NVCC.program("g++"))
+    assert [cached.compiles("CXX", *command, "-c", "one.cc") for _ in range(2)] == [True, True]
 
 
 def test_a_source_from_a_clock_that_runs_ahead_is_compiled_once(tmp_path):

@@ -1,6 +1,5 @@
 """The parts of a build that need no engine."""
 
-import os
 import threading
 import time
 
@@ -12,15 +11,12 @@ from support import ROOT, feedwright, write
 
 from feedwright.building.delivery.channel import OutputChannel
 from feedwright.building.engines.tuned.scheduler import Scheduler
-from feedwright.building.environments import prefixes
 from feedwright.building.monitoring import logs
 from feedwright.building.report import Package
 from feedwright.building.reuse import storage
-from feedwright.building.staging.sources import tree_digest
 from feedwright.errors import MachineError
 from feedwright.system import machine
 from feedwright.system.cache import cache_dir
-from feedwright.system.channels import Channels
 from feedwright.system.files import replacing
 
 
@@ -57,72 +53,6 @@ def test_the_first_real_error_is_found_among_noise(tmp_path_factory, noise, afte
 def test_a_hand_over_refusal_is_shown_whole_and_alone(tmp_path):
     write(tmp_path, {"log": "a.c:1:1: error: a probe\nerror[handover]: 3 objects\n  the cause\n  the fix\nTraceback\n"})
     assert logs.first_error(tmp_path / "log") == ["error[handover]: 3 objects", "  the cause", "  the fix"]
-
-
-def test_a_digest_follows_content_names_modes_and_links_but_not_times(tmp_path):
-    write(tmp_path, {"a/b.c": "1"})
-    seen = [tree_digest(tmp_path)]
-    os.utime(tmp_path / "a/b.c", (0, 0))
-    assert tree_digest(tmp_path) == seen[0]
-    for change in (
-        lambda: (tmp_path / "a/b.c").write_text("2"),
-        lambda: (tmp_path / "a/b.c").chmod(0o755),
-        lambda: (tmp_path / "a/b.c").rename(tmp_path / "a/c.c"),
-        lambda: (tmp_path / "link").symlink_to("a"),
-    ):
-        change()
-        assert tree_digest(tmp_path) not in seen
-        seen.append(tree_digest(tmp_path))
-
-
-def test_a_digest_sees_through_links_that_leave_the_tree(tmp_path):
-    source = write(tmp_path, {"source/a.c": "", "library/b.c": "1", "c.h": "1"}) / "source"
-    links = {"source/folder": "library", "source/file": "c.h", "source/up": ".", "source/broken": "nothing"}
-    for link, target in (links | {"library/back": "source", "library/loop": "library/loop"}).items():
-        (tmp_path / link).symlink_to(tmp_path / target)
-    seen = {tree_digest(source)}
-    for name in ("library/b.c", "c.h", "unrelated"):
-        seen.add(tree_digest(write(tmp_path, {name: "2"}) / "source"))
-    assert len(seen) == 3
-
-
-def test_a_kept_environment_is_as_new_whatever_a_script_did(tmp_path, monkeypatch):
-    records, prefix = Channels().solve(["zlib"]), tmp_path / "job/engine/_h_env"
-    monkeypatch.setenv("FEEDWRIGHT_CACHE_DIR", str(tmp_path / "cache"))
-    kept, header = prefixes.Prefixes(tmp_path), prefix / "include/zlib.h"
-
-    def renewed():
-        kept.create(records, prefix, "linux-64")
-        paths = (path for path in prefix.rglob("*") if "conda-meta" not in path.parts)
-        return {path: path.is_file() and path.read_bytes() for path in paths}
-
-    fresh = renewed()
-    (prefix / "lib/libz.so.1").unlink()
-    write(prefix, {"lib/python3.11/site-packages/stray.pyc": ""})
-    assert renewed() == fresh
-
-    unpacked = next(cache_dir("packages").glob("zlib-*/info/index.json"))
-    os.utime(header, (0, int(unpacked.stat().st_ctime) + 1))  # as an archive may round it
-    prefixes.Prefixes(tmp_path / "third").create(records, tmp_path / "third/engine/_h_env", "linux-64")
-
-    # A write through the link reaches the cache. Another job finds that out before it uses the package.
-    time.sleep(0.02)
-    header.write_text("edited")
-    with pytest.raises(prefixes.SharedFileEdited, match="zlib"):
-        prefixes.Prefixes(tmp_path / "other").create(records, tmp_path / "other/engine/_h_env", "linux-64")
-    prefix.joinpath("conda-meta/.sealed").unlink()
-    assert renewed() == fresh
-
-    header.chmod(0o600)
-    with pytest.raises(prefixes.SharedFileEdited, match="zlib"):
-        kept.settle(prefix)
-    assert (renewed(), header.stat().st_nlink) == (fresh, 1)
-
-    before = header.stat()
-    time.sleep(0.02)
-    header.write_bytes(header.read_bytes().upper())
-    os.utime(header, ns=(before.st_atime_ns, before.st_mtime_ns))
-    assert renewed() == fresh
 
 
 @given(st.lists(st.sampled_from(["", "3.11", "3.12", "3.13", "3.14t"]), max_size=12))

@@ -1,5 +1,6 @@
 """Each of these changes must reach the package, however far it lies from the build script."""
 
+import json
 import os
 
 import pytest
@@ -9,8 +10,6 @@ from support import feedwright, write
 
 from feedwright import Project
 from feedwright.building import run
-from feedwright.building.recipe_files import neighbours
-from feedwright.system.cache import work_dir
 from feedwright.system.packages import members
 
 META = "package:\n  name: a\n  version: 1\n"
@@ -41,59 +40,100 @@ def test_scripts_that_the_tests_take_too(tmp_path):
     assert [one["reused"] for one in build(tmp_path)["outputs"]] == [True]
 
 
-@pytest.mark.parametrize(
-    ("file", "text", "named", "any_other"),
-    [
-        ("meta.yaml", f"{META}outputs:\n  - name: b\n    script: ../data\n", ["data", "other"], False),
-        ("meta.yaml", f"{META}about:\n  license_file: ../other\n", ["other"], False),
-        ("meta.yaml", f"{META}source:\n  path: ../data\n  patches:\n    - ../patches/1.patch\n", [], False),
-        ("meta.yaml", f"{META}source:\n  git_url: ..\n", [], True),
-        ("build.sh", "cp $RECIPE_DIR/x.h .. && cmake .. && cp ../LICENSE .\n", [], False),
-        ("build.sh", 'here="$RECIPE_DIR"\ncp "$here/../other" "$(dirname "$RECIPE_DIR")/other" .\n', ["other"], False),
-        ("build.sh", 'cd "$RECIPE_DIR"\nmake all check\ncd ..\n', [], True),
-        ("build.sh", "cat $RECIPE_DIR/../o*\n", [], True),
-        ("scripts/common", "cp $RECIPE_DIR/../other .\n", ["other"], False),
-        ("install.py", 'os.path.dirname(os.environ["RECIPE_DIR"])\n', [], True),
-        ("install.py", 'os.path.join(os.environ["RECIPE_DIR"], "..", "other")\n', [], True),
-        ("unused.sh", "cd $RECIPE_DIR/..\n", [], False),
-    ],
-)
-def test_what_a_recipe_reaches_for_beside_its_folder(tmp_path, file, text, named, any_other):
-    recipe = {
-        "meta.yaml": META,
-        "build.sh": "bash $RECIPE_DIR/scripts/common; python $RECIPE_DIR/install.py",
-        file: text,
-    }
-    write(tmp_path / "recipe", recipe)
-    write(tmp_path, {"data": "cp $RECIPE_DIR/../other .", "other": "", "patches/1.patch": ""})
-    assert neighbours(Project.open(tmp_path), {}, []) == ([tmp_path / name for name in named], any_other)
-
-
-def test_only_the_files_beside_the_recipe_that_it_names_count(tmp_path):
-    script = f'cp "$RECIPE_DIR/../data" "$PREFIX/said.txt"\ntouch "{tmp_path}/made meanwhile"\n'
-    project = write(tmp_path, {"recipe/meta.yaml": META, "recipe/build.sh": script, "data": "one", "README": ""})
+def test_a_file_beside_the_recipe_counts_if_it_was_read(tmp_path):
+    files = {"recipe/meta.yaml": META, "recipe/build.sh": 'cp "$RECIPE_DIR/../data" "$PREFIX/said.txt"\n'}
+    project = write(tmp_path, files | {"data": "one", "unread": "one"})
     assert said(project) == b"one"
-    assert build(write(project, {"README": "more"}))["jobs"][0]["status"] == "unchanged"
+    assert build(write(project, {"unread": "two", "today.log": ""}))["jobs"][0]["status"] == "unchanged"
     assert said(write(project, {"data": "two"})) == b"two"
 
 
-@pytest.mark.parametrize("file", ["../data", "NOTES.md"])
-def test_a_file_that_only_the_source_reads(tmp_path, file):
-    if os.statvfs(work_dir()).f_flag & os.ST_NOATIME:
-        pytest.skip("this disk keeps no access times")
+@pytest.mark.parametrize(
+    ("file", "reader"), [("../data", "cp"), ("NOTES.md", "cp"), ("NOTES.md", "ln"), ("NOTES.md", "mv")]
+)
+def test_a_file_that_only_the_source_reads(tmp_path, file, reader):
     files = {"meta.yaml": f"{META}source:\n  path: ../source\n", "build.sh": "bash install\n", file: "one"}
-    recipe = write(tmp_path / "recipe", files | {"../source/install": f'cp "$RECIPE_DIR/{file}" "$PREFIX/said.txt"\n'})
-    assert f"a script read {file}" in feedwright("-C", tmp_path, "build").stderr
+    script = f'{reader} "$RECIPE_DIR/{file}" taken\ncp taken "$PREFIX/said.txt"\n'
+    recipe = write(tmp_path / "recipe", files | {"../source/install": script})
+    assert said(tmp_path) == b"one"
     assert said(write(recipe, {file: "two"}).parent) == b"two"
-    edit(recipe / "build.sh", "install", f"install  # reads $RECIPE_DIR/{file}")
-    assert [build(tmp_path)["jobs"][0]["status"] for _ in range(2)] == ["built", "unchanged"]
+    assert build(tmp_path)["jobs"][0]["status"] == "unchanged"
 
 
-def test_a_file_that_is_edited_during_the_build_and_put_back(tmp_path):
-    data = tmp_path / "data"
-    script = f'echo two > "{data}"\ncp "$RECIPE_DIR/../data" "$PREFIX/said.txt"\necho one > "{data}"\n'
-    project = write(tmp_path, {"recipe/meta.yaml": META, "recipe/build.sh": script, "data": "one\n"})
-    assert [build(project)["jobs"][0]["status"] for _ in range(2)] == ["built", "built"]
+def test_a_script_that_reads_the_recipe_file_sees_an_edit_to_a_comment(tmp_path):
+    files = {"meta.yaml": f"# one\n{META}", "build.sh": 'head -1 "$RECIPE_DIR/meta.yaml" > "$PREFIX/said.txt"\n'}
+    recipe = write(tmp_path / "recipe", files)
+    assert said(tmp_path) == b"# one"
+    edit(recipe / "meta.yaml", "one", "two")
+    assert said(tmp_path) == b"# two"
+
+
+def test_a_test_that_reads_the_recipe_runs_again_after_an_edit_to_it(tmp_path):
+    meta = f"{META}test:\n  commands:\n    - grep one $RECIPE_DIR/NOTES\n"
+    build(write(tmp_path / "recipe", {"meta.yaml": meta, "NOTES": "one"}).parent)
+    write(tmp_path, {"recipe/NOTES": "two"})
+    assert "the tests of a failed" in feedwright("-C", tmp_path, "build", expect=7).stderr
+
+
+def test_a_script_writes_only_to_the_stage_and_that_is_undone(tmp_path):
+    script = 'cat "$RECIPE_DIR"/../data* > "$PREFIX/said.txt"\necho x | tee -a "$RECIPE_DIR"/../data{,2}\n'
+    project = write(tmp_path, {"recipe/meta.yaml": META, "recipe/build.sh": script, "data": "one"})
+    assert said(project) == b"one"
+    assert said(write(project, {"recipe/build.sh": f"{script}\n"})) == (project / "data").read_bytes() == b"one"
+
+
+@pytest.mark.parametrize("name", ["MAKEFLAGS", "LANG", "PATH"])
+def test_each_variable_that_reaches_a_script_counts(tmp_path, monkeypatch, name):
+    write(tmp_path / "recipe", {"meta.yaml": META, "build.sh": f'echo "${{{name}##*:}}" > "$PREFIX/said.txt"\n'})
+    for value in ("C", "POSIX"):
+        monkeypatch.setenv(name, f"{os.defpath}:{value}" if name == "PATH" else value)
+        assert said(tmp_path) == value.encode()
+
+
+@pytest.mark.parametrize("named", ["given", "given/file"])
+def test_what_a_variable_names_counts(tmp_path, monkeypatch, named):
+    monkeypatch.setenv("GIVEN", str(tmp_path / named))
+    script = 'find "$GIVEN" -type f -exec cat {} + > "$PREFIX/said.txt"\n'
+    project = write(
+        tmp_path / "p", {"recipe/meta.yaml": f"{META}build:\n  script_env: GIVEN\n", "recipe/build.sh": script}
+    )
+    for text in (b"one", b"two"):
+        write(tmp_path, {"given/file": text})
+        assert said(project) == text
+
+
+def test_a_version_from_the_clock_is_new_each_time(tmp_path):
+    write(tmp_path, {"recipe/meta.yaml": "package:\n  name: a\n  version: {{ time.time_ns() // 10**8 }}\n"})
+    assert len({build(tmp_path)["outputs"][0]["version"] for _ in range(2)}) == 2
+
+
+def test_what_git_tracks_counts_and_a_look_at_it_does_not(tmp_path):
+    files = {"recipe/meta.yaml": f"{META}source:\n  path: ../source\n", "source/x": "", "source/y": ""}
+    project = write(tmp_path, files | {"recipe/build.sh": 'echo $(git ls-files) > "$PREFIX/said.txt"\n'})
+    shell(project / "source", "git init", "git add x", "git commit -m 1")
+    assert said(project) == b"x"
+    shell(project / "source", "touch x", "git status")
+    assert build(project)["jobs"][0]["status"] == "unchanged"
+    shell(project / "source", "git add y")
+    assert said(project) == b"x y"
+
+
+def test_our_own_output_is_no_part_of_a_source_and_a_users_folder_is(tmp_path):
+    script = 'echo $(find . -type f -path "./*/*" | sort) > "$PREFIX/said.txt"\n'
+    files = {"recipe/meta.yaml": f"{META}source:\n  path: ..\n", "recipe/build.sh": script, "output/mine.c": ""}
+    write(tmp_path, files)
+    feedwright("-C", tmp_path, "build", "--output", tmp_path / "deep/other")
+    assert said(tmp_path) == b"./output/mine.c ./recipe/build.sh ./recipe/meta.yaml"
+    assert build(tmp_path)["jobs"][0]["status"] == "unchanged"
+
+
+def test_the_variant_that_was_built_last_is_the_one_that_installs(tmp_path):
+    project = write(tmp_path, {"recipe/meta.yaml": f"{META}build:\n  script: echo {{{{ mode }}}} > $PREFIX/said.txt\n"})
+    for mode in "aba":
+        [package] = build(write(project, {"conda_build_config.yaml": f"mode:\n  - {mode}\n"}))["outputs"]
+    index = json.loads((project / "output/linux-64/repodata.json").read_text())["packages.conda"]
+    assert package["reused"]
+    assert f"linux-64/{max(index, key=lambda name: index[name]['timestamp'] // 1000)}" == package["file"]
 
 
 def test_a_recipe_that_is_edited_during_the_download_and_put_back(tmp_path, monkeypatch):

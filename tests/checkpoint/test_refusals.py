@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 from machines import own_cache, resealed
 from support import feedwright
 
-from feedwright.building import inputs, run
+from feedwright.building import run
 from feedwright.building.options import BuildOptions, parse_duration
+from feedwright.building.reuse import keys
 from feedwright.errors import InputError
 from feedwright.project import Project
 
@@ -61,7 +62,7 @@ def test_what_was_restored_goes_into_the_next_checkpoint_and_other_objects_do_no
 
 def test_another_release_takes_its_objects(stopped, tmp_path, monkeypatch):
     monkeypatch.setenv("FEEDWRIGHT_CACHE_DIR", own_cache(tmp_path / "cache")["FEEDWRIGHT_CACHE_DIR"])
-    monkeypatch.setattr(inputs, "version", lambda _: "99.0")
+    monkeypatch.setattr(keys, "version", lambda _: "99.0")
     file = shutil.copy(stopped.file, tmp_path / "earlier.zip")
     run.build(Project.open(stopped.project), BuildOptions(checkpoint=file, time_limit=0))
     assert (tmp_path / "cache" / ENTRY).read_bytes() == b"an object"

@@ -123,7 +123,10 @@ def test_a_hand_edit_of_a_generated_file_affects_every_job(project):
 
 
 def test_a_file_that_only_the_source_may_read_affects_every_job(project):
-    (project / "recipe/NOTES.md").touch()
+    (project / ".gitignore").write_text("*.bak\n")
+    (project / "recipe/model.py.bak").touch()
     assert affected(project) == []
-    (project / "recipe/site.cfg").touch()
-    assert affected(project) == [GENERIC, MKL]
+    for name in ("recipe/NOTES.md", "site.cfg"):
+        (project / name).touch()
+        assert affected(project) == [GENERIC, MKL]
+        commit(project)

@@ -27,7 +27,7 @@ PLATFORMS = st.sampled_from(["linux-64", "linux-aarch64"])
 
 def sent(project, scratch, globs=(), source=None):
     """The project's folder as a worker has it."""
-    bundle = pack(project, Plan(tuple(project.resolve(globs))), source, project.root / "output", scratch / "bundle")
+    bundle = pack(project, Plan(tuple(project.resolve(globs))), source, scratch / "bundle")
     unpack(bundle.file, scratch / "tree")
     return scratch / "tree" / project.root.relative_to(bundle.origin)
 

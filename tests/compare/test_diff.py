@@ -36,14 +36,14 @@ def test_an_architecture_is_named_with_its_jobs(project):
     ("file", "old", "new", "jobs"),
     [
         ("recipe/patches/0001-probe.patch", "+new", "+newer", (ARM,)),
-        ("recipe/activate.sh", "A=1", "A=2", (X86, CUDA, ARM)),
+        ("recipe/activate.sh", "A=1", "A=2", (X86, CUDA, ARM, WIN)),
         ("recipe/build.sh", "> arch.txt", "> other.txt", (CUDA,)),
         ("recipe/build.sh", "--as-needed", "-O2", (X86, CUDA, ARM)),
         ("recipe/build.sh", "--no-deps -v", "--no-deps -Cfast=1", (X86, CUDA, ARM)),
         ("recipe/bld.bat", "install .", "install sub", (WIN,)),
         (".ci_support/linux_64_cuda.yaml", "zlib:", "MACOSX_SDK_VERSION:\n- '15'\nzlib:", (CUDA,)),
         ("recipe/patches/0002-paths.patch", "@@ -1 +1 @@", "@@ -7 +7 @@", ()),
-        ("recipe/README.md", "Notes", "More notes", ()),
+        ("recipe/README.md", "Notes", "More notes", (X86, CUDA, ARM, WIN)),
         (".ci_support/linux_64_cuda.yaml", "zlib:", "unused:\n- '1'\nzlib:", ()),
     ],
 )
@@ -91,25 +91,20 @@ def test_two_published_packages(tmp_path):
     assert any(line.endswith("requirements.host: scikit-build-core added") for line in found)
 
 
-@pytest.mark.parametrize(
-    ("script", "line", "file", "jobs"),
-    [
-        ("bld.bat", r"bash %RECIPE_DIR%\both.sh", "both.sh", (WIN,)),
-        ("build.sh", "patch -p1 < $RECIPE_DIR/patches/late.patch", "patches/late.patch", (X86, CUDA, ARM)),
-        ("build.sh", 'cp "$RECIPE_DIR/my site.cfg" .', "my site.cfg", (X86, CUDA, ARM)),
-        ("build.sh", 'cp "${RECIPE_DIR}"/../shared/site.cfg .', "../shared/site.cfg", (X86, CUDA, ARM)),
-        ("build.sh", "bash $RECIPE_DIR/./helper.sh", "far.cfg", (X86, CUDA, ARM)),
-        ("build.sh", "bash $RECIPE_DIR/./helper.sh", "other.cfg", ()),
-    ],
-)
-def test_a_file_counts_however_a_script_reaches_it(tmp_path, script, line, file, jobs):
-    old, new = (feedstock(tmp_path / name) / "recipe" for name in ("old", "new"))
-    for recipe in (old, new):
-        files = {script: f"{line}\n{(recipe / script).read_text()}", "helper.sh": "cp $RECIPE_DIR/far.cfg .\n"}
-        write(recipe, files | {file: "one"})
+@pytest.mark.parametrize("file", ["both.sh", "patches/late.patch", "my site.cfg", "../shared/site.cfg"])
+def test_a_file_that_a_build_could_read_counts_whether_or_not_the_recipe_names_it(tmp_path, file):
+    old, new = (write(feedstock(tmp_path / name) / "recipe", {file: "one"}) for name in ("old", "new"))
     assert changed_jobs(new.parent, str(old.parent)) == ()
     (new / file).chmod(0o755)
-    assert changed_jobs(new.parent, str(old.parent)) == jobs
+    assert changed_jobs(new.parent, str(old.parent)) == (X86, CUDA, ARM, WIN)
     (old / file).chmod(0o755)
     write(new, {file: "two"})
-    assert changed_jobs(new.parent, str(old.parent)) == jobs
+    assert changed_jobs(new.parent, str(old.parent)) == (X86, CUDA, ARM, WIN)
+
+
+def test_another_jobs_patch_counts_where_a_script_applies_it_by_hand(tmp_path):
+    old, new = (feedstock(tmp_path / name) / "recipe" for name in ("old", "new"))
+    for recipe in (old, new):
+        edit(recipe / "bld.bat", "install .", "install . < %RECIPE_DIR%\\patches\\0001-probe.patch")
+    edit(new / "patches/0001-probe.patch", "+new", "+newer")
+    assert changed_jobs(new.parent, str(old.parent)) == (ARM, WIN)

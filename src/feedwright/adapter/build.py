@@ -8,13 +8,18 @@ import traceback
 from typing import Any
 
 import conda_package_handling.api
-from conda_build import build, create_test, metadata, render, utils
+from conda_build import build, metadata, render, utils
 from conda_build.config import CondaPkgFormat, Config
 
 from . import allowlists, hooks, listings, many_files, speedups
 from .link import Link
+from .replacing import only_what_exists
 
 _PER_PYTHON = ("python", "numpy", "python_impl", "is_python_min", "is_freethreading", "zip_keys")
+
+
+def _file_of(m: Any) -> str:
+    return str(os.path.basename(render.bldpkg_path(m)))
 
 
 def _describe(declared: dict[str, Any], m: Any) -> dict[str, Any]:
@@ -31,7 +36,7 @@ def _describe(declared: dict[str, Any], m: Any) -> dict[str, Any]:
     apart = m.is_cross and not m.build_is_host
     return {
         "index": m.info_index(),
-        "file": os.path.basename(render.bldpkg_path(m)),
+        "file": _file_of(m),
         "host": hooks.spec_texts(host if apart else []),
         "build": hooks.spec_texts(tools if apart else [*tools, *host]),
         "pip": not m.config.disable_pip,
@@ -67,7 +72,7 @@ def _refresh(m: Any, package: str) -> str:
     os.rename(tests, before)
     utils.rm_rf(os.path.join(m.config.info_dir, "recipe"))
     build.copy_recipe(m)
-    create_test.create_all_test_files(m, tests)
+    build.create_all_test_files(m, tests)
     for pattern in utils.ensure_list(m.get_value("test/source_files", [])):
         for path in glob.glob(pattern, root_dir=before):
             utils.copy_into(os.path.join(before, path), os.path.join(tests, path), locking=False, clobber=True)
@@ -86,12 +91,18 @@ def _build(ask: Link) -> None:
     config = Config(
         **settings["config"], conda_pkg_format=CondaPkgFormat.V1 if settings["tarballs"] else CondaPkgFormat.V2
     )
-    speedups.apply()
-    build.UnicodeDammit = metadata.UnicodeDammit
-    allowlists.honour_in_builds()
-    listings.apply()
-    many_files.apply()
-    hooks.install(ask, config)
+    plan: dict[str, Any] = {}
+    outputs: list[Any] = []
+    with only_what_exists():
+        speedups.apply()
+        build.UnicodeDammit = metadata.UnicodeDammit
+        allowlists.honour_in_builds()
+        listings.apply()
+        many_files.apply()
+        hooks.install(ask, config)
+        build.render_metadata_tuples = lambda *_: []  # used only to print the recipe, which it renders once more
+        build.is_package_built = lambda m, env: _file_of(m) not in plan["build"]
+        build.expand_outputs = lambda _: outputs
     tops = render.render_recipe(settings["recipe"], config, permit_unsatisfiable_variants=False, bypass_env_check=True)
     groups = [
         (top, [one for one in render.expand_outputs([top]) if not one[1].skip()]) for top in tops if not top[0].skip()
@@ -99,28 +110,22 @@ def _build(ask: Link) -> None:
     described = [(_describe_top(top[0], outputs), [_describe(*one) for one in outputs]) for top, outputs in groups]
     plan = ask("plan", groups=described)
 
-    def file_of(m: Any) -> str:
-        return str(os.path.basename(render.bldpkg_path(m)))
-
     def bundle(output: dict[str, Any], m: Any, *arguments: Any) -> list[str]:
-        ask("output_starts", file=file_of(m))
+        ask("output_starts", file=_file_of(m))
         with many_files.choosing(output):
             made: list[str] = build.bundle_conda(output, m, *arguments)
         ask("packaged", path=made[0])
-        plan["build"].remove(file_of(m))
+        plan["build"].remove(_file_of(m))
         return made
 
-    build.is_package_built = lambda m, env: file_of(m) not in plan["build"]
     build.bundlers |= dict.fromkeys(("conda", "conda_v2", CondaPkgFormat.V1, CondaPkgFormat.V2), bundle)
-    build.render_metadata_tuples = lambda *_: []  # used only to print the recipe, which it renders once more
     for (top, download, reparse), outputs in groups:
-        outputs.sort(key=lambda one: plan["order"].index(file_of(one[1])))
+        outputs.sort(key=lambda one: plan["order"].index(_file_of(one[1])))
         for _, m in outputs:
-            if kept := plan["refresh"].pop(file_of(m), None):
+            if kept := plan["refresh"].pop(_file_of(m), None):
                 utils.rm_rf(config.host_prefix)
                 ask("packaged", path=_refresh(m, kept))
-        if any(file_of(m) in plan["build"] for _, m in outputs):
-            build.expand_outputs = lambda _, outputs=outputs: outputs
+        if any(_file_of(m) in plan["build"] for _, m in outputs):
             for folder in (config.work_dir, config.host_prefix, top.config.build_prefix):
                 utils.rm_rf(folder)
             build.build(top, {}, need_source_download=download, need_reparse_in_env=reparse, notest=True)

@@ -1,17 +1,33 @@
 """Sends conda-build's solving, installing, activating and waiting to feedwright. The rest stays its own."""
 
+import datetime
 import os
 import shutil
 import subprocess
 import sys
+import time
 from collections import namedtuple
 from typing import IO, Any
 
-from conda_build import build, environ, render, source, utils, windows
+from conda_build import build, environ, jinja_context, render, source, utils, windows
 
 from .link import Link
 
 Record = namedtuple("Record", "name version build url")
+
+
+class _Stopped:
+    """Gives each call the answer that it first had, since conda-build renders a recipe anew at each step of a build."""
+
+    def __init__(self, inner: Any) -> None:
+        self._inner, self._answers = inner, dict[str, Any]()
+
+    def __getattr__(self, name: str) -> Any:
+        found = getattr(self._inner, name)
+        return self._answers.setdefault(name, _Stopped(found)) if callable(found) else found
+
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        return self._answers.setdefault(repr((arguments, options)), self._inner(*arguments, **options))
 
 
 def install(ask: Link, config: Any) -> None:
@@ -55,6 +71,23 @@ def install(ask: Link, config: Any) -> None:
         status = subprocess.call(list(map(str, command)), cwd=options["cwd"], env=variables)
         ask("script_ended", status=status)
 
+    def copying_the_recipe(function: Any) -> Any:
+        def bracketed(*arguments: Any, **options: Any) -> Any:
+            ask("recipe_copy", begins=True)
+            result = function(*arguments, **options)
+            ask("recipe_copy", begins=False)
+            return result
+
+        return bracketed
+
+    for name in ("copy_recipe", "create_all_test_files", "copy_test_source_files", "warn_on_use_of_SRC_DIR"):
+        setattr(build, name, copying_the_recipe(getattr(build, name)))
+
+    def with_one_clock(*arguments: Any, **options: Any) -> Any:
+        return context(*arguments, **options) | clocks
+
+    context, clocks = jinja_context.context_processor, {"time": _Stopped(time), "datetime": _Stopped(datetime)}
+    jinja_context.context_processor = with_one_clock
     fetch, call = source.download, utils.check_call_env
     environ.get_package_records, environ.create_env = solve, create
     utils.rm_rf, render.execute_download_actions, source.download = rm_rf, locate, download

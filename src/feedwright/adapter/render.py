@@ -20,6 +20,7 @@ from typing import Any
 from conda_build import api, jinja_context, metadata, render, source, utils, variants
 
 from . import allowlists, speedups, tracing
+from .replacing import only_what_exists
 
 _PINS: list[dict[str, Any]] = []
 _PIN = re.compile(r"==0\.0pin(\d+)")
@@ -343,7 +344,8 @@ def _answer(task: tuple[str, dict[str, Any], str]) -> dict[str, Any]:
 
 def main() -> None:
     request = json.load(sys.stdin)
-    _prepare(request["recipe"], request["run_setup_py"])
+    with only_what_exists():
+        _prepare(request["recipe"], request["run_setup_py"])
     gc.freeze()  # so that forked workers share conda's modules, and never scan them
     with tempfile.TemporaryDirectory() as scratch:
         tasks = [(request["recipe"], job, scratch) for job in request["jobs"]]

@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 
 from feedwright.adoption.model_text import ModelText
 from feedwright.comparison import Change, compare
+from feedwright.comparison.files import BESIDE
 from feedwright.comparison.views import View, views_of
 from feedwright.emit.common import HELPER
 from feedwright.errors import EditsError, InputError, Place
@@ -46,6 +47,7 @@ def adopt(project: Project, *, handover: bool = True, report: Reporter = silent)
         if path.exists() or path.is_symlink():
             raise EditsError("adopt would overwrite this file", Place(str(path)), hint="move it away first")
     changes = compare(original, _modelled(project, files, report)).changes
+    changes = tuple(change for change in changes if change.aspect not in ("files", BESIDE))  # the model leaves them be
     # Where neither states a build string, conda-build gives both the same one.
     changes = tuple(one for one in changes if one.aspect != "build.string" or draft.has_build_strings)
     replaced = draft.scripts.replaced
@@ -100,7 +102,7 @@ def _skipped(project: Project) -> list[Job]:
 
 def _is_handover(change: Change, replaced: Sequence[range]) -> bool:
     if change.action == "added":
-        return change.aspect in ("script", "files") and any(w in change.subject for w in (HELPER, "CORE_TREE", "$(cd "))
+        return change.aspect == "script" and any(w in change.subject for w in (HELPER, "CORE_TREE", "$(cd "))
     place = change.place
     in_build = change.aspect == "script" and place and Path(place.file).name == "build.sh"
     return bool(in_build and place and any(place.line in lines for lines in replaced))

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 import msgspec
 
-from feedwright.errors import MachineError
+from feedwright.errors import InputError, MachineError
 from feedwright.system.cache import cache_dir
 from feedwright.system.files import digest, write_files
 from feedwright.system.packages import PathEntry, Paths, decode_metadata, read_paths
@@ -59,8 +59,14 @@ def listing_of(name: str, entries: Sequence[PathEntry]) -> Listing:
 
 def unpacked_listing(name: str, version: str, build: str) -> Listing | None:
     """From the package cache, if something has installed it."""
-    file = cache_dir("packages") / f"{name}-{version}-{build}" / "info/paths.json"
-    return _load(name, file, file.stat().st_mtime_ns) if file.is_file() else None
+    return _if_whole(name, cache_dir("packages") / f"{name}-{version}-{build}" / "info/paths.json")
+
+
+def _if_whole(name: str, file: Path) -> Listing | None:
+    try:
+        return _load(name, file, file.stat().st_mtime_ns)
+    except (OSError, InputError):
+        return None
 
 
 def listings(records: Sequence["RepoDataRecord"]) -> list[Listing]:
@@ -82,7 +88,7 @@ def _at_hand(record: "RepoDataRecord") -> Listing | None:
     is_unpacked = record.sha256 and lock.is_file() and record.sha256 in lock.read_bytes()
     if is_unpacked and (unpacked := unpacked_listing(name, str(record.version), str(record.build))):
         return unpacked
-    return _fetched(record) if _kept(record).exists() else None
+    return _if_whole(name, _kept(record))
 
 
 def _kept(record: "RepoDataRecord") -> Path:

@@ -25,6 +25,8 @@ class Health:
     free_disk: int
     tools: dict[str, bool]
     """Whether each is installed yet. One that is not is installed on first use."""
+    damaged: list[str]
+    """These parts of the cache are made again when they are next needed."""
     problems: list[str]
 
 
@@ -55,5 +57,6 @@ def examine() -> Health:
         storage.cache_limit(),
         disk,
         {", ".join(tool.specs): tool.installed for tool in known},
+        list(map(str, storage.damaged())),
         problems,
     )

@@ -34,6 +34,8 @@ class BuildOptions:
     """By default `output` in the project."""
     engine: str | None = None
     """By default conda-build, and rattler-build for a hand-written recipe.yaml."""
+    engine_version: str = ""
+    """This is the release of conda-build-stock or rattler-build to run, in place of the pinned one."""
     keep_going: bool = False
     release: bool = False
     """Compress as the feedstock does, which takes much longer."""
@@ -50,6 +52,11 @@ class BuildOptions:
         engine = self.engine or (TUNED if project.model_file or project.format == "v0" else "rattler-build")
         if engine not in ENGINES:
             raise InputError(f"there is no engine {engine!r}", hint=f"choose from {', '.join(ENGINES)}")
+        if self.engine_version and engine not in ("conda-build-stock", "rattler-build"):
+            hint = "add --engine conda-build-stock"
+            raise InputError(f"{engine} runs only the release that feedwright pins", hint=hint)
+        if not re.fullmatch(r"(\d[\w.]*)?", self.engine_version):
+            raise InputError(f"{self.engine_version!r} is not a version such as 26.7")
         if self.release and (self.source or self.cuda_arch or self.pythons):
             raise InputError("a release is built as the recipe states, without --python, --cuda-arch or --source")
         if (self.checkpoint or self.time_limit is not None) and engine != TUNED:

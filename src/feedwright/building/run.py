@@ -19,11 +19,13 @@ from feedwright.building.plan import Plan, plan
 from feedwright.building.report import REPORT_NAME, Report
 from feedwright.building.reuse import storage
 from feedwright.building.staging import stage
-from feedwright.building.staging.cuda_archs import doubt_about
-from feedwright.building.staging.sources import as_folder
+from feedwright.building.staging.cuda_archs import doubt_about, replace_archs
+from feedwright.building.staging.given_source import as_folder
 from feedwright.building.work import Run, Work
 from feedwright.errors import FeedwrightError, InputError, Place
 from feedwright.events import Event, Reporter, silent
+from feedwright.inputs.manifest import ONLY_SOURCE
+from feedwright.inputs.own_files import mark_output
 from feedwright.model.archs import format_archs
 from feedwright.patches import verify
 from feedwright.project import Project
@@ -77,6 +79,7 @@ def build(project: Project, options: BuildOptions | None = None, report: Reporte
             for work in works:
                 names = [output.name for output in work.resolved.outputs]
                 summary.outputs += sorted(work.packages, key=lambda p: ((*names, p.name).index(p.name), p.build))
+            run.channel.prefer({package.file for package in summary.outputs})
             write_report(run.channel.folder, summary, page=bool(pending))
     if pending and in_time:
         storage.trim()
@@ -142,7 +145,7 @@ def opened(project: Project, options: BuildOptions, report: Reporter) -> Iterato
         module = importlib.import_module(f"feedwright.building.engines.{ENGINES[str(options.engine)]}")
         engine: BaseEngine = module.Engine(run)
         if project.model_file:
-            run.texts = stage.generated_texts(project, engine.format, source)
+            run.texts = stage.generated_texts(project, engine.format, bool(source))
             project.fetch_inherited(report)
         elif engine.format != project.format:
             place = Place(str(project.meta_file))
@@ -150,6 +153,7 @@ def opened(project: Project, options: BuildOptions, report: Reporter) -> Iterato
         for patch in (patch for one in planned.jobs for source_ in one.sources for patch in source_.patches):
             if not Path(patch.file).is_file():
                 raise InputError(f"there is no {patch.name}", patch.place)
+        mark_output(channel.folder)
         works = [Work(run, resolved) for resolved in planned.jobs]
         for work in sorted(works, key=lambda work: work.root):
             held.enter_context(_locked(work))
@@ -209,9 +213,10 @@ def prepare(engine: BaseEngine, works: Sequence[Work]) -> None:
     submodules = project.recipe.submodules if project.model_file else None
     patches = verify([work.resolved for work in works], None, run.report, submodules=submodules)
     for work in works:
-        archs = run.plan.cuda_archs if work.job.has_cuda else ()
-        folder, repaired = work.recipe.parent, patches[work.job.id]
-        stage.stage(project, work.resolved, folder, run.texts, repaired, archs, run.not_inputs, run.neighbours)
+        if moved_on := work.stage.make(patches[work.job.id]):
+            work.distrust(f"{moved_on[0].removeprefix(f'{ONLY_SOURCE}/')} was written to as the run began")
+        if work.job.has_cuda and run.plan.cuda_archs:
+            replace_archs(work.recipe, run.plan.cuda_archs)
         work.variant_file.write_text(stage.variant_text(work.resolved), encoding="utf-8")
     engine.start(works)
     for work in works:

@@ -1,6 +1,7 @@
 """The state of a run, and of each job in it. This is all that an engine is given."""
 
 import os
+import re
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,22 +13,22 @@ from typing import TYPE_CHECKING, Any
 
 from feedwright.building.delivery import secrets
 from feedwright.building.delivery.channel import OutputChannel
-from feedwright.building.environments.lock_file import lock_path
-from feedwright.building.forge_settings import ForgeSettings, read_forge_settings
 from feedwright.building.monitoring import logs
 from feedwright.building.options import BuildOptions
 from feedwright.building.plan import Plan
-from feedwright.building.recipe_files import Neighbours, neighbours
 from feedwright.building.report import Job, Package, Phase, Pinned
-from feedwright.building.staging.sources import Snapshot, source_snapshot
+from feedwright.building.staging.stage import Stage
 from feedwright.errors import BuildError, FeedwrightError, MachineError, Place
 from feedwright.events import Event, Reporter
+from feedwright.inputs.forge_settings import ForgeSettings, read_forge_settings
+from feedwright.inputs.manifest import Inputs, Manifest
+from feedwright.inputs.variables import passed_variables
 from feedwright.model.archs import format_archs, listed_archs
 from feedwright.profiles import gb_per_compiler
 from feedwright.project import Project
-from feedwright.resolved import ResolvedJob, ResolvedSource
+from feedwright.resolved import ResolvedJob
 from feedwright.system import machine
-from feedwright.system.cache import job_dir, work_dir
+from feedwright.system.cache import job_dir
 from feedwright.system.conda_build import engine_environment
 from feedwright.system.files import remove
 from feedwright.system.processes import Cancelled, Children
@@ -37,12 +38,6 @@ if TYPE_CHECKING:
     from feedwright.system.channels import Channels
 
 _DRAFT_COMPRESSION = 3
-
-
-def passed_variables(resolved: ResolvedJob) -> dict[str, str]:
-    """The caller's variables that the recipe asks for by name."""
-    names = (fact.value for output in resolved.outputs for fact in output.lists.get("build.script_env", ()))
-    return {name: os.environ[name] for name in (*names, *resolved.variables) if name in os.environ}
 
 
 @dataclass
@@ -62,7 +57,6 @@ class Run:
     publishing: threading.Lock = field(default_factory=threading.Lock)
     crashes: list[BaseException] = field(default_factory=list)
     """Faults of our own, from other threads."""
-    _sources: dict[ResolvedSource, Snapshot] = field(default_factory=dict)
     _channels: dict[tuple[str, ...], "Channels"] = field(default_factory=dict)
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
@@ -70,30 +64,9 @@ class Run:
     def elapsed(self) -> float:
         return round(time.monotonic() - self.began, 3)
 
-    @property
-    def not_inputs(self) -> list[Path]:
-        ours = (self.project.root / name for name in ("output", ".feedwright", ".venv"))
-        checkpoint = [self.options.checkpoint.resolve()] if self.options.checkpoint else []
-        return [self.channel.folder, *ours, *checkpoint, work_dir().parent]
-
-    def source_snapshot(self, source: ResolvedSource) -> Snapshot:
-        bare = ResolvedSource(
-            source.urls, source.sha256, source.path, source.git_url, source.git_rev, place=source.place
-        )
-        if bare not in self._sources:
-            self._sources[bare] = source_snapshot(bare, self.not_inputs, self.report)
-        return self._sources[bare]
-
     @cached_property
-    def neighbours(self) -> Neighbours:
-        return neighbours(self.project, self.texts, self.not_inputs)
-
-    @cached_property
-    def neighbour_snapshots(self) -> dict[str, Snapshot]:
-        project, folder = self.project, self.project.recipe_dir.parent
-        apart = [*self.not_inputs, project.recipe_dir, folder / ".git", *project.variant_files, lock_path(project)]
-        paths = [folder] if self.neighbours.any_other else self.neighbours.named
-        return {os.path.relpath(path, project.recipe_dir): Snapshot.of(path, apart) for path in paths}
+    def inputs(self) -> Inputs:
+        return Inputs(self.project, self.texts, [self.options.checkpoint] if self.options.checkpoint else [])
 
     def channels(self, names: tuple[str, ...]) -> "Channels":
         from feedwright.system.channels import Channels
@@ -116,7 +89,6 @@ class Work:
     def __init__(self, run: Run, resolved: ResolvedJob) -> None:
         self.run, self.resolved, self.job = run, resolved, resolved.job
         self.root = job_dir(f"{run.project.root} {self.job.id}")
-        self.recipe = self.root / "project/recipe"
         self.variant_file = self.root / "variant.yaml"
         self.scratch = self.root / "engine"
         # A log that may hold a secret reaches the output folder only once that is blotted out.
@@ -161,6 +133,18 @@ class Work:
         return machine.compilers_at_once(self.memory_per_compiler)
 
     @cached_property
+    def manifest(self) -> Manifest:
+        return self.run.inputs.manifest(self.resolved)
+
+    @cached_property
+    def stage(self) -> Stage:
+        return Stage(self.root / "stage", self.run.inputs, self.manifest, self.resolved)
+
+    @property
+    def recipe(self) -> Path:
+        return self.stage.recipe
+
+    @cached_property
     def passed_variables(self) -> dict[str, str]:
         return passed_variables(self.resolved)
 
@@ -180,12 +164,6 @@ class Work:
     @property
     def secrets(self) -> list[str]:
         return secrets.hidden_texts(self.passed_variables)
-
-    def portable(self, text: str) -> str:
-        """A staged recipe without the places of its local sources, which differ from machine to machine."""
-        for source in self.resolved.sources:
-            text = text.replace(source.path, "") if source.path else text
-        return text
 
     def distrust(self, why: str) -> None:
         if self.trusted:
@@ -239,5 +217,7 @@ class Work:
         """An error that shows the first real one in the log."""
         log = self.shown(log or self.log)
         details = [secrets.masked(line, self.secrets) for line in said] or logs.first_error(log, start)
+        if re.search(rf"{re.escape(str(self.root))}/stage/\S*\.\./", "\n".join(details)):
+            details.append("a large or hidden neighbour is staged only if the recipe names it: $RECIPE_DIR/../NAME")
         kind = MachineError if any("No space left on device" in line for line in details) else BuildError
         return kind(f"{self.job.id}: {what}", details=details, hint=f"the full log is {Place(str(log))}")

@@ -1,6 +1,5 @@
 """Which jobs a change affects. In doubt a job is built, since a wrongly skipped one leaves a change untested."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,12 +11,8 @@ from feedwright.errors import EditsError, InputError
 from feedwright.events import Event, Reporter, silent
 from feedwright.generation import refuse_edits, render
 from feedwright.project import Project
-from feedwright.project.project import SCRIPT_SUFFIXES
 from feedwright.resolved import Job
 from feedwright.system.git_and_patch import Git
-
-_COMPARED = r".*\.(md|patch|diff|yaml|lock)|build\.(sh|bat)|bld\.bat|\..*|(output|.*__pycache__)/.*"
-"""Notes, and what the comparison or a lock accounts for."""
 
 
 def affected_jobs(project: Project, since: str, globs: Sequence[str] = (), report: Reporter = silent) -> list[Job]:
@@ -36,23 +31,8 @@ def affected_jobs(project: Project, since: str, globs: Sequence[str] = (), repor
     except (EditsError, InputError, msgspec.DecodeError) as error:  # as when the change adds the recipe, or repairs it
         report(Event("warning", f"every job counts as changed, since {since} cannot be compared: {error}"))
         return [one.job for one in resolved]
-    if strangers := _unexplained(project, commit):
-        report(Event("note", f"every job counts as changed, since the recipe does not say what reads {strangers[0]}"))
-        return [one.job for one in resolved]
     outside = [one for one in resolved for s in one.sources if s.path and not Path(s.path).is_relative_to(project.root)]
-    return [one.job for one in resolved if one.job.id in changed or one in outside]
-
-
-def _unexplained(project: Project, commit: str) -> list[str]:
-    """Changed files in the recipe's folder that it does not name. A helper or the source may still read them."""
-    inside = Git(project.recipe_dir, search_upwards=True)
-    changed = inside.names("diff", "--name-only", "--relative", commit) + inside.names(
-        "ls-files", "-o", "--exclude-standard"
-    )
-    top = [path for path in project.recipe_dir.iterdir() if path.suffix in SCRIPT_SUFFIXES and path.is_file()]
-    text = "\n".join(path.read_text("latin-1") for path in top)
-    compared = re.compile(_COMPARED + r"|.*\.py|steps/.*|inherited/.*" * bool(project.model_file))
-    return [name for name in changed if not compared.fullmatch(name) and name.partition("/")[0] not in text]
+    return [one.job for one in resolved if one.job.id in changed or one in outside or one.volatile]
 
 
 def _relocked(project: Project, git: Git, commit: str) -> list[str]:

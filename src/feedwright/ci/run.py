@@ -16,6 +16,7 @@ from feedwright.errors import BuildError, FeedwrightError, InputError, Place, St
 from feedwright.events import Reporter, silent
 from feedwright.findings import Finding
 from feedwright.generation import generate
+from feedwright.inputs.own_files import mark_output
 from feedwright.project import Project
 from feedwright.system.files import remove, write_files
 from feedwright.system.units import count
@@ -34,6 +35,7 @@ def ci(
     run = _Run(project.for_building(), options or BuildOptions(), report)
     actions = {"generated files": run.confirm_generated} if project.model_file else {}
     actions |= {"check": run.check, "build": run.build, "audit": run.audit, "smoke": run.smoke}
+    mark_output(run.folder)
     steps = [Outcome(name, "skipped") for name in actions]
     for name in (REPORT_NAME, PAGE_NAME, SUMMARY_NAME):  # an earlier run's must not pass for this one's
         remove(run.folder / name)

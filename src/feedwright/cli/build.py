@@ -29,6 +29,7 @@ def build_options(command: Callable[..., Any]) -> Callable[..., Any]:
             type=click.Choice(list(ENGINES)),
             help="[default: conda-build, or rattler-build for a hand-written recipe.yaml]",
         ),
+        click.option("--engine-version", default="", metavar="X.Y", help="Of conda-build-stock or rattler-build."),
         click.option("--keep-going", is_flag=True, help="Carry on with the other jobs when one fails."),
         click.option("--release", is_flag=True, help="Compress as the feedstock does."),
         click.option("--locked", is_flag=True, help="Use exactly the packages that `feedwright lock` recorded."),

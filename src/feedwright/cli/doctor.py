@@ -22,6 +22,7 @@ def command(as_json: bool) -> int:
         ("cache", f"{health.cache}: {output.size(used)} of {output.size(health.cache_limit)}"),
         *((f"  {name}", output.size(size)) for name, size in health.cache_parts.items() if size >= 10**6),
         *(("installed" if there else "on first use", specs) for specs, there in health.tools.items()),
+        *(("damaged", f"{path} (made again on its next use)") for path in health.damaged),
     ]
     output.table((), rows)
     if health.problems:

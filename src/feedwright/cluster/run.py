@@ -13,7 +13,6 @@ from feedwright.building.plan import Plan, plan
 from feedwright.building.report import Job, Report
 from feedwright.building.reuse import storage
 from feedwright.building.run import Built, new_report, write_report
-from feedwright.building.work import passed_variables
 from feedwright.cluster.attempt import Shared
 from feedwright.cluster.bundle import Bundle, pack
 from feedwright.cluster.dispatch import Dispatcher, Ended
@@ -22,6 +21,8 @@ from feedwright.cluster.placement import Need
 from feedwright.cluster.workers import Workers, connected
 from feedwright.errors import InputError, MachineError
 from feedwright.events import Event, Reporter, silent
+from feedwright.inputs.own_files import mark_output
+from feedwright.inputs.variables import passed_variables
 from feedwright.model.archs import format_archs
 from feedwright.project import Project
 from feedwright.resolve import python_label
@@ -36,13 +37,14 @@ def build(project: Project, address: str, options: BuildOptions | None = None, r
     if options.checkpoint:
         raise InputError("a cluster takes no checkpoint", hint="its workers carry on from their own caches")
     channel = OutputChannel((options.output or project.root / "output").resolve())
+    mark_output(channel.folder)
     summary, planned = new_report(options), plan(project, options, report, here=False)
     with connected(address) as client, storage.in_use(), TemporaryDirectory(dir=cache_dir("cluster")) as scratch:
         workers = Workers(client, digest(socket.gethostname(), str(project.root))[:16], report)
         workers.refresh()
         planned = replace(planned, jobs=_placeable(planned.jobs, workers, bool(options.globs), report))
         names = list(dict.fromkeys(node.name for node in planned.order()))
-        bundle = pack(project, planned, options.source, channel.folder, Path(scratch, "bundle"))
+        bundle = pack(project, planned, options.source, Path(scratch, "bundle"))
         remote = replace(options, source=bundle.source, output=channel.folder, time_limit=None)
         orders = {Need.of(one): _order(project, planned, one, remote, bundle) for one in planned.jobs}
         dispatcher = Dispatcher(Shared(workers, bundle, channel, names, report), orders, began, options.keep_going)
@@ -59,6 +61,7 @@ def build(project: Project, address: str, options: BuildOptions | None = None, r
             elif not in_time:
                 summary.status = "out of time"
             summary.seconds = dispatcher.elapsed
+            channel.prefer({package.file for package in summary.outputs})
             write_report(channel.folder, summary, page=any(job.status != "unchanged" for job in summary.jobs))
     failures = (ended.outcome.failure for ended in dispatcher.ended.values())
     return Built(channel.folder, summary, tuple(failure.error() for failure in failures if failure))

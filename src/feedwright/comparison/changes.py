@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from typing import Literal, NamedTuple
 
+from feedwright.comparison.files import BESIDE
 from feedwright.comparison.naming import describe
 from feedwright.comparison.views import Aspect, View
 from feedwright.errors import InputError, Place
@@ -173,7 +174,7 @@ def _subject(name: str, value: str) -> str:
         return value.partition("=")[0]
     if name.startswith(("requirements.", "build.run_exports")) or name == "test.requires":
         return re.split(r"[\s<>=!~]", value, maxsplit=1)[0]
-    if name in ("patches", "files"):
+    if name in ("patches", "files", BESIDE):
         return re.sub(r"^\d+-", "", _shown(value))
     listed = name.startswith(("test.", "build.ignore", "build.missing", "build.script_env", "about.license_file"))
     return value if listed else ""
@@ -181,7 +182,7 @@ def _subject(name: str, value: str) -> str:
 
 def _edited(name: str, before: str, after: str) -> Iterator[_Difference]:
     subject, old, new = _subject(name, after), _shown(before), _shown(after)
-    if name in ("patches", "files") or old == new:
+    if name in ("patches", "files", BESIDE) or old == new:
         yield _Difference("changed", new)
         return
     old, new = (text.removeprefix(subject).removeprefix("=" * (name in _SETTINGS)).strip() for text in (old, new))

@@ -1,8 +1,5 @@
-"""The files beside a recipe that a job uses, and digests of what they mean."""
+"""The files of a job's manifest as facts, less those whose meaning is compared elsewhere."""
 
-import hashlib
-import os
-import posixpath
 import re
 import stat
 from collections.abc import Iterable, Mapping, Sequence
@@ -12,73 +9,84 @@ from pathlib import Path
 from typing import Any
 
 from feedwright.errors import FeedwrightError
+from feedwright.inputs.folders import is_in_repository
+from feedwright.inputs.forge_settings import ForgeSettings, read_forge_settings
+from feedwright.inputs.manifest import Inputs
+from feedwright.inputs.neighbours import code_in
 from feedwright.patchfiles.parse import parse, read_patch
-from feedwright.project.project import PATCH_FOLDERS
-from feedwright.resolved import Fact, Job
-from feedwright.system.files import digest, sha256_of
+from feedwright.project import Project
+from feedwright.project.generation_record import LOCK_NAME, read_lock
+from feedwright.resolved import Fact, ResolvedJob, ResolvedSource
+from feedwright.system.files import digest, read_text, sha256_of
+from feedwright.system.trees import Tree
 
-_BY_CONVENTION = re.compile(r"run_test\.|(.+-)?(pre|post)-(un)?link\.|yum_requirements")
-_VARIABLE = re.compile(r"\$\{.*?\}|\$\w+|[%!]\w+[%!]|[*?]|\{.*|[;)].*")
-_IN_RECIPE = re.compile(r""""[$%!]\{?RECIPE_DIR[}%!]?([/\\][^"\n\0]*)"(?![^\s;)])|RECIPE_DIR[}%!]?([^\s';)\0]*)""")
-_NOT_WHOLE = ("..", "steps", *PATCH_FOLDERS)
-_OWN = re.compile(
-    r"meta\.yaml|model\.py|conda_build_config|(build\.sh|bld\.bat|steps|patches(_submodules)?|inherited)$|\."
-)
-"""Their meaning is compared elsewhere."""
+BESIDE = "project files"
+"""This is the aspect of the files beside the recipe's folder."""
 
 
 class Files:
-    def __init__(self, recipe_dir: Path, generated: Mapping[str, str]) -> None:
-        self._dir, self._generated = recipe_dir, generated
-        self._names = sorted({*generated, *(path.name for path in recipe_dir.iterdir())})
-        self.digest, self.patch_digest = cache(self._digest), cache(_patch_digest)
+    def __init__(self, project: Project, generated: Mapping[str, str]) -> None:
+        self._inputs, self.patch_digest = Inputs(project, generated), cache(_patch_digest)
+        text = generated.get("meta.yaml") or read_text(project.meta_file)
+        recipe = self._inputs.recipe
+        # The jobs that apply such a patch, or run such a script, compare it by its meaning.
+        listed = re.findall(
+            r"""(?m)^\s*(?:-|(?:- )?(?:script|file|then):)\s*["']?([^"'#\n]+\.(?:patch|diff|sh|bat))""", text
+        )
+        self._of_some_jobs = {"build.sh", "bld.bat", "build.bat", *listed}
+        self._compared = {project.meta_file.name, LOCK_NAME, *generated}
+        if project.model_file:
+            code = "\n".join([read_text(project.model_file), *code_in(recipe)])
+            modules = {"model", "inherited", *re.findall(r"(?m)^(?:from|import) (\w+)", code)}
+            self._compared |= {name for name in recipe if name.partition("/")[0].removesuffix(".py") in modules}
+            self._compared |= {*read_lock(project.recipe_dir).generated, *(name for name in recipe if name[0] == ".")}
+            self._of_some_jobs |= {name for name in recipe if re.fullmatch(r"steps/.*\.(sh|bat)", name)}
+            self._of_some_jobs |= {entry.value.path for entry in project.flat.patches}
+        forge = read_forge_settings(project)
+        stated = [forge.conda_build, forge.channel_priority]
+        self._settings = [Fact(f"../conda-forge.yml\0{digest(stated)}")] if stated != _USUAL_SETTINGS else []
 
-    def _digest(self, path: Path) -> str:
-        if path.parent == self._dir and path.name in self._generated:
-            content = self._generated[path.name].encode()
-        elif path.is_dir():
-            inner = (one for one in sorted(path.iterdir()) if one.name not in (".git", "__pycache__"))
-            return digest([(one.name, str(one.readlink()) if one.is_symlink() else self._digest(one)) for one in inner])
-        else:
-            content = path.read_bytes() if path.is_file() else b""
-        program = path.name not in self._generated and path.is_file() and path.stat().st_mode & stat.S_IXUSR
-        return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest() + "x" * bool(program)
+    def digest(self, path: Path) -> str:
+        """Returns a digest of a local source."""
+        if not path.exists():
+            return "missing"
+        inside, outside = self._inputs.source(path, ResolvedSource())
+        return digest([fact.value for fact in _facts(inside | outside)])
 
-    def used(self, job: Job, aspects: Mapping[Any, Sequence[Fact]], scripts: Iterable[Path]) -> list[Fact]:
-        """Those that the job names, or that conda-build picks up by their name. `scripts` were followed already."""
-        values = [(aspect.name, fact.value) for aspect, facts in aspects.items() for fact in facts]
-        listed = [value for name, value in values if name in ("test.files", "about.license_file", "build.script")]
-        paths = [*listed, *(path for _, value in values if "RECIPE_DIR" in value for path in _in_recipe(value))]
-        found = {name for name in self._names if _BY_CONVENTION.match(name) and not _is_foreign(name, job)}
-        followed = {path.name for path in scripts}
-        for path in paths:
-            for name in self._matching(path, job) - found:
-                found.add(name)
-                if name.endswith((".sh", ".bat", ".py")) and name not in followed and (self._dir / name).is_file():
-                    paths += _in_recipe((self._dir / name).read_text("latin-1"))
-        return [Fact(f"{name}\0{self.digest(self._dir / name)}") for name in sorted(found - followed)]
-
-    def _matching(self, path: str, job: Job) -> set[str]:
-        """Files and folders at the recipe's top, or at the top of a folder that does not count as a whole."""
-        first, *rest = posixpath.normpath(path.replace("\\", "/")).split("/")
-        folder, name = (f"{first}/", "".join(rest[:1])) if first in _NOT_WHOLE else ("", "" if first == "." else first)
-        there = self._dir / folder
-        names = self._names if not folder else os.listdir(there) if there.is_dir() else []
-        if name in names:
-            return {folder + name} - {"meta.yaml"}
-        # A name that is empty, or holds a variable or a glob, may stand for any file.
-        pattern = re.compile(".*".join(map(re.escape, _VARIABLE.split(name))) or ".*")
-        matching = (one for one in names if pattern.fullmatch(one) and one not in (self._dir.name, "output"))
-        return {folder + one for one in matching if not (_OWN.match(one) or _is_foreign(one, job))}
+    def used(
+        self, job: ResolvedJob, aspects: Mapping[Any, Sequence[Fact]], followed: Iterable[Path]
+    ) -> dict[str, list[Fact]]:
+        """Returns the files in the recipe's folder, and those beside it. The `followed` scripts are in `aspects`."""
+        recipe = self._inputs.recipe
+        said = "\n".join(f.value for aspect, facts in aspects.items() if aspect.name != "patches" for f in facts)
+        elsewhere = {name for name in self._of_some_jobs if not _may_name(said, name)}
+        elsewhere |= self._compared | {self._inputs.name_of(path) for path in followed}
+        return {
+            "files": _facts({name: entry for name, entry in recipe.items() if name not in elsewhere}),
+            BESIDE: [*_facts(self._inputs.neighbours(job.sources).files), *self._settings],
+        }
 
 
-def _in_recipe(text: str) -> list[str]:
-    """The paths that follow RECIPE_DIR."""
-    return [(quoted or bare).replace('"', "").lstrip("/\\") for quoted, bare in _IN_RECIPE.findall(text)]
+_USUAL_SETTINGS = [ForgeSettings().conda_build, ForgeSettings().channel_priority]
 
 
-def _is_foreign(name: str, job: Job) -> bool:
-    return name.endswith(".sh" if job.platform.startswith("win-") else ".bat")
+def _may_name(text: str, name: str) -> bool:
+    """Says whether the text has the file's name or its folder's, or a glob that may take it."""
+    folder, _, file = name.rpartition("/")
+    return (
+        file in text
+        or f"*{Path(file).suffix}" in text
+        or bool(folder and re.search(rf"RECIPE_DIR\W+{re.escape(folder)}\b", text))
+    )
+
+
+def _facts(files: Tree) -> list[Fact]:
+    """Of a mode, git keeps only the execute bit, and it keeps no empty folder."""
+    return [
+        Fact(f"{name}\0{entry.content}{'x' if entry.mode & stat.S_IXUSR else ''}")
+        for name, entry in sorted(files.items())
+        if not (entry.is_folder or is_in_repository(name))
+    ]
 
 
 def _patch_digest(file: str) -> str:

@@ -1,5 +1,6 @@
 """What can be compared: a project, a folder, a git revision, a package file, or a package on conda-forge."""
 
+import os
 import re
 import subprocess
 from collections.abc import Iterator, Sequence
@@ -11,11 +12,12 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from feedwright.comparison.changes import Comparison, compare
+from feedwright.comparison.files import BESIDE
 from feedwright.comparison.views import Aspect, View, views_of
 from feedwright.errors import InputError, Place
 from feedwright.events import Reporter, silent
 from feedwright.project import Project
-from feedwright.resolved import Job
+from feedwright.resolved import Fact, Job
 from feedwright.system.files import read_text
 
 CHANNEL_PREFIX = "conda-forge::"
@@ -36,6 +38,13 @@ def diff(folder: Path, old: str = "HEAD", new: str | None = None, report: Report
     with ExitStack() as stack:
         sides = [stack.enter_context(_opened(name, folder, report)) for name in (old, new)]
         before, after = (_views(side, other, report) for side, other in (sides, sides[::-1]))
+        if any(side.published for side in sides):  # a package holds only the recipe's folder
+            before, after = (
+                [replace(one, aspects={**one.aspects, Aspect(BESIDE): ()}) for one in views]
+                for views in (before, after)
+            )
+        elif sides[0].label and new is None:
+            after = _without_ignored(after, before, sides[1].project)
         found = compare(before, after)
     if any(fact.value.endswith("\0") for view in after for fact in view.aspects[Aspect("source")]):
         found = replace(found, warnings=(*found.warnings, "the source lies outside the project, and was not compared"))
@@ -53,6 +62,27 @@ def diff(folder: Path, old: str = "HEAD", new: str | None = None, report: Report
 def changed_jobs(folder: Path, since: str = "HEAD", report: Reporter = silent) -> tuple[str, ...]:
     """The ids of the project's jobs that are new or differ since a revision, or anything else that `diff` takes."""
     return diff(folder, since, report=report).changed
+
+
+def _without_ignored(views: Sequence[View], revision: Sequence[View], project: Project) -> list[View]:
+    """Leaves out the files that git ignores, which no revision holds."""
+    from feedwright.system.git_and_patch import Git
+
+    def name(fact: Fact) -> str:
+        return fact.value.partition("\0")[0]
+
+    kinds = (Aspect("files"), Aspect(BESIDE))
+    now, then = ({name(f) for one in side for kind in kinds for f in one.aspects[kind]} for side in (views, revision))
+    asked = b"\0".join(map(os.fsencode, now - then))
+    git = Git(project.recipe_dir, search_upwards=True)
+    said = git.attempt("check-ignore", "--stdin", "-z", data=asked, env={"GIT_LITERAL_PATHSPECS": "0"}).stdout
+    ignored = set(map(os.fsdecode, said.split(b"\0")))
+    return [
+        replace(
+            one, aspects={**one.aspects, **{k: [f for f in one.aspects[k] if name(f) not in ignored] for k in kinds}}
+        )
+        for one in views
+    ]
 
 
 def _views(side: _Side, other: _Side, report: Reporter) -> Sequence[View]:

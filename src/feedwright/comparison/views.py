@@ -44,7 +44,7 @@ def views_of(
     project.fetch_inherited(report)
     resolved = project.resolve((), report) if jobs is None else project.read(jobs, report)
     resolved, texts = comparable(project, resolved, beside or project)
-    files = Files(project.recipe_dir, texts)
+    files = Files(project, texts)
     return [_view(project, one, files) for one in resolved]
 
 
@@ -76,7 +76,8 @@ def _view(project: Project, resolved: ResolvedJob, files: Files) -> View:
     variant = {key: value for key, value in variant.items() if _ALWAYS_READ.match(key)}
     variant |= {key: normal.setting(job.settings.get(key)) for key in ("pin_run_as_build", "ignore_version")}
     aspects[Aspect("variant")] = [Fact(f"{key}={value}") for key, value in variant.items() if value]
-    aspects[Aspect("files")] = files.used(job, aspects, [path for one in followed.values() for path in one.trace.files])
+    scripts = [path for one in followed.values() for path in one.trace.files]
+    aspects |= {Aspect(name): facts for name, facts in files.used(resolved, aspects, scripts).items()}
     return View(job, first.version, first.build_number, aspects)
 
 

@@ -2,9 +2,7 @@
 
 import hashlib
 import os
-import re
-import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -16,12 +14,12 @@ from feedwright.generation.feedstock import keeping_feedstock_facts, warn_of_ign
 from feedwright.generation.fingerprints import lock_for
 from feedwright.model.recipe import Release
 from feedwright.project import Project
-from feedwright.project.generated import render
+from feedwright.project.generated import encoded, render
 from feedwright.project.generation_record import LOCK_NAME, read_lock
 from feedwright.project.inherited import is_feedstock
 from feedwright.project.project import PATCH_FOLDERS
 from feedwright.system import stored
-from feedwright.system.files import copy_folder, read_text, remove, sha256_of, write_files
+from feedwright.system.files import read_text, remove, sha256_of, write_files
 
 
 @dataclass(frozen=True)
@@ -30,28 +28,6 @@ class Generated:
     files: tuple[str, ...]
     changed: tuple[str, ...]
     """The files that were written or removed; with `check`, those that would be."""
-
-
-def encoded(name: str, text: str) -> bytes:
-    return (text.replace("\n", "\r\n") if name.endswith(".bat") else text).encode()
-
-
-def write_recipe(project: Project, folder: Path, texts: Mapping[str, str]) -> None:
-    """Makes `folder`: these generated files, and all else in the recipe folder that a build may need."""
-    private = {"model.py", "steps", "conda_build_config.yaml", LOCK_NAME, "inherited", "__pycache__"}
-    private |= {*RECIPE_FILES.values(), *read_lock(project.recipe_dir).generated}
-    if any(re.search(r"RECIPE_DIR\W*steps\b", text) for text in texts.values()):
-        private.remove("steps")
-
-    def left_out(path: Path) -> bool:
-        unwanted = path.parent == project.recipe_dir and (path.name in private or path.name.startswith("."))
-        return unwanted or folder.is_relative_to(path)
-
-    copy_folder(project.recipe_dir, folder, left_out)
-    for source in project.inherits:
-        shutil.copytree(project.recipe_dir / source.folder, folder / source.folder, ignore=shutil.ignore_patterns(".*"))
-    for name, text in texts.items():
-        (folder / name).write_bytes(encoded(name, text))
 
 
 def generate_folder(

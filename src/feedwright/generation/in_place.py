@@ -7,9 +7,9 @@ from feedwright.events import Reporter, silent
 from feedwright.generation.edits import on_disk, refuse_edits
 from feedwright.generation.feedstock import keep_inherited, warn_of_ignored
 from feedwright.generation.fingerprints import lock_for, same_but_for_spacing
-from feedwright.generation.folder import Generated, encoded, generate_folder
+from feedwright.generation.folder import Generated, generate_folder
 from feedwright.project import Project
-from feedwright.project.generated import render
+from feedwright.project.generated import encoded, render
 from feedwright.project.generation_record import LOCK_NAME, read_lock
 from feedwright.system import stored
 from feedwright.system.files import read_text, remove, write_files

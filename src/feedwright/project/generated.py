@@ -17,6 +17,10 @@ from feedwright.resolved import Job, ResolvedJob, ResolvedOutput, Script
 from feedwright.system.files import read_text
 
 
+def encoded(name: str, text: str) -> bytes:
+    return (text.replace("\n", "\r\n") if name.endswith(".bat") else text).encode()
+
+
 def render(
     project: Project, format: str | None = None, *, flat: FlatRecipe | None = None, complete: bool = False
 ) -> dict[str, str]:

@@ -126,7 +126,7 @@ def _run(
         site.log.touch()
         site.folder.mkdir()
         # A suite may write to installed files, which must not reach the package cache.
-        install(trial.records, site.prefix, copy=trial.kind == "suite", subject=subject, report=report)
+        install(trial.records, site.prefix, subject=subject, report=report)
         report(Event("progress", "running", subject))
         results = list(work(site))
         remove(site.folder)

@@ -10,8 +10,7 @@ from collections.abc import Iterator, Mapping
 from feedwright.smoke_tests.installed import Installed
 from feedwright.smoke_tests.results import Result
 from feedwright.smoke_tests.subjects import Subject
-from feedwright.system.environments import on_path
-from feedwright.system.package_tests import inherited_variables
+from feedwright.system.environments import inherited_variables, on_path
 
 _BOOKKEEPING = re.compile(r"(?i)backup|_bak|^_|(?:^|_)(?:old|prev|orig|save)|^(?:SHLVL|PWD)$")
 _USERS_VALUE = "set-by-the-user"

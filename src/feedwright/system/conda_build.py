@@ -10,14 +10,21 @@ from feedwright.system.cache import cache_dir
 from feedwright.system.files import digest, write_files
 from feedwright.system.tools import CONDA_BUILD, Tool
 
-_PASSED_ON = """
-    PATH HOME USER LOGNAME LANG LC_ALL TMPDIR TERM DISPLAY CFLAGS CXXFLAGS LDFLAGS MAKEFLAGS CMAKE_GENERATOR
-    SSL_CERT_FILE SSL_CERT_DIR REQUESTS_CA_BUNDLE CURL_CA_BUNDLE GIT_SSL_CAINFO SSH_AUTH_SOCK
-    HTTP_PROXY HTTPS_PROXY NO_PROXY http_proxy https_proxy no_proxy
-    QEMU_LD_PREFIX QEMU_UNAME CONDA_BUILD_SYSROOT SDKROOT DEVELOPER_DIR MACOSX_DEPLOYMENT_TARGET
-    SYSTEMROOT SYSTEMDRIVE WINDIR COMSPEC PATHEXT TEMP TMP USERPROFILE APPDATA LOCALAPPDATA
-    PROGRAMDATA PROGRAMFILES PROGRAMFILES(X86) NUMBER_OF_PROCESSORS PROCESSOR_ARCHITECTURE
-"""
+BUILD_VARIABLES = """
+    CFLAGS CXXFLAGS LDFLAGS MAKEFLAGS CMAKE_GENERATOR QEMU_LD_PREFIX QEMU_UNAME
+    CONDA_BUILD_SYSROOT SDKROOT DEVELOPER_DIR MACOSX_DEPLOYMENT_TARGET
+""".split()  # noqa: SIM905
+"""These say how to build."""
+MACHINE_VARIABLES = """
+    PATH HOME USER LOGNAME LANG LC_ALL SYSTEMROOT SYSTEMDRIVE WINDIR COMSPEC PATHEXT USERPROFILE APPDATA LOCALAPPDATA
+    PROGRAMDATA PROGRAMFILES PROGRAMFILES(X86) PROCESSOR_ARCHITECTURE
+""".split()  # noqa: SIM905
+"""These say what the machine has, and so they too can change a package."""
+_SESSION_VARIABLES = """
+    TMPDIR TEMP TMP TERM DISPLAY NUMBER_OF_PROCESSORS SSH_AUTH_SOCK GIT_SSL_CAINFO SSL_CERT_FILE SSL_CERT_DIR
+    REQUESTS_CA_BUNDLE CURL_CA_BUNDLE HTTP_PROXY HTTPS_PROXY NO_PROXY http_proxy https_proxy no_proxy
+""".split()  # noqa: SIM905
+"""These lead to scratch space, a screen or the network. They differ from shell to shell, and do not count."""
 
 
 def engine_environment(settings: Mapping[str, object] = {}) -> dict[str, str]:
@@ -31,7 +38,8 @@ def engine_environment(settings: Mapping[str, object] = {}) -> dict[str, str]:
     condarc = cache_dir("tools") / f"condarc-{digest(text)[:8]}.yml"
     if not condarc.exists() or condarc.read_bytes() != text:
         write_files({condarc: text})
-    return {name: os.environ[name] for name in _PASSED_ON.split() if name in os.environ} | {
+    passed_on = (*BUILD_VARIABLES, *MACHINE_VARIABLES, *_SESSION_VARIABLES)
+    return {name: os.environ[name] for name in passed_on if name in os.environ} | {
         "CONDARC": str(condarc),
         "CONDA_PKGS_DIRS": str(cache_dir("conda-packages")),
         # The order of outputs, and the Python that the top level gets, follow the order of sets.

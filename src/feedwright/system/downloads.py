@@ -7,6 +7,7 @@ from urllib.parse import unquote, urlsplit
 
 from feedwright.errors import InputError, MachineError, Place
 from feedwright.events import Event, Reporter, silent
+from feedwright.system import seals
 from feedwright.system.cache import cache_dir
 from feedwright.system.files import sha256_of
 
@@ -15,7 +16,7 @@ def download(urls: Sequence[str], sha256: str = "", place: Place | None = None, 
     """The file at the first URL that answers. With no checksum it is fetched again each time."""
     name = PurePosixPath(unquote(urlsplit(urls[0]).path)).name
     store = cache_dir("downloads")
-    if sha256 and (kept := store / sha256.lower() / name).exists():
+    if sha256 and (kept := _kept(sha256, name)):
         return kept
     report(Event("progress", "downloading", name))
     with TemporaryDirectory(dir=store, suffix=".partial") as scratch:
@@ -31,8 +32,19 @@ def download(urls: Sequence[str], sha256: str = "", place: Place | None = None, 
             )
         (store / found).mkdir(exist_ok=True)
         draft.replace(store / found / name)
+        seals.seal(store / found / name)
     report(Event("done", "downloaded", name))
     return store / found / name
+
+
+def _kept(sha256: str, name: str) -> Path | None:
+    file = cache_dir("downloads") / sha256.lower() / name
+    if seals.is_intact(file):
+        return file
+    if not (file.is_file() and sha256_of(file) == sha256.lower()):
+        return None
+    seals.seal(file)
+    return file
 
 
 def _fetch(urls: Sequence[str], target: Path, place: Place | None) -> None:
@@ -62,7 +74,7 @@ def published_package(
     platform: str, file_name: str, sha256: str = "", place: Place | None = None, report: Reporter = silent
 ) -> Path:
     """A package file from conda-forge, through the user's mirror."""
-    if sha256 and (kept := cache_dir("downloads") / sha256.lower() / file_name).exists():
+    if sha256 and (kept := _kept(sha256, file_name)):
         return kept
     from feedwright.system.mirrors import locate
 

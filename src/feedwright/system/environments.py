@@ -2,20 +2,35 @@
 
 import asyncio
 import os
+import re
 import shlex
+import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import msgspec
 import rattler
+from filelock import FileLock
 from rattler import RepoDataRecord
 from rattler.exceptions import InstallerError
 
-from feedwright.errors import MachineError
+from feedwright.errors import BuildError, MachineError
 from feedwright.events import Event, Reporter, silent
+from feedwright.system import seals
 from feedwright.system.cache import cache_dir
 from feedwright.system.channels import client, without_credentials
+from feedwright.system.files import remove
+from feedwright.system.package_cache import is_sound, unpacked
+
+_INHERITED = re.compile(
+    r"PATH|HOME|USER|LOGNAME|LANG|LANGUAGE|LC_\w+|TZ|TERM|TMPDIR|TEMP|TMP|DISPLAY|CPU_COUNT|MAKEFLAGS|CI"
+    r"|SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE|(CUDA|NVIDIA)_VISIBLE_DEVICES|(OMP|MKL|OPENBLAS)_NUM_THREADS"
+    r"|CONDA_BUILD_SYSROOT|SDKROOT|DEVELOPER_DIR|MACOSX_DEPLOYMENT_TARGET|QEMU_LD_PREFIX"
+    r"|SYSTEM(ROOT|DRIVE)|WINDIR|COMSPEC|PATHEXT|USER(NAME|PROFILE)|HOME(DRIVE|PATH)|(LOCAL)?APPDATA|ALLUSERSPROFILE"
+    r"|(COMMON)?PROGRAM(FILES|FILES\(X86\)|W6432|DATA)|PROCESSOR_\w+|NUMBER_OF_PROCESSORS"
+)
+_PROXIES = re.compile(r"(?i)(https?|no)_proxy")
 
 
 class _Progress(rattler.InstallerReporter):
@@ -35,38 +50,79 @@ def install(
     prefix: Path,
     platform: str | None = None,
     *,
-    copy: bool = False,
     link_scripts: bool = True,
     reinstall: set[str] | None = None,
     subject: str = "",
     report: Reporter = silent,
 ) -> None:
-    """Brings `prefix` to exactly these packages. Without `copy`, its files are hard links into the package cache."""
-    installing = rattler.install(
-        list(records),
-        prefix,
-        cache_dir=cache_dir("packages"),
-        reinstall_packages=reinstall,
-        platform=rattler.Subdir(platform) if platform not in (None, "noarch") else None,
-        execute_link_scripts=link_scripts,
-        show_progress=False,
-        client=client(),
-        reporter=_Progress(subject, report) if subject else None,  # type: ignore[abstract]
-        config=rattler.Config.from_toml("allow-hard-links = false") if copy else None,
-    )
-    try:
-        asyncio.run(installing)
-    except InstallerError as error:
-        raise MachineError(
-            f"cannot install packages into {prefix}",
-            details=without_credentials(str(error)).splitlines(),
-            hint="check the network and the free disk space",
-        ) from None
+    """Brings `prefix` to exactly these packages. Files are reflinked or copied, so no write reaches the cache."""
+    present = {path.stem for path in prefix.glob("conda-meta/*.json")}
+    folders = [unpacked(record) for record in records]
+    # One install at a time, since a damaged package is removed. py-rattler would take a lock of its own anyway.
+    with FileLock(cache_dir("packages") / ".installing"):
+        for folder in folders:
+            if folder.exists() and not is_sound(folder):
+                remove(folder)
+                remove(seals.seal_file(folder))
+        installing = rattler.install(
+            list(records),
+            prefix,
+            cache_dir=cache_dir("packages"),
+            reinstall_packages=reinstall,
+            platform=rattler.Subdir(platform) if platform not in (None, "noarch") else None,
+            execute_link_scripts=False,  # it would pass over one that fails
+            show_progress=False,
+            client=client(),
+            reporter=_Progress(subject, report) if subject else None,  # type: ignore[abstract]
+            config=rattler.Config.from_toml("allow-hard-links = false"),
+        )
+        try:
+            asyncio.run(installing)
+        except InstallerError as error:
+            raise MachineError(
+                f"cannot install packages into {prefix}",
+                details=without_credentials(str(error)).splitlines(),
+                hint="check the network and the free disk space",
+            ) from None
+        for folder in folders:
+            if folder.exists() and not seals.is_intact(folder):
+                seals.seal(folder)
+    new = {folder.name for folder in folders} - present if link_scripts else set()
+    for record in rattler.PackageRecord.sort_topologically(list(records)):
+        if f"{record.name.normalized}-{record.version}-{record.build}" in new:
+            _run_post_link(record, prefix)
 
 
-def unpacked(record: RepoDataRecord) -> Path:
-    """Its folder in the package cache."""
-    return cache_dir("packages") / f"{record.name.normalized}-{record.version}-{record.build}"
+def post_link_script(name: str, prefix: Path) -> Path:
+    return prefix / (f"Scripts/.{name}-post-link.bat" if sys.platform == "win32" else f"bin/.{name}-post-link.sh")
+
+
+def _run_post_link(record: rattler.PackageRecord, prefix: Path) -> None:
+    if not (script := post_link_script(record.name.normalized, prefix)).exists():
+        return
+    variables = on_path(prefix, inherited_variables()) | {
+        "PREFIX": str(prefix),
+        "PKG_NAME": record.name.normalized,
+        "PKG_VERSION": str(record.version),
+        "PKG_BUILDNUM": str(record.build_number),
+    }
+    in_bash = ["bash", "-c", f"{activation(prefix)}. {shlex.quote(str(script))}"]
+    command = ["cmd.exe", "/d", "/c", str(script)] if sys.platform == "win32" else in_bash
+    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    done = subprocess.run(command, cwd=script.parent, env=variables, check=False, **pipes)  # type: ignore[call-overload]
+    remove(prefix / ".messages.txt")
+    if done.returncode:
+        said = done.stdout.decode(errors="replace").splitlines()[-8:]
+        raise BuildError(f"{record.name.normalized} cannot be installed: its post-link script fails", details=said)
+
+
+def inherited_variables() -> dict[str, str]:
+    """Returns the caller's variables that a test or link script may see. It may print them, so none holds a secret."""
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if _INHERITED.fullmatch(name) or (_PROXIES.fullmatch(name) and "@" not in value)
+    }
 
 
 def bin_dirs(prefix: Path) -> list[Path]:

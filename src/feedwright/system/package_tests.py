@@ -9,7 +9,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import IO
 
-from feedwright.system.environments import activation, on_path
+from feedwright.system.environments import activation, inherited_variables, on_path
+from feedwright.system.files import remove
 from feedwright.system.machine import native_platform
 from feedwright.system.packages import decode_metadata, read_index
 from feedwright.system.processes import Children, Command
@@ -23,14 +24,6 @@ _SCRIPTS = (
     ("run_test.r", "r-base", ("Rscript",)),
     ("run_test.bat", "", ("call",)) if _WINDOWS else ("run_test.sh", "", ("bash", "-e")),
 )
-_INHERITED = re.compile(
-    r"PATH|HOME|USER|LOGNAME|LANG|LANGUAGE|LC_\w+|TZ|TERM|TMPDIR|TEMP|TMP|DISPLAY|CPU_COUNT|MAKEFLAGS|CI"
-    r"|SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE|(CUDA|NVIDIA)_VISIBLE_DEVICES|(OMP|MKL|OPENBLAS)_NUM_THREADS"
-    r"|CONDA_BUILD_SYSROOT|SDKROOT|DEVELOPER_DIR|MACOSX_DEPLOYMENT_TARGET|QEMU_LD_PREFIX"
-    r"|SYSTEM(ROOT|DRIVE)|WINDIR|COMSPEC|PATHEXT|USER(NAME|PROFILE)|HOME(DRIVE|PATH)|(LOCAL)?APPDATA|ALLUSERSPROFILE"
-    r"|(COMMON)?PROGRAM(FILES|FILES\(X86\)|W6432|DATA)|PROCESSOR_\w+|NUMBER_OF_PROCESSORS"
-)
-_PROXIES = re.compile(r"(?i)(https?|no)_proxy")
 _LANGUAGES = ("PERL", "LUA", "R", "NUMPY", "PYTHON")
 
 
@@ -59,7 +52,7 @@ def run_tests(
 ) -> int:
     """Runs them in a new copy under `scratch`, and returns the exit status. May raise subprocess.TimeoutExpired."""
     folder = scratch.absolute() / "test_tmp"
-    shutil.rmtree(folder, ignore_errors=True)
+    remove(folder)
     shutil.copytree(info / "test", folder, symlinks=True)
     commands = [(*command, folder / script) for script, _, command in _SCRIPTS if (folder / script).is_file()]
     variables = {**_variables(info.absolute(), prefix, folder), **env}
@@ -92,15 +85,6 @@ def run_activated(
     runner.write_text(f"{text}\n", encoding="utf-8")
     log.flush()
     return children.run([*shell, runner], log, cwd=folder, env=variables, timeout=timeout)
-
-
-def inherited_variables() -> dict[str, str]:
-    """Those of the caller that a test may see. It may print them all, so none can hold a secret."""
-    return {
-        name: value
-        for name, value in os.environ.items()
-        if _INHERITED.fullmatch(name) or (_PROXIES.fullmatch(name) and "@" not in value)
-    }
 
 
 def _for_cmd(command: Command) -> str:

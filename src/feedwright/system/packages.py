@@ -55,6 +55,7 @@ class PathEntry(msgspec.Struct, omit_defaults=True, gc=False):
     path: str = msgspec.field(name="_path")
     path_type: str = "hardlink"
     prefix_placeholder: str | None = None
+    sha256: str | None = None
 
 
 class Paths(msgspec.Struct):

@@ -8,8 +8,12 @@ from pathlib import Path
 
 from feedwright.errors import MachineError, SolveError
 from feedwright.events import Event, Reporter, silent
+from feedwright.system import seals
 from feedwright.system.cache import cache_dir
 from feedwright.system.files import digest, remove
+
+_CHECKED: set[Path] = set()
+"""A process checks each tool's seal once."""
 
 
 @dataclass(frozen=True)
@@ -19,21 +23,23 @@ class Tool:
 
     @property
     def prefix(self) -> Path:
-        return cache_dir("tools") / f"{self.name}-{digest(self.specs)[:8]}"
+        return cache_dir("tools") / f"{self.name}-{digest(self.name, self.specs)[:8]}"
 
     @property
     def installed(self) -> bool:
-        return (self.prefix / ".complete").exists()
+        return seals.seal_file(self.prefix).exists()
 
     def ensure(self, report: Reporter = silent) -> Path:
-        """Its environment. Programs hold their own path, so it is made in place and marked when whole."""
-        if not self.installed:
+        """Returns its environment, installed anew if damaged. Programs hold their path, so it is made in place."""
+        prefix = self.prefix
+        if not (prefix in _CHECKED and self.installed) and not seals.is_intact(prefix):
             from filelock import FileLock
 
-            with FileLock(self.prefix.with_name(f"{self.prefix.name}.lock")):
-                if not self.installed:
+            with FileLock(prefix.with_name(f"{prefix.name}.lock")):
+                if not seals.is_intact(prefix):
                     self._install(report)
-        return self.prefix
+        _CHECKED.add(prefix)
+        return prefix
 
     def program(self, name: str, report: Reporter = silent) -> Path:
         prefix = self.ensure(report)
@@ -50,13 +56,14 @@ class Tool:
         report(Event("progress", "solving, on first use only", self.name))
         try:
             records = Channels().solve(self.specs)
+            remove(seals.seal_file(self.prefix))
             remove(self.prefix)
             install(records, self.prefix, subject=self.name, report=report)
         except (MachineError, SolveError) as error:
             raise MachineError(
                 f"cannot install {self.name}: {error.message}", details=error.details, hint=error.hint
             ) from None
-        (self.prefix / ".complete").touch()
+        seals.seal(self.prefix, unsealed=(".pyc",))  # Python rewrites those
         report(Event("done", "installed", self.name))
 
 

@@ -1,7 +1,7 @@
 """The output folder: an indexed conda channel, into which packages come only by rename."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,10 @@ from feedwright.building.report import Package
 from feedwright.system.files import remove, replacing, sha256_of, write_files
 
 Listing = dict[str, dict[str, Any]]
+
+
+def _rank(record: dict[str, Any]) -> tuple[str, str, int]:
+    return record["name"], record["version"], record.get("build_number", 0)
 
 
 class OutputChannel:
@@ -51,8 +55,28 @@ class OutputChannel:
                 for path in stale:
                     remove(path)
             for subdir in {target.parent, self.folder / "noarch", *(path.parent for path in stale)}:
-                self._index(subdir, target)
+                self._index(
+                    subdir, {name: one for name, one in self._listed(subdir).items() if subdir / name != target}
+                )
         return [path.name for path in stale]
+
+    def prefer(self, files: Collection[str]) -> None:
+        """Dates these packages in the index after others of their name, version and number, as a new build would be.
+
+        A solver takes the latest, which for a package that was kept could be that of another variant.
+        """
+        for subdir in {(self.folder / file).parent for file in files}:
+            with self._locked():
+                listed = self._listed(subdir)
+                latest: dict[tuple[str, str, int], int] = {}
+                ours = {name: listed[name] for name in listed if f"{subdir.name}/{name}" in files}
+                for record in (listed[name] for name in listed.keys() - ours.keys()):
+                    latest[_rank(record)] = max(latest.get(_rank(record), 0), record.get("timestamp", 0))
+                behind = [one for one in ours.values() if one.get("timestamp", 0) <= latest.get(_rank(one), -1)]
+                for record in behind:
+                    record["timestamp"] = latest[_rank(record)] + 1000  # some solvers compare whole seconds
+                if behind:
+                    self._index(subdir, listed)
 
     def _pinned_to(self, package: Package) -> list[Path]:
         """Directly, or through others."""
@@ -67,14 +91,14 @@ class OutputChannel:
                     gone.append([record["name"], record["version"], left.pop(path)["build"]])
         return found
 
-    def _index(self, subdir: Path, fresh: Path) -> None:
+    def _index(self, subdir: Path, listed: Listing) -> None:
+        """Writes the index. A file that is not `listed` is read."""
         from feedwright.system.channels import local_record
 
-        listed = self._listed(subdir)
         sections: dict[str, Listing] = {"packages": {}, "packages.conda": {}}
         for path in sorted([*subdir.glob("*.conda"), *subdir.glob("*.tar.bz2")]):
             record = listed.get(path.name)
-            if path == fresh or not record or record.get("size") != path.stat().st_size:
+            if not record or record.get("size") != path.stat().st_size:
                 try:
                     record = msgspec.json.decode(local_record(path).to_json())
                 except Exception:  # a damaged file stays out of the index; py-rattler has no one type for it

@@ -5,10 +5,10 @@ import threading
 from abc import abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
-from typing import ClassVar
 
 from feedwright.building.delivery import acceptance
 from feedwright.building.engines import BaseEngine
+from feedwright.building.environments.lock_file import installed_pins
 from feedwright.building.monitoring import logs
 from feedwright.building.monitoring.watch import watching
 from feedwright.building.work import Work
@@ -22,7 +22,7 @@ from feedwright.system.tools import Tool
 
 
 class CommandEngine(BaseEngine):
-    tool: ClassVar[Tool]
+    tool: Tool
 
     @abstractmethod
     def command(self, work: Work, output: Path, test: bool) -> Command:
@@ -35,7 +35,13 @@ class CommandEngine(BaseEngine):
     def start(self, works: Sequence[Work]) -> None:
         if self.run.options.locked:
             raise InputError("--locked needs the default engine: the others solve by themselves")
+        if version := self.run.options.engine_version:
+            # Only the engine is pinned, so that it gets the conda and the Python that fit it.
+            unpinned = (spec for spec in self.tool.specs if " " not in spec)
+            self.tool = Tool(self.tool.name, (f"{self.tool.name} {version}.*", *unpinned))
         self.tool.ensure(self.run.report)
+        for work in works:
+            work.result.environments[f"engine: {self.tool.name}"] = installed_pins(self.tool)
         self._one_at_a_time = threading.Lock()
 
     def build(self, work: Work) -> None:

@@ -8,15 +8,16 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
-from filelock import FileLock
 from rattler import RepoDataRecord
 
 from feedwright.system.cache import cache_dir
-from feedwright.system.environments import unpacked
-from feedwright.system.files import digest, replacing
+from feedwright.system.files import digest
 from feedwright.system.machine import native_platform
+from feedwright.system.package_cache import unpacked
+from feedwright.system.seals import made_once
 
 _COMPILE = """
 import importlib.util, os, py_compile, sys
@@ -35,31 +36,19 @@ def provide(records: Sequence[RepoDataRecord], prefix: Path, platform: str) -> N
     for record in records:
         if record.noarch.python:
             kept = cache_dir("bytecode") / digest(record.sha256, python.sha256)[:32]
-            if not kept.exists():
-                _compile(record, prefix, site, kept)
-            for folder, _, names in os.walk(kept):
-                target = f"{site}{folder[len(str(kept)) :]}"
-                os.makedirs(target, exist_ok=True)
-                for name in names:
-                    _place(f"{folder}/{name}", f"{target}/{name}")
+            made_once(kept, partial(_compile, record, prefix, site))
+            shutil.copytree(kept, site, copy_function=_copy_if_missing, dirs_exist_ok=True)
 
 
-def _place(source: str, target: str) -> None:
-    try:
-        os.link(source, target)  # safe to share: Python replaces such a file, and never writes into it
-    except FileExistsError:
-        pass
-    except OSError:
+def _copy_if_missing(source: str, target: str) -> None:
+    if not os.path.exists(target):
         shutil.copyfile(source, target)
 
 
-def _compile(record: RepoDataRecord, prefix: Path, site: Path, kept: Path) -> None:
+def _compile(record: RepoDataRecord, prefix: Path, site: Path, draft: Path) -> None:
     original = unpacked(record) / "site-packages"
     sources = "\n".join(str(path.relative_to(original)) for path in original.rglob("*.py"))
-    with FileLock(cache_dir("locks") / f"{kept.name}.lock"):
-        if not kept.exists():
-            with replacing(kept) as draft:
-                draft.mkdir()
-                python = prefix / ("python.exe" if sys.platform == "win32" else "bin/python")
-                command = [str(python), "-IBWi", "-c", _COMPILE, str(draft)]
-                subprocess.run(command, input=sources.encode(), cwd=site, check=False, capture_output=True)
+    draft.mkdir()
+    python = prefix / ("python.exe" if sys.platform == "win32" else "bin/python")
+    command = [str(python), "-IBWi", "-c", _COMPILE, str(draft)]
+    subprocess.run(command, input=sources.encode(), cwd=site, check=False, capture_output=True)

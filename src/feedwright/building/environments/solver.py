@@ -17,10 +17,12 @@ from feedwright.errors import SolveError
 from feedwright.system.cache import cache_dir
 from feedwright.system.channels import LOCAL_CHANNEL, client, local_record
 from feedwright.system.downloads import download
-from feedwright.system.environments import install, unpacked
+from feedwright.system.environments import install
 from feedwright.system.files import digest, write_files
 from feedwright.system.local_packages import record_of
+from feedwright.system.package_cache import unpacked
 from feedwright.system.packages import Index, members
+from feedwright.system.seals import made_once
 
 Records = list[RepoDataRecord]
 _RUN_EXPORTS = "info/run_exports.json"
@@ -118,16 +120,16 @@ class Solver:
         async def read() -> bytes | None:
             return await (await PackageArchive.from_url(client(), url)).read_file(_RUN_EXPORTS)
 
-        checksum = (self._by_url[url].sha256 or b"").hex()
-        folder = cache_dir("run-exports") / digest(checksum or url)[:32]
-        if not (folder / _RUN_EXPORTS).exists():
+        def keep(draft: Path) -> None:
             try:
                 content = asyncio.run(read())
             except Exception:  # a local file, a server without ranges, or a zip64 archive that py-rattler misreads
                 info = members(download([url], checksum), ("info",))
                 content = next((member.read_whole() for member in info if member.path == _RUN_EXPORTS), None)
-            write_files({folder / _RUN_EXPORTS: content or b"{}"})
-        return folder
+            write_files({draft / _RUN_EXPORTS: content or b"{}"})
+
+        checksum = (self._by_url[url].sha256 or b"").hex()
+        return made_once(cache_dir("run-exports") / digest(checksum or url)[:32], keep)
 
     def download(self, environments: Iterable[tuple[Records, str]]) -> None:
         """Fills the package cache. py-rattler does that only as part of an install."""

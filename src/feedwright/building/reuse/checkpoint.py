@@ -20,6 +20,7 @@ import zstandard
 from feedwright.building.delivery import secrets
 from feedwright.building.report import Pinned
 from feedwright.building.reuse.journal import Content, Journal
+from feedwright.building.reuse.keys import MACHINE, MACHINE_READ, OF_THIS_CHECKOUT
 from feedwright.building.work import Work
 from feedwright.errors import BuildError, InputError, Place
 from feedwright.events import Event
@@ -167,7 +168,9 @@ def _confirm(manifest: Manifest, inputs: dict[str, dict[str, str]], place: Place
     for job, saved in manifest.jobs.items():
         if job not in inputs:
             differences.append(f"{job}: this run does not build that job")
-        elif (names := {name for name, _ in saved.inputs.items() ^ inputs[job].items()}) and "feedwright" not in names:
+            continue
+        names = {name for name, _ in saved.inputs.items() ^ inputs[job].items()}.difference(OF_THIS_CHECKOUT)
+        if names and "feedwright" not in names:
             differences.append(f"{job}: changed since then: {', '.join(sorted(names))}")
     if differences:
         hint = f"give the same project and options as then, or {_START_OVER}"
@@ -182,7 +185,9 @@ def _extract(archive: ZipFile, member: str, target: Path) -> None:
 def _restore_job(archive: ZipFile, work: Work, saved: SavedJob) -> None:
     journal = Journal(work.root)
     for name, made in saved.journal.made.items():
-        if not ((own := journal.intact(name)) and own.keys == made.keys and own.accepted >= made.accepted):
+        made.read |= {MACHINE_READ: work.result.inputs[MACHINE]}  # the user has asked to carry on here
+        own = journal.intact(name)
+        if not (own and (own.keys, own.read) == (made.keys, made.read) and own.accepted >= made.accepted):
             _extract(archive, f"packages/{work.job.id}/{name}", journal.store / name)
             journal.content.made[name] = made
     complete = saved.journal.complete

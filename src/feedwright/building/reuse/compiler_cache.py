@@ -6,60 +6,31 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from importlib.resources import files
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from feedwright.building.reuse.storage import cache_limit
-from feedwright.building.staging.sources import tree_digest
 from feedwright.building.work import Work
 from feedwright.events import Event
+from feedwright.inputs.folders import scan_through
+from feedwright.inputs.manifest import counted
 from feedwright.runtime.handover import SOURCE_SUFFIXES
 from feedwright.system import units
 from feedwright.system.cache import cache_dir, work_dir
 from feedwright.system.files import digest, replacing
 from feedwright.system.tools import COMPILER_CACHE
+from feedwright.system.trees import hashed
 
 if TYPE_CHECKING:
     from rattler import RepoDataRecord
 
 REMOTE_VARIABLE = "FEEDWRIGHT_CCACHE_REMOTE"
 _COMPILERS = re.compile(r"(gcc|gxx|binutils)_impl_.*|(lib)?clang.*|libllvm.*|cuda-(nvcc|nvvm|crt).*|vs20\d\d.*")
-_IN_LAYOUT = re.compile(r"source|patch .*|recipe .*\.patch")
+_IN_LAYOUT = re.compile(r"source|git|machine|patch .*|recipe .*\.patch")
 _PROBE = re.compile(r"CMakeScratch|CMakeTmp|/Modules/|CMakeFiles/_?CMake")
-_REFUSAL = re.compile(r"unsupported_.*|could_not_use_.*|modified_input_file")
-_SCRIPTS = {
-    # From 3.28, CMake gives each C++20 file options for modules, which ccache refuses. The map shows if it has any.
-    "ccache-c++": """#!/bin/bash
-plain=() map=
-for word; do
-  case "${word}" in
-    -fmodules-ts) plain+=(--ccache-skip) ;;
-    -fdeps-format=*) continue ;;
-    -fmodule-mapper=*.modmap) map="$(< "${word#*=}")" ;;
-  esac
-  plain+=("${word}")
-done
-[[ "${map}" != '$root .' ]] || set -- "${plain[@]}"
-exec "${0%/*}/ccache" "$@"
-""",
-    # nvcc reads flags from the environment, and ccache does not know that. They go in as a digest, since ccache
-    # cannot read back an entry whose namespace has over 255 bytes.
-    "ccache-nvcc": """#!/bin/bash
-flags="${NVCC_PREPEND_FLAGS-} ${NVCC_APPEND_FLAGS-} ${NVCC_CCBIN-}"
-[[ "${1##*/}" != *nvcc* ]] || export CCACHE_PREFIX_CPP="$0-passes"
-flags="$(sha256sum <<< "${flags//"${CCACHE_BASEDIR}"/}")" || exit
-CCACHE_NAMESPACE="${CCACHE_NAMESPACE} ${flags}" exec "${0%/*}/ccache" "$@"
-""",
-    # `nvcc -E` shows the code of one architecture, so an edit for the host or for another would go unseen.
-    # `nvcc -M` preprocesses for all of them.
-    "ccache-nvcc-passes": """#!/bin/bash
-passes="$(mktemp -d)" || exit
-trap 'rm -rf "${passes}"' EXIT
-words=()
-for word; do [[ "${word}" == -E ]] && words+=(-M) || words+=("${word}"); done
-"${words[@]}" --keep --keep-dir "${passes}" -o /dev/null && LC_ALL=C && cat "${passes}"/*.ii
-""",
-}
+_REFUSAL = re.compile(r"unsupported_.*|preprocessor_error|could_not_use_.*|modified_input_file")
+_SCRIPTS = ("launch.sh", "preprocess.sh")
 
 
 def _program(work: Work) -> Path:
@@ -72,20 +43,16 @@ def install_launchers(work: Work) -> None:
         return
     with replacing(work.root / "ccache") as draft:
         draft.symlink_to(_program(work))
-    for name, text in _SCRIPTS.items():
+    for name in _SCRIPTS:
         with replacing(work.root / name) as draft:
-            draft.write_text(text)
+            draft.write_bytes((files(__package__) / name).read_bytes())
             draft.chmod(0o755)
 
 
 def launchers(work: Work) -> dict[str, str]:
     """CMake reads these from the environment."""
     names = [f"CMAKE_{language}_COMPILER_LAUNCHER" for language in ("C", "CXX", "OBJC", "OBJCXX", "CUDA")]
-    if sys.platform == "win32":
-        return dict.fromkeys(names, str(_program(work)))
-    launcher = str(work.root / "ccache")
-    own = {"CMAKE_CXX_COMPILER_LAUNCHER": f"{launcher}-c++", "CMAKE_CUDA_COMPILER_LAUNCHER": f"{launcher}-nvcc"}
-    return dict.fromkeys(names, launcher) | own
+    return dict.fromkeys(names, str(_program(work) if sys.platform == "win32" else work.root / "launch.sh"))
 
 
 def variables(work: Work, tools: Sequence["RepoDataRecord"]) -> dict[str, str]:
@@ -93,6 +60,7 @@ def variables(work: Work, tools: Sequence["RepoDataRecord"]) -> dict[str, str]:
     size = f"{cache_limit() * 2 // 5 // 10**6}M"
     if sys.platform == "win32":
         return launchers(work) | {"SCCACHE_DIR": str(cache_dir("objects")), "SCCACHE_CACHE_SIZE": size}
+    compilers = sorted(record.sha256 or b"" for record in tools if _COMPILERS.fullmatch(record.name.normalized))
     return {
         **launchers(work),
         "CCACHE_DIR": str(cache_dir("objects")),
@@ -101,11 +69,8 @@ def variables(work: Work, tools: Sequence["RepoDataRecord"]) -> dict[str, str]:
         "CCACHE_BASEDIR": str(work_dir() / work.root.name),
         # The driver's content alone would miss a change in the programs behind it.
         "CCACHE_COMPILERCHECK": "content",
-        "CCACHE_NAMESPACE": digest(sorted(r.sha256 or b"" for r in tools if _COMPILERS.fullmatch(r.name.normalized)))[
-            :16
-        ],
-        # A header's ctime changes whenever any environment links its package. ccache would take that for an edit
-        # during the compile, drop the object and compile it again. A real edit still shows in the mtime.
+        "CCACHE_NAMESPACE": digest(compilers, "checked for assembler includes")[:16],
+        # A header that was just copied has a new ctime, which ccache can take for an edit during the compile.
         "CCACHE_SLOPPINESS": "include_file_ctime",
         "CCACHE_STATSLOG": str(statistics_file(work)),
         **({"CCACHE_REMOTE_STORAGE": remote} if (remote := os.environ.get(REMOTE_VARIABLE)) else {}),
@@ -123,9 +88,15 @@ def undate_future(folder: Path) -> None:
 
 def source_layout(folder: Path) -> str:
     """A digest of all in a patched source that may decide which headers there are: all but the text of the code."""
-    engine_files = ("conda_build", "build_env_setup", "metadata_conda_debug")
-    without = [path for path in folder.iterdir() if path.stem in engine_files or path.name == ".git"]
-    return tree_digest(folder, without, names_only=SOURCE_SUFFIXES)
+    engine_files = re.compile(r"(conda_build|build_env_setup|metadata_conda_debug)\.\w+|\.git")
+    inside, outside = scan_through(folder, lambda _, names: set(filter(engine_files.fullmatch, names)))
+    found = inside | outside
+    code = {
+        name: one._replace(content="code")
+        for name, one in found.items()
+        if name.endswith(SOURCE_SUFFIXES) and one.is_file
+    }
+    return counted(hashed(found | code))
 
 
 def surroundings(work: Work, layout: str, installed: Iterable["RepoDataRecord"]) -> dict[str, str]:
@@ -149,16 +120,16 @@ def count(work: Work) -> None:
 
     A compile that ccache would not keep counts as a miss, and gives a warning.
     """
-    counted: Counter[str] = Counter()
+    calls: Counter[str] = Counter()
     if statistics_file(work).exists():
         with statistics_file(work).open(errors="replace") as lines:
             probe = False
             for line in lines:
                 if line[0] == "#":
                     probe = bool(_PROBE.search(line))
-                counted["call" if line[0] == "#" else line.strip()] += not probe
-    work.result.cache_hits = counted["direct_cache_hit"] + counted["preprocessed_cache_hit"]
-    work.result.cache_misses = counted["call"] - work.result.cache_hits - counted["compile_failed"]
-    for reason in filter(_REFUSAL.fullmatch, +counted):
-        said = f"{units.count(counted[reason], 'object')} cannot be cached; ccache says: {reason.replace('_', ' ')}"
+                calls["call" if line[0] == "#" else line.strip()] += not probe
+    work.result.cache_hits = calls["direct_cache_hit"] + calls["preprocessed_cache_hit"]
+    work.result.cache_misses = calls["call"] - work.result.cache_hits - calls["compile_failed"]
+    for reason in filter(_REFUSAL.fullmatch, +calls):
+        said = f"{units.count(calls[reason], 'object')} cannot be cached; ccache says: {reason.replace('_', ' ')}"
         work.run.report(Event("warning", said, work.job.id))

@@ -8,14 +8,13 @@ from pathlib import Path
 import msgspec
 
 from feedwright.building.report import Package, Pinned
-from feedwright.building.work import Work
 from feedwright.errors import InputError
 from feedwright.system import stored
-from feedwright.system.files import digest, sha256_of, write_files
+from feedwright.system.files import sha256_of, write_files
 
 
 class Keys(msgspec.Struct, frozen=True):
-    """Digests of all that decides a package's files, the outcome of its tests, and its copy of the recipe."""
+    """With `Made.read`, these decide a package's files, the outcome of its tests, and its copy of the recipe."""
 
     build: str
     test: str
@@ -29,6 +28,8 @@ class Made(msgspec.Struct):
     """It has passed its tests and the audit."""
     published: bool = False
     """These files have been in the channel, if perhaps with another info folder."""
+    read: dict[str, str] = {}
+    """This is the content of each staged file that its build may have read."""
 
 
 class Complete(msgspec.Struct):
@@ -38,10 +39,6 @@ class Complete(msgspec.Struct):
     files: list[str]
     environments: dict[str, list[Pinned]]
     solved_at: float = msgspec.field(default_factory=time.time)
-
-
-def job_key(work: Work) -> str:
-    return digest(work.result.inputs, work.passed_variables, sorted(work.run.options.accept))
 
 
 class Content(stored.Stored):

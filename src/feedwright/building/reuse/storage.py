@@ -9,8 +9,10 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from feedwright.errors import InputError, MachineError
+from feedwright.system import seals
 from feedwright.system.cache import MARK, cache_dir, work_dir
 from feedwright.system.files import remove
+from feedwright.system.package_cache import is_sound
 
 LIMIT_VARIABLE = "FEEDWRIGHT_CACHE_LIMIT_GB"
 _DEFAULT_LIMIT_GB = 60
@@ -56,14 +58,12 @@ def _alone() -> Iterator[None]:
 
 
 def size_of(path: Path) -> int:
-    """A file with several links counts in part for each, so that the parts of the cache add up."""
     files = (os.path.join(folder, name) for folder, _, names in os.walk(path) for name in names)
-    total = 0.0
+    total = 0
     for file in files if path.is_dir() else [str(path)]:
         with suppress(OSError):
-            status = os.lstat(file)
-            total += status.st_size / status.st_nlink
-    return int(total)
+            total += os.lstat(file).st_size
+    return total
 
 
 def parts() -> dict[str, Path]:
@@ -99,4 +99,13 @@ def trim(*, now: bool = False) -> None:
         for path in sorted(sizes, key=lambda path: max(path.lstat().st_mtime, path.lstat().st_ctime)):
             if excess > 0:
                 remove(path)
+                remove(seals.seal_file(path))
                 excess -= sizes[path]
+
+
+def damaged() -> list[Path]:
+    """Returns what in the cache is no longer as it was made. Each is made again when it is next needed."""
+    folders = [*(path for name, path in parts().items() if name != "packages"), *cache_dir("downloads").glob("*/")]
+    sealed = (path for folder in folders for path in seals.sealed_in(folder))
+    found = [path for path in sealed if path.exists() and not seals.is_intact(path)]
+    return found + [path for path in sorted(cache_dir("packages").glob("[!.]*/")) if not is_sound(path)]

@@ -14,6 +14,7 @@ from ruamel.yaml import YAML
 
 from feedwright.building.report import Package
 from feedwright.model.archs import VARIABLES, Arch, format_archs, preset_variables
+from feedwright.system.files import replacing, write_files
 
 _SUBSTITUTION = r"\$\((?:[^()\n]|\([^()\n]*\))*\)|\$?\{\{.*?\}\}|\$\{[^}\n]*\}"
 _ASSIGNMENT = re.compile(
@@ -34,7 +35,7 @@ def replace_archs(recipe: Path, chosen: Sequence[Arch]) -> None:
         if file.is_file() and not file.is_symlink():
             is_bash = file.suffix != ".bat" and (file.suffix != ".yaml" or sys.platform != "win32")
             text = with_archs(file.read_bytes().decode("latin-1"), chosen, is_bash=is_bash)
-            file.write_bytes(text.encode("latin-1"))
+            write_files({file: text.encode("latin-1")})  # the user's copy may be read-only
     if (recipe / "recipe.yaml").exists():
         _preset_in_v1(recipe / "recipe.yaml", preset_variables(chosen))
 
@@ -85,7 +86,8 @@ def _preset_in_v1(file: Path, variables: Mapping[str, str]) -> None:
             is_file = isinstance(only, str) and not names.isdisjoint({only, f"{only}.sh", f"{only}.bat"})
             build["script"] = {"file": only} if is_file else {"content": script}
         build["script"].setdefault("env", {}).update(variables)
-    yaml.dump(recipe, file)
+    with replacing(file) as draft:
+        yaml.dump(recipe, draft)
 
 
 def _builds_with_script(node: Any) -> Iterator[dict[str, Any]]:

@@ -1,98 +1,152 @@
-"""The private copy of a recipe that an engine builds. Options change this copy, and never the project."""
+"""The private copy of a job's inputs that an engine builds. Options change this copy, and never the project."""
 
 import io
 import os
 import re
-from collections.abc import Mapping, Sequence
+import shutil
+import stat
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+import msgspec
 from ruamel.yaml import YAML
 
 from feedwright import generation
-from feedwright.building.environments.lock_file import lock_path
-from feedwright.building.recipe_files import Neighbours
-from feedwright.building.staging.cuda_archs import replace_archs
-from feedwright.emit.scalars import scalar
-from feedwright.model import archs
+from feedwright.building.staging.given_source import with_source_path
+from feedwright.inputs.folders import is_in_repository
+from feedwright.inputs.manifest import ONLY_SOURCE, VARIANT_FILES, Inputs, Manifest
 from feedwright.project import Project, matrix
 from feedwright.resolved import ResolvedJob
-from feedwright.system.files import copy_folder, read_text, remove
+from feedwright.system.files import read_text, remove, write_files
+from feedwright.system.trees import Entry, Tree, scan
 
-_LOCATION = re.compile(
-    r"(\s*(?:-\s+)?)(url|path|git_url|git|fn|file_name|md5|sha\d+|git_(?:rev|tag|depth)|rev|tag|branch):"
-)
+_Copies = dict[bytes, tuple[bytes, tuple[int, int], tuple[int, int]]]
+"""For each staged file, this has the path and the times of its original, and the times of the copy."""
 
 
-def generated_texts(project: Project, format: str, source: Path | None) -> dict[str, str]:
-    """A model's files, fresh, whether or not `generate` has run since it changed."""
+def generated_texts(project: Project, format: str, has_given_source: bool) -> dict[str, str]:
+    """Returns a model's files, fresh, whether or not `generate` has run since it changed."""
     generation.refuse_edits(project, generation.render(project))
     flat = project.flat
-    if source or flat.release.path:
-        path = source or os.path.normpath(project.recipe_dir / flat.release.path)
-        flat = replace(flat, release=replace(flat.release, path=str(path)))
+    if has_given_source or flat.release.path:
+        flat = replace(flat, release=replace(flat.release, path=ONLY_SOURCE))
     return generation.render(project, format, flat=flat, complete=True)
 
 
-def stage(
-    project: Project,
-    resolved: ResolvedJob,
-    folder: Path,
-    texts: Mapping[str, str],
-    patches: Mapping[str, bytes],
-    cuda_archs: Sequence[archs.Arch],
-    not_inputs: Sequence[Path],
-    neighbours: Neighbours,
-) -> None:
-    """Makes `folder/recipe`. Beside it are links to its neighbours in the project, so that `../` still leads there."""
-    remove(folder)
-    recipe = folder / "recipe"
-    if project.model_file:
-        generation.write_recipe(project, recipe, texts)
-    else:
-        left_out = {*project.variant_files, *not_inputs, lock_path(project)}
-        left_out |= {project.recipe_dir / name for name in ("variants.yaml", ".git")}
-        copy_folder(project.recipe_dir, recipe, left_out.__contains__)
-        meta = recipe / project.meta_file.name
-        meta.write_text(_with_source_paths(read_text(project.meta_file), resolved, project), encoding="utf-8")
-        for script in recipe.glob("*.sh"):  # bash takes a carriage return for part of a word
-            script.write_text(read_text(script), encoding="utf-8", newline="\n")
-    for patch in (patch for source in resolved.sources for patch in source.patches):
-        staged = Path(os.path.normpath(recipe / patch.name))
-        if staged.is_relative_to(folder):
-            staged.parent.mkdir(parents=True, exist_ok=True)
-            staged.write_bytes(patches[patch.file])
-    linked = os.name != "nt" and (project.root != project.recipe_dir or any(neighbours))
-    for neighbour in project.recipe_dir.parent.iterdir() if linked else ():
-        # conda-build would copy the address of the repository, password and all, into each package.
-        wanted = neighbour.name != ".git" or any(source.git_url for source in resolved.sources)
-        if wanted and not (folder / neighbour.name).exists():
-            (folder / neighbour.name).symlink_to(neighbour)
-    if cuda_archs:
-        replace_archs(recipe, cuda_archs)
+class Stage:
+    """Lays the files out round the recipe's folder as they lie in the project, so that `../` leads to the same ones."""
+
+    def __init__(self, folder: Path, inputs: Inputs, manifest: Manifest, resolved: ResolvedJob) -> None:
+        self._folder, self._inputs, self._manifest, self._resolved = folder, inputs, manifest, resolved
+        self._links = self._links_in_place()
+        patches = (patch.name for source in resolved.sources for patch in source.patches)
+        names = (*manifest.beside, *manifest.sources, *self._links, *patches)
+        depth = max([1, *(f"{name}/".count("../") for name in names if name.startswith(".."))])
+        parts = ["up"] * depth + list(inputs.project.recipe_dir.parts[1:])
+        # Scripts break on a path with a space or an accent.
+        self.recipe = folder.joinpath(
+            *(one if re.fullmatch(r"[\w.-]+", one, re.ASCII) else "_" for one in parts[-depth:])
+        )
+
+    def _links_in_place(self) -> dict[str, Path]:
+        """Returns the links that stand for what is not copied to its place: the only source, and local repositories."""
+        inputs, links = self._inputs, {}
+        for source in self._resolved.sources:
+            if source.git_url and ":" not in source.git_url:
+                repository = Path(os.path.normpath(inputs.project.recipe_dir / source.git_url))
+                place = repository / ".git" if inputs.project.recipe_dir.is_relative_to(repository) else repository
+                links[inputs.name_of(place)] = place
+            elif source.path and Path(source.path).parent == inputs.project.recipe_dir.parent:
+                links[inputs.name_of(Path(source.path))] = Path(ONLY_SOURCE).relative_to("..")
+        taken = {f"../{inputs.project.recipe_dir.name}", ".", *self._manifest.beside, *self._manifest.sources}
+        return {name: target for name, target in links.items() if name not in taken}
+
+    def path(self, name: str) -> Path:
+        return Path(os.path.normpath(self.recipe / name))
+
+    def make(self, patches: Mapping[str, bytes]) -> list[str]:
+        """Returns the inputs that were written to since they were counted. `patches` has each one's repaired text."""
+        manifest, edited = self._manifest, self._edited_files(patches)
+        files = {name: one for name, one in (manifest.sources | manifest.beside | manifest.recipe).items() if one.path}
+        moved_on = self._copy({name: one for name, one in files.items() if name not in VARIANT_FILES})
+        self.recipe.mkdir(parents=True, exist_ok=True)
+        for name, target in self._links.items():
+            remove(self.path(name))
+            self.path(name).parent.mkdir(parents=True, exist_ok=True)
+            self.path(name).symlink_to(target)
+        for name in edited.keys() & files.keys():
+            if files[name].is_link:
+                self.path(name).unlink()
+        write_files({self.path(name): content for name, content in edited.items()})
+        return moved_on
+
+    def _edited_files(self, patches: Mapping[str, bytes]) -> dict[str, bytes]:
+        project, recipe, edited = self._inputs.project, self._manifest.recipe, dict(self._inputs.generated)
+        if not edited:
+            text = read_text(project.meta_file)
+            has_only_source = ONLY_SOURCE in self._manifest.sources
+            edited[project.meta_file.name] = (with_source_path(text, ONLY_SOURCE) if has_only_source else text).encode()
+            edited |= _with_unix_line_ends(recipe, text)
+        listed = (patch for source in self._resolved.sources for patch in source.patches)
+        return edited | {patch.name: patches[patch.file] for patch in listed if not os.path.isabs(patch.name)}
+
+    def _copy(self, files: Tree) -> list[str]:
+        """Copies only what differs from the last run's stage, which a script may have written to."""
+        record, copies = self._folder.with_suffix(".copies"), _Copies()
+        with suppress(OSError, msgspec.DecodeError):
+            copies = msgspec.msgpack.decode(record.read_bytes(), type=_Copies)
+        base = str(self.recipe)
+        wanted = {os.path.normpath(f"{base}/{name}"): (name, entry) for name, entry in files.items()}
+        self._folder.mkdir(exist_ok=True)
+        kept, moved_on = _Copies(), []
+        for present in reversed(list(scan(self._folder).values())[1:]):
+            key, (_, entry) = os.fsencode(present.path), wanted.get(present.path, ("", None))
+            if (
+                entry
+                and copies.get(key) == (os.fsencode(entry.path), entry.times, present.times)
+                and not entry.is_folder
+            ):
+                kept[key] = copies[key]
+            elif not present.is_folder or not os.listdir(present.path):
+                os.chmod(os.path.dirname(present.path), 0o755)
+                remove(Path(present.path))
+        for target, (name, entry) in wanted.items():
+            if os.fsencode(target) not in kept:
+                with suppress(FileNotFoundError):  # `was_written` reports it
+                    _copy_entry(entry, target)
+                    times = Entry.of(target, os.lstat(target)).times
+                    kept[os.fsencode(target)] = os.fsencode(entry.path), entry.times, times
+                if entry.was_written() and not is_in_repository(name):
+                    kept.pop(os.fsencode(target), None)
+                    moved_on.append(name)
+        write_files({record: msgspec.msgpack.encode(kept)})
+        return moved_on
 
 
-def _with_source_paths(text: str, resolved: ResolvedJob, project: Project) -> str:
-    """The recipe with its local sources named by their absolute paths, which `--source` may have changed."""
-    lines, section, placed = text.split("\n"), "", False
-    only = resolved.sources[0].path if len(resolved.sources) == 1 else ""
-    for index, line in enumerate(lines):
-        section = line.partition(":")[0] if line[:1].isalpha() else section
-        found = _LOCATION.match(line) if section == "source" else None
-        if found and only:
-            # One `path` stands where each entry or branch had its first key; the others go, with their list items.
-            new_entry = "-" in found[1] or found[2] in ("url", "path", "git_url", "git")
-            selector = re.search(r"\s+#\s*\[.*\]\s*$", line)
-            keep = new_entry and ("-" in found[1] or selector or not placed)
-            lines[index] = f"{found[1]}path: {scalar(only, str)}{selector[0] if selector else ''}" if keep else ""
-            placed, following = placed or bool(keep), index + 1
-            while not line.partition(":")[2].strip() and re.match(r"\s*-\s+\S+://", "".join(lines[following:][:1])):
-                lines[following], following = "", following + 1
-        elif found and found[2] == "path" and "{" not in line:
-            relative = line[found.end() :].partition(" #")[0].strip().strip("\"'")
-            lines[index] = line.replace(relative, str((project.recipe_dir / relative).resolve()), 1)
-        placed = placed and not re.match(r"\s*\{%-?\s*(if|el)", line)
-    return "\n".join(lines)
+def _copy_entry(entry: Entry, target: str) -> None:
+    os.makedirs(target if entry.is_folder else os.path.dirname(target), exist_ok=True)
+    if entry.is_folder:
+        os.chmod(target, stat.S_IMODE(entry.mode) | stat.S_IRWXU)
+    elif entry.is_link:
+        os.symlink(os.readlink(entry.path), target)
+    elif entry.is_file:
+        shutil.copy2(entry.path, target)
+
+
+def _with_unix_line_ends(recipe: Tree, recipe_text: str) -> dict[str, bytes]:
+    """bash takes a carriage return for part of a word, so scripts are mended if one that the engine runs has them.
+
+    Otherwise a script may be data that is to be installed, and keeps its bytes.
+    """
+    scripts = {
+        name: Path(one.path).read_bytes() for name, one in recipe.items() if one.is_file and name.endswith(".sh")
+    }
+    mended = {name: text.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n") for name, text in scripts.items()}
+    mended = {name: text for name, text in mended.items() if text != scripts[name]}
+    run = {"build.sh", "run_test.sh", *re.findall(r"""(?:script|file):\s*["']?([\w./-]+)""", recipe_text)}
+    return mended if run & mended.keys() else {}
 
 
 def variant_text(resolved: ResolvedJob) -> str:

@@ -7,11 +7,16 @@ from msgspec.structs import replace
 
 from feedwright.building.delivery import acceptance
 from feedwright.building.engines.tuned.outputs import Output
-from feedwright.building.engines.tuned.testing import run_package_tests
+from feedwright.building.engines.tuned.testing import run_package_tests, unpack_info
 from feedwright.building.environments.solver import Solver
 from feedwright.building.monitoring.logs import Handover
 from feedwright.building.reuse.journal import Journal, Made
+from feedwright.building.reuse.keys import MACHINE_READ, readable
+from feedwright.building.staging.reads import ReadWatch
 from feedwright.building.work import Work
+from feedwright.inputs.manifest import counted
+from feedwright.system.files import digest
+from feedwright.system.trees import hashed, scan
 
 
 class Delivery:
@@ -24,8 +29,10 @@ class Delivery:
         self.to_build: list[str] = []
         self.to_refresh: dict[str, str] = {}
         self._current: list[str] = []
+        self._accepted: set[str] = set()
+        self._readable = readable(work)
         intact = {file: journal.intact(file) for file in outputs}
-        stale = {file for file, made in intact.items() if not made or made.keys.build != outputs[file].keys.build}
+        stale = {file for file, made in intact.items() if not (made and self._is_current(made, outputs[file]))}
         for file in reversed(outputs):
             stale.update(outputs[file].builds_on if file in stale else ())
         for file, output in outputs.items():
@@ -36,6 +43,11 @@ class Delivery:
                 self.to_refresh[file] = str(journal.store / file)
             else:
                 self._current.append(file)
+        # A package is made from its kept siblings too, and so from all that they read.
+        self._read = {name for file, made in intact.items() if made and file not in stale for name in made.read}
+
+    def _is_current(self, made: Made, output: Output) -> bool:
+        return made.keys.build == output.keys.build and made.read.items() <= self._readable.items()
 
     @property
     def needs_engine(self) -> bool:
@@ -45,23 +57,25 @@ class Delivery:
         for file in self._current:
             self._kept(file, self._journal.content.made[file])
 
-    def packaged(self, path: Path, counted: Handover | None) -> None:
+    def packaged(self, path: Path, count: Handover | None, read: set[str]) -> None:
+        self._read |= read | {MACHINE_READ}
+        contents = {name: self._readable[name] for name in sorted(self._read)}
         output, stored = self._outputs[path.name], self._journal.store / path.name
         self._journal.store.mkdir(exist_ok=True)
         path.replace(stored)
-        package = acceptance.describe(self._work, stored, output.python, counted)
+        package = acceptance.describe(self._work, stored, output.python, count)
         if path.name in self.to_refresh:
             made = self._journal.content.made[path.name]
-            self._kept(
-                path.name, replace(made, package=replace(made.package, sha256=package.sha256, size=package.size))
-            )
+            package = replace(made.package, sha256=package.sha256, size=package.size)
+            beside = {name: content for name, content in contents.items() if name.startswith("../")}
+            self._kept(path.name, replace(made, package=package, read=made.read | beside))
         else:
             keys = output.keys if self._work.trusted else replace(output.keys, build="")
-            self._record(path.name, Made(keys, package))
+            self._record(path.name, Made(keys, package, read=contents))
 
     def _kept(self, file: str, made: Made) -> None:
-        keys, package = self._outputs[file].keys, replace(made.package, reused=True)
-        self._record(file, Made(keys, package, made.accepted and made.keys.test == keys.test, made.published))
+        keys = replace(self._outputs[file].keys, test=made.keys.test)
+        self._record(file, replace(made, keys=keys, package=replace(made.package, reused=True)))
 
     def _record(self, file: str, made: Made) -> None:
         self._journal.content.made[file] = made
@@ -83,14 +97,26 @@ class Delivery:
         if work.run.children.stopped.is_set():
             return
         try:
-            if not made.accepted:
-                with work.phase("test", f"testing {output.title}", quiet=bool(work.compiling)):
+            info = unpack_info(work, store / file)
+            siblings = [self._journal.content.made[name] for name in self._siblings(file, "test")]
+            tests = counted(hashed(scan(info / "test"))) if (info / "test").is_dir() else ""
+            key = digest(output.keys.test, tests, [one.read | {MACHINE_READ: ""} for one in siblings])
+            with_recipe = digest(key, output.keys.recipe)
+            if not (made.accepted and made.keys.test in (key, with_recipe)):
+                made.accepted = False
+                copy = {str(path): path for path in (info / "recipe").rglob("*") if path.is_file()}
+                with (
+                    work.phase("test", f"testing {output.title}", quiet=bool(work.compiling)),
+                    ReadWatch(copy) as reads,
+                ):
                     made.package.tests = run_package_tests(work, self._solver, output, store / file)
+                    made.keys = replace(made.keys, test=with_recipe if reads.opened() else key)
                     foreign = [record for record in output.environments["run"] if not self._solver.is_sibling(record)]
-                    siblings = [store / name for name in self._siblings(file, "run")]
-                    made.package.findings = acceptance.audited(work, store / file, siblings, foreign)
+                    needed = [store / name for name in self._siblings(file, "run")]
+                    made.package.findings = acceptance.audited(work, store / file, needed, foreign)
                 made.accepted = True
                 self._journal.save()
+            self._accepted.add(file)
             self._publish_ready()
         except Exception as error:
             work.fail(error)
@@ -101,7 +127,7 @@ class Delivery:
             for file in [name for name in list(self._made) if name not in self._published]:
                 made, stored = self._journal.content.made[file], self._journal.store / file
                 needed = [name for name in self._siblings(file, "run") if file not in self._siblings(name, "run")]
-                if made.accepted and set(needed) <= self._published:
+                if file in self._accepted and set(needed) <= self._published:
                     same_files = made.published and file in self.to_refresh
                     acceptance.publish(self._work, stored, made.package, rebuilt=not same_files)
                     made.published = True

@@ -10,11 +10,10 @@ from feedwright.building.delivery import acceptance
 from feedwright.building.engines import BaseEngine
 from feedwright.building.engines.tuned.scheduler import Scheduler
 from feedwright.building.environments import lock_file
-from feedwright.building.reuse.inputs import job_inputs
-from feedwright.building.reuse.journal import Journal, job_key
+from feedwright.building.reuse.journal import Journal
+from feedwright.building.reuse.keys import job_inputs, job_key
 from feedwright.building.work import Work
 from feedwright.errors import Place
-from feedwright.events import Event
 from feedwright.system.files import digest
 from feedwright.system.machine import INDEX_LIFETIME_SECONDS
 from feedwright.system.tools import COMPILER_CACHE, CONDA_BUILD
@@ -25,16 +24,17 @@ class Engine(BaseEngine):
     def lock(self) -> lock_file.EnvironmentLock | None:
         return lock_file.read_lock(self.run.project) if self.run.options.locked else None
 
-    def _inputs(self, work: Work) -> dict[str, str]:
-        locked = {"lock": digest(self.lock.tools, self.lock.jobs.get(work.job.id))[:16]} if self.lock else {}
-        return job_inputs(work) | locked
+    def count_inputs(self, work: Work) -> None:
+        if not work.result.inputs:
+            locked = {"lock": digest(self.lock.tools, self.lock.jobs.get(work.job.id))[:16]} if self.lock else {}
+            work.result.inputs = job_inputs(work) | locked
 
     def reuse(self, work: Work) -> bool:
         """Without conda-build, if every input is the same and the last solves are still current."""
-        work.result.inputs = self._inputs(work)
+        self.count_inputs(work)
         journal = Journal(work.root)
         done = journal.content.complete
-        if not done or done.key != job_key(work):
+        if not done or work.resolved.volatile or done.key != job_key(work):
             return False
         if not self.lock and not 0 <= time.time() - done.solved_at < INDEX_LIFETIME_SECONDS:
             return False
@@ -51,32 +51,23 @@ class Engine(BaseEngine):
         from feedwright.building.reuse.compiler_cache import install_launchers
 
         run = self.run
-        for work in works:  # the recipe has just been copied, perhaps after a long download
-            if work.result.inputs not in ({}, self._inputs(work)):
-                work.distrust("the recipe was edited as the run began")
         for tool in (CONDA_BUILD, COMPILER_CACHE):
             place = Place(str(lock_file.lock_path(run.project)))
             run.tools[tool.name] = lock_file.locked_tool(tool, self.lock, place, run.report) if self.lock else tool
             run.tools[tool.name].ensure(run.report)
         used = {f"engine: {name}": lock_file.installed_pins(tool) for name, tool in run.tools.items()}
         for work in works:
+            self.count_inputs(work)
             work.result.environments |= used
             install_launchers(work)
         self.scheduler = Scheduler(works, self.run.children.stopped)
 
     def build(self, work: Work) -> None:
         from feedwright.building.engines.tuned.session import Session
-        from feedwright.building.environments.prefixes import SharedFileEdited
         from feedwright.building.reuse.compiler_cache import statistics_file
 
         statistics_file(work).unlink(missing_ok=True)
         try:
-            while True:
-                try:
-                    return Session(work, self.scheduler, self.lock).run()
-                except SharedFileEdited as edited:
-                    work.packages.clear()
-                    said = f"a script wrote into a file of {edited}, so environments are copies from now on"
-                    self.run.report(Event("note", said, work.job.id))
+            Session(work, self.scheduler, self.lock).run()
         finally:
             self.scheduler.leave(work)

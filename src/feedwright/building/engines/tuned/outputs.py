@@ -1,28 +1,21 @@
 """A job's outputs as conda-build has finalized them: solved, and keyed by all that decides them."""
 
-import posixpath
-import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from feedwright.building.environments.solver import Records, Solver
-from feedwright.building.recipe_files import code_in, recipe_files
-from feedwright.building.reuse.inputs import file_digest, shared_inputs
 from feedwright.building.reuse.journal import Keys
+from feedwright.building.reuse.keys import common_key
 from feedwright.building.work import Work
 from feedwright.errors import SolveError
+from feedwright.inputs.manifest import counted
 from feedwright.resolve import python_label
 from feedwright.system.files import digest
 from feedwright.system.packages import Index, spec_name
-
-_RECIPE_PATH = re.compile(r"""RECIPE_DIR[}%"']*([/\\][^\s;|&<>)]*)?""")
-_RUN_UNASKED = re.compile(r"build\.sh|bld\.bat|.*(pre|post)-(un)?link\.\w+")
-_VARYING = re.compile(r"\$\{?\w+\}?|%\w+%|\{.*\}|\$\(.*")
 
 
 class Finalized(msgspec.Struct):
@@ -71,41 +64,6 @@ def _listed(value: Any) -> list[str]:
     return [value] if isinstance(value, str) else list(value or ())
 
 
-def _matching(files: Iterable[str], patterns: Iterable[str]) -> set[str]:
-    """A pattern that names a folder takes all that is in it."""
-    patterns = {pattern.rstrip("/") for pattern in patterns}
-    return {name for name in files if any(fnmatchcase(name, p) or fnmatchcase(name, f"{p}/*") for p in patterns)}
-
-
-def _test_files(output: Finalized, files: Mapping[str, Path]) -> set[str]:
-    return _matching(files, [*_listed(output.test.get("files")), *_listed(output.test.get("script")), "run_test.*"])
-
-
-def _recipe_patterns(script: str) -> Iterator[str]:
-    """What it may read under RECIPE_DIR. A variable stands for any name."""
-    for written in _RECIPE_PATH.findall(script):
-        path = _VARYING.sub("*", re.sub("[\"']", "", written).replace("\\", "/"))
-        yield "*" if (pattern := posixpath.normpath(f".{path}")) == "." else pattern
-
-
-def idle_files(work: Work, groups: Sequence[Group]) -> set[str]:
-    """The recipe's notes and test files that nothing which builds so much as names."""
-    every, files = [one for top, outputs in groups for one in (top, *outputs)], recipe_files(work.recipe, [])
-    for_tests = {name for output in every for name in _test_files(output, files) if not _RUN_UNASKED.fullmatch(name)}
-    patches = {patch.name for source in work.resolved.sources for patch in source.patches}
-    notes = {name for name, path in files.items() if path.suffix in (".patch", ".md")} - patches
-    sections = [str(one.definition["recipe"].get(name)) for one in every for name in ("build", "about")]
-    sections += [str(one.definition["output"]["script"]) for one in every]
-    idle = for_tests | notes
-    named = files.keys() - idle
-    while named:  # a script that builds may name a test's file, which may name another
-        text = "\n".join([*code_in(map(files.__getitem__, named)), *sections])
-        named = {name for name in idle if (name.partition("/")[0] if name in for_tests else files[name].suffix) in text}
-        named |= _matching(idle, _recipe_patterns(text))
-        idle -= named
-    return idle
-
-
 def _has_script(one: Finalized) -> bool:
     return bool(one.definition["output"]["script"] or (one.definition["recipe"].get("build") or {}).get("script"))
 
@@ -127,15 +85,9 @@ def _solve(
     return solved
 
 
-def solve_outputs(
-    work: Work, groups: Sequence[Group], idle: set[str], solver: Solver, store: Path
-) -> dict[str, Output]:
+def solve_outputs(work: Work, groups: Sequence[Group], solver: Solver, store: Path) -> dict[str, Output]:
     """By file name."""
-    files = recipe_files(work.recipe, [])
-    hashes = {name: file_digest(path) for name, path in files.items()}
-    hashes["meta.yaml"] = digest(work.portable(files["meta.yaml"].read_text("utf-8")))
-    building = files.keys() - idle - {"meta.yaml"}
-    common = digest(shared_inputs(work), work.passed_variables, {name: hashes[name] for name in building})
+    common, recipe_key = common_key(work), counted(work.manifest.recipe)
 
     def own_key(one: Finalized, solved: Mapping[str, Records]) -> str:
         taken = sorted(_listed(one.test.get("source_files")))
@@ -164,16 +116,13 @@ def solve_outputs(
     for top, group in groups:
         for one in group:
             scripts = [*_listed(one.test.get("script")), *(["run_test.py"] if one == top else [])]
-            in_python = one.test.get("imports") or any(name.endswith(".py") and name in files for name in scripts)
+            in_python = one.test.get("imports") or any(
+                name.endswith(".py") and name in work.manifest.recipe for name in scripts
+            )
             itself = [one.index.exact_spec]
             specs = {"run": itself, "test": [*itself, *one.test["requires"], *["python"] * bool(in_python)]}
             found = solved[one.file] | _solve(work, solver, one.title, one, specs)
-            tests = [
-                one.test,
-                {name: hashes[name] for name in _test_files(one, files)},
-                sorted(work.run.options.accept),
-            ]
-            tested = digest(tests, solver.pinned(found["test"]), siblings(built, found["test"]))
-            keys = Keys(built[one.file], tested, digest(hashes))
+            tests = [one.test, sorted(work.run.options.accept), solver.pinned(found["test"])]
+            keys = Keys(built[one.file], digest(tests, siblings(built, found["test"])), recipe_key)
             outputs[one.file] = Output(one, one.title, one.python_label, found, keys, builds_on[one.file])
     return outputs

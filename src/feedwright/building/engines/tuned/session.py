@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from feedwright.building.engines.tuned.delivery import Delivery
-from feedwright.building.engines.tuned.outputs import Group, Output, idle_files, solve_outputs
+from feedwright.building.engines.tuned.outputs import Group, Output, solve_outputs
 from feedwright.building.engines.tuned.scheduler import Scheduler
 from feedwright.building.environments import prefixes
 from feedwright.building.environments.lock_file import EnvironmentLock, LockedSolves, lock_path
@@ -20,11 +20,13 @@ from feedwright.building.monitoring import logs
 from feedwright.building.monitoring.recompiles import RecompileCounter
 from feedwright.building.monitoring.watch import watching
 from feedwright.building.reuse import compiler_cache
-from feedwright.building.reuse.journal import Complete, Journal, job_key
-from feedwright.building.uncounted import Uncounted
+from feedwright.building.reuse.journal import Complete, Journal
+from feedwright.building.reuse.keys import job_key
+from feedwright.building.staging.reads import ReadWatch
 from feedwright.building.work import Work
 from feedwright.errors import Place
 from feedwright.events import Event
+from feedwright.inputs.folders import is_in_repository
 from feedwright.system.cache import cache_dir
 from feedwright.system.conda_build import adapter_command
 from feedwright.system.downloads import download
@@ -42,7 +44,6 @@ class Session:
         self.solver = Solver(work, locked)
         self.outputs: dict[str, Output] = {}
         self._delivery: Delivery | None = None
-        self._prefixes = prefixes.Prefixes(work.run.project.root)
         self._in_use: dict[Path, Records] = {}
         self._layout = ""
         self._step = ExitStack()
@@ -52,6 +53,9 @@ class Session:
         self._counter = RecompileCounter(work.scratch / "work")
         self._counts: dict[str, logs.Handover | None] = {}
         self._plan_only = False
+        staged = work.manifest.recipe | work.manifest.beside
+        self._reads = ReadWatch({name: work.stage.path(name) for name, entry in staged.items() if entry.is_file})
+        self._read: set[str] = set()
 
     def plan_only(self) -> None:
         """Fills in `outputs` and the solver, and builds nothing."""
@@ -64,8 +68,6 @@ class Session:
         journal.save()
         try:
             self._build()
-        except prefixes.SharedFileEdited:
-            raise
         except Exception as error:
             work.fail(error)
         finally:
@@ -107,7 +109,7 @@ class Session:
         self._clear()
         work.scratch.mkdir()
         variables = work.engine_variables
-        with self._step, work.log.open("ab") as log:
+        with self._step, self._reads, work.log.open("ab") as log:
             self._step.enter_context(self._scheduler.planning)
             self._step.enter_context(work.phase("plan", "rendering and solving"))
             pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": log}
@@ -158,9 +160,7 @@ class Session:
     def _on_plan(self, groups: Any) -> dict[str, Any]:
         work = self._work
         finalized = msgspec.convert(groups, list[Group], strict=False)
-        idle = idle_files(work, finalized)
-        self.outputs = solve_outputs(work, finalized, idle, self.solver, self._journal.store)
-        self._uncounted = Uncounted(work, (work.recipe / name for name in idle))
+        self.outputs = solve_outputs(work, finalized, self.solver, self._journal.store)
         self._step.close()
         if self._plan_only:
             return {}
@@ -173,17 +173,14 @@ class Session:
         return {"order": order, "build": delivery.to_build, "refresh": delivery.to_refresh}
 
     def _on_put_aside(self, prefix: str) -> None:
+        self._in_use.pop(Path(prefix), None)
         prefixes.put_aside(Path(prefix))
 
     def _on_create(self, prefix: str, urls: list[str], platform: str) -> None:
         self._tools = self.solver.by_url(urls)  # the build environment is made last
         self._in_use[Path(prefix)] = self._tools
         with self._work.phase("environment", "making environments"):
-            self._prefixes.create(self._tools, Path(prefix), platform)
-
-    def _settle(self) -> None:
-        while self._in_use:
-            self._prefixes.settle(self._in_use.popitem()[0])
+            prefixes.create(self._tools, Path(prefix), platform)
 
     def _on_activation(self, prefixes: list[str]) -> str:
         # After activation, so that the launchers also reach a script that conda-build starts through a wrapper.
@@ -205,8 +202,6 @@ class Session:
         assert self._delivery
         self._step.close()
         if not (self._output and self._counts):  # the source has just been copied
-            if any(work.run.source_snapshot(one).moved_on() for one in work.resolved.sources):
-                work.distrust("the source was written to as the run began")
             compiler_cache.undate_future(work.scratch / "work")
         if not self._counts:
             self._layout = compiler_cache.source_layout(work.scratch / "work")
@@ -220,7 +215,7 @@ class Session:
             self._step.enter_context(self._scheduler.script(work, title))
         work.compiling = (f"compiling {title}", work.log.stat().st_size)
         self._step.enter_context(work.phase("compile", work.compiling[0]))
-        self._uncounted.before_script()
+        self._note_engine_reads()
         installed = (record for records in self._in_use.values() for record in records)
         return compiler_cache.variables(work, self._tools) | compiler_cache.surroundings(work, self._layout, installed)
 
@@ -230,9 +225,8 @@ class Session:
         (what, start), work.compiling = work.compiling, None
         self._step.close()
         if status:
-            self._settle()
             raise work.failure(f"{what} failed", start=start)
-        self._uncounted.after_script()
+        self._read |= self._reads.opened()
         reported = logs.handover_reports(work.log, start)
         for note in (note for report in reported for note in report.notes):
             work.run.report(Event("warning", note, work.job.id))
@@ -242,17 +236,31 @@ class Session:
         if self._output:
             self._step.enter_context(work.phase("package", f"packaging {self._output.title}"))
 
+    def _note_engine_reads(self) -> None:
+        """What conda-build makes of meta.yaml is in each output's key, so only a script's read of that counts."""
+        self._read |= self._reads.opened() - {"meta.yaml"}
+
+    def _on_recipe_copy(self, begins: bool) -> None:
+        """conda-build reads all the recipe's files for the package's info folder, which has a key of its own."""
+        if begins:
+            self._note_engine_reads()
+        else:
+            self._read |= self._reads.opened() - self._work.manifest.recipe.keys()
+
     def _on_packaged(self, path: str) -> None:
         assert self._delivery
-        self._settle()
         self._step.close()
-        for name, snapshot in self._work.run.neighbour_snapshots.items():
-            if snapshot.moved_on():
-                self._work.distrust(f"the recipe reads {name}, which was written to during the build")
+        self._note_engine_reads()
+        manifest = self._work.manifest
+        # Among several sources, one with an absolute path is read where it lies.
+        unstaged = manifest.in_place | (manifest.sources if len(self._work.resolved.sources) > 1 else {})
+        for name, entry in unstaged.items():
+            if not is_in_repository(name) and entry.was_written():
+                self._work.distrust(f"{entry.path} was written to during the build")
         file, top = Path(path), self._counts.get("")
         is_top = self.outputs[file.name].finalized.index.name == self._work.resolved.outputs[0].name
         nothing = logs.Handover("python", core_objects=top.core_objects) if top else None
-        self._delivery.packaged(file, self._counts.get(file.name, top if is_top else nothing))
+        self._delivery.packaged(file, self._counts.get(file.name, top if is_top else nothing), self._read)
         self._output = None
 
     def _on_failed(self, message: str) -> None:

@@ -1,18 +1,17 @@
 """Runs a new package's tests in an environment that holds only what they ask for."""
 
 import sys
-from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
 from feedwright.building.engines.tuned.outputs import Output
-from feedwright.building.environments.prefixes import Prefixes, SharedFileEdited
+from feedwright.building.environments import prefixes
 from feedwright.building.environments.solver import Records, Solver
 from feedwright.building.work import Work
 from feedwright.errors import SolveError
 from feedwright.events import Event
-from feedwright.system.environments import unpacked
 from feedwright.system.files import remove
+from feedwright.system.package_cache import unpacked
 from feedwright.system.package_tests import run_tests, test_requirements
 from feedwright.system.packages import extract_info, spec_name
 
@@ -23,16 +22,20 @@ def _scratch(work: Work) -> Path:
     return work.root / "testing/package"
 
 
+def unpack_info(work: Work, file: Path) -> Path:
+    remove(_scratch(work))
+    extract_info(file, _scratch(work))
+    return _scratch(work) / "info"
+
+
 def run_package_tests(work: Work, solver: Solver, output: Output, file: Path) -> Literal["passed", "none", "not run"]:
-    scratch = _scratch(work)
-    remove(scratch)
-    extract_info(file, scratch)
-    specs, downstreams = test_requirements(scratch / "info"), output.finalized.test.get("downstreams") or ()
+    """`unpack_info` must have run for this file."""
+    specs, downstreams = test_requirements(_scratch(work) / "info"), output.finalized.test.get("downstreams") or ()
+    if specs is None and not downstreams:
+        return "none"
+    if not work.can_test:
+        return "not run"
     try:
-        if specs is None and not downstreams:
-            return "none"
-        if not work.can_test:
-            return "not run"
         if specs is not None:
             records = solver.current(output.environments["test"])
             if not set(map(spec_name, specs)) <= {record.name.normalized for record in records}:
@@ -40,9 +43,9 @@ def run_package_tests(work: Work, solver: Solver, output: Output, file: Path) ->
             _run(work, records, output.title, file, output.finalized.stated_variables)
         for name in downstreams:
             _run_downstream(work, solver, output, name)
-        return "passed"
     finally:
-        remove(scratch)
+        remove(_scratch(work) / "test_tmp")
+    return "passed"
 
 
 def _run_downstream(work: Work, solver: Solver, output: Output, spec: str) -> None:
@@ -69,13 +72,8 @@ def _run(work: Work, records: Records, title: str, package: Path, stated: dict[s
     variables = {**work.passed_variables, **stated, "CPU_COUNT": str(work.cpu_count)}
     variables |= {name: value for name, value in work.job.variant.items() if name == "CONDA_BUILD_SYSROOT"}
     info = package / "info" if package.is_dir() else scratch / "info"
-    kept = Prefixes(work.run.project.root)
-    while True:
-        with suppress(SharedFileEdited):  # the next try gets copies
-            kept.create(records, prefix, work.job.platform)
-            with log.open("wb") as stream:
-                status = run_tests(info, prefix, scratch, work.run.children, stream, env=variables)
-            kept.settle(prefix)
-            break
+    prefixes.create(records, prefix, work.job.platform)
+    with log.open("wb") as stream:
+        status = run_tests(info, prefix, scratch, work.run.children, stream, env=variables)
     if status:
         raise work.failure(f"the tests of {title} failed", log)

@@ -1,0 +1,16 @@
+#!/bin/bash
+# ccache runs its preprocessor through this, and hashes what it prints. If it fails, the file is compiled and not kept.
+passes="$(mktemp -d)" || exit
+trap 'rm -rf "${passes}"' EXIT
+if [[ "${1##*/}" == *nvcc* ]]; then
+  # `nvcc -E` shows the code of one architecture, so an edit for the host or for another would go unseen.
+  # `nvcc -M` preprocesses for all of them.
+  words=()
+  for word; do [[ "${word}" == -E ]] && words+=(-M) || words+=("${word}"); done
+  "${words[@]}" --keep --keep-dir "${passes}" -o /dev/null || exit
+else
+  "$@" > "${passes}/only.ii" || exit
+fi
+export LC_ALL=C
+# Only the assembler reads a file that inline assembly includes.
+! grep -qE '\.(include|incbin)([[:space:]]|\\t)*\\?"' "${passes}"/*.ii && cat "${passes}"/*.ii

@@ -1,0 +1,34 @@
+"""The unpacked packages that environments are copied from."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from feedwright.system import seals
+from feedwright.system.cache import cache_dir
+from feedwright.system.files import sha256_of
+from feedwright.system.packages import Index, Paths
+
+if TYPE_CHECKING:
+    from rattler import RepoDataRecord
+
+
+def unpacked(record: "RepoDataRecord") -> Path:
+    """Returns the package's folder in the cache, which may not exist yet."""
+    return cache_dir("packages") / f"{record.name.normalized}-{record.version}-{record.build}"
+
+
+def is_sound(folder: Path) -> bool:
+    """Says whether an unpacked package is whole. Where its seal cannot tell, the package's own checksums do."""
+    if seals.is_intact(folder):
+        return True
+    if seals.seal_file(folder).exists():
+        return False
+    try:
+        msgspec.json.decode((folder / "info/index.json").read_bytes(), type=Index, strict=False)
+        listed = msgspec.json.decode((folder / "info/paths.json").read_bytes(), type=Paths).paths
+        files = (one for one in listed if one.sha256 and one.path_type == "hardlink")
+        return all(sha256_of(folder / one.path) == one.sha256 for one in files)
+    except (OSError, msgspec.DecodeError):
+        return False
