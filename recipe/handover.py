@@ -387,8 +387,17 @@ def with_packages(paths: Collection[str], earlier: Iterable[str] = ()) -> dict[s
     return named
 
 
+def surplus(words: list[str], others: list[str]) -> Iterator[str]:
+    """The words that the others do not account for, in their order."""
+    left = Counter(others)
+    for word in words:
+        left[word] -= 1
+        if left[word] < 0:
+            yield word
+
+
 def difference(old: list[str], new: list[str]) -> tuple[list[str], list[str], str]:
-    gained, lost = list((Counter(new) - Counter(old)).elements()), list((Counter(old) - Counter(new)).elements())
+    gained, lost = list(surplus(new, old)), list(surplus(old, new))
     parts = [f"{verb}: {' '.join(words)}" for verb, words in (("gains", gained), ("loses", lost)) if words]
     return gained, lost, "; ".join(parts) or "changes its order"
 
@@ -1004,9 +1013,7 @@ def build_with_setup_py(options: argparse.Namespace) -> None:
         if args == options.args and load(folder, "checks"):
             return
         if last_compile(folder) != before and not load(folder, "checks"):
-            options.notes.append(
-                "setup.py compiled before the checks could run; let it stop early if CMAKE_ONLY is set"
-            )
+            options.notes.append("setup.py compiled before the checks could run; let CMAKE_ONLY stop it earlier")
     else:
         Tree(folder).configure()  # PyTorch's setup.py would leave that to ninja
     check(options)
@@ -1128,16 +1135,12 @@ def hand_over(options: argparse.Namespace) -> Record:
     if options.new_cache:
         save_core(tree, checks["drifting"])
     core = core_objects(filter(os.path.exists, tree.objects), options.python_target)
-    seconds = seconds_in(
-        {path: row for path, row in ninja_log(folder).items() if path in tree.objects and row != log.get(path)}
-    )
+    new_rows = {path: row for path, row in ninja_log(folder).items() if row != log.get(path)}
+    seconds = {path: taken for path, taken in seconds_in(new_rows).items() if path in tree.objects}
     compiled = core_objects(seconds, options.python_target)
     if options.stage == "python":
-        other = (
-            "the compilers differ"
-            if options.new_cache
-            else "the build changed the tree after the checks, or built a target that the core did not"
-        )
+        unforeseen = "the build changed the tree after the checks, or built a target that the core did not"
+        other = "the compilers differ" if options.new_cache else unforeseen
         causes = first_causes(compiled, checks["causes"], {other: compiled})
         notes += weigh(causes, f"had to be compiled again in {this_output()}", core, seconds_in(log), options.max_waste)
     else:

@@ -5,7 +5,7 @@ from support import NVCC, feedwright
 
 from feedwright.system.environments import on_path
 
-FLAGS = "-w --ptxas-options=-w"
+FLAGS = "-w -Xptxas -w"
 ADVICE = "it comes from CUDAFLAGS, which CMake ignores until its second run"
 
 
@@ -34,7 +34,7 @@ def test_cudaflags_costs_nothing(cuda):
 @pytest.mark.slow
 def test_the_advice_cures_it(cuda):
     assert not cuda.notes("core", CMAKE_CUDA_FLAGS=FLAGS)
-    assert "CMAKE_CUDA_FLAGS loses: --ptxas-options=-w" in cuda.notes("python", CMAKE_CUDA_FLAGS="-w", again=1)
+    assert "CMAKE_CUDA_FLAGS loses: -Xptxas" in cuda.notes("python", CMAKE_CUDA_FLAGS="-w", again=1)
 
 
 @pytest.mark.slow
