@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from feedwright.building.staging.given_source import with_source_path
 from feedwright.project.recipe_editor import RecipeEditor
 from feedwright.project.release import owned_lines
 
@@ -116,3 +117,20 @@ def test_any_text_comes_back_unchanged(text):
     for node in recipe.nodes:
         recipe.set_value(node, node.parts["value"])
     assert str(recipe) == text
+
+
+@SAVED
+@pytest.mark.parametrize(
+    ("source", "left"),
+    [
+        (
+            "  url: a  # [win]\n  git_url: b  # [unix]\n  git_rev: c\n",
+            "  path: ../s  # [win]\n  path: ../s  # [unix]\n\n",
+        ),
+        ("  - sha256: a\n    url:\n      - b\n    folder: c\n", "  -\n    path: ../s\n\n    folder: c\n"),
+        ("  - if: win\n    then:\n      url: a\n      md5: b\n", "  - if: win\n    then:\n      path: ../s\n\n"),
+    ],
+)
+def test_a_given_source_takes_the_place_of_the_recipes(saved, source, left):
+    text, expected = (saved(f"source:\n{lines}about:\n  url: x\n") for lines in (source, left))
+    assert with_source_path(text, "../s") == expected

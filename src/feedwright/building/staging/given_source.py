@@ -11,31 +11,26 @@ from pathlib import Path
 
 from feedwright.emit.scalars import scalar
 from feedwright.errors import InputError, Place
+from feedwright.project.recipe_editor import RecipeEditor
 from feedwright.system.cache import cache_dir
 from feedwright.system.files import sha256_of
 from feedwright.system.seals import made_once
 
-_LOCATION = re.compile(
-    r"(\s*(?:-\s+)?)(url|path|git_url|git|fn|file_name|md5|sha\d+|git_(?:rev|tag|depth)|rev|tag|branch):"
-)
+_ORIGINS = ("url", "path", "git_url", "git")
+_ABOUT_THE_ORIGIN = re.compile(r"fn|file_name|md5|sha\d+|(git_)?(rev|tag|depth)|branch|lfs|expected_commit")
 
 
 def with_source_path(text: str, path: str) -> str:
-    """Returns the recipe's text with its only source replaced by this local path."""
-    lines, section, placed = text.split("\n"), "", False
-    for index, line in enumerate(lines):
-        section = line.partition(":")[0] if line[:1].isalpha() else section
-        if section == "source" and (found := _LOCATION.match(line)):
-            # One `path` stands where each entry or branch had its first key; the others go, with their list items.
-            new_entry = "-" in found[1] or found[2] in ("url", "path", "git_url", "git")
-            selector = re.search(r"\s+#\s*\[.*\]\s*$", line)
-            keep = new_entry and ("-" in found[1] or selector or not placed)
-            lines[index] = f"{found[1]}path: {scalar(path, str)}{selector[0] if selector else ''}" if keep else ""
-            placed, following = placed or bool(keep), index + 1
-            while not line.partition(":")[2].strip() and re.match(r"\s*-\s+\S+://", "".join(lines[following:][:1])):
-                lines[following], following = "", following + 1
-        placed = placed and not re.match(r"\s*\{%-?\s*(if|el)", line)
-    return "\n".join(lines)
+    """Returns the recipe's text with its only source replaced by this local path. Every line keeps its number."""
+    recipe = RecipeEditor(text)
+    for node in (node for node in recipe.nodes if node.path == ("source", node.key)):
+        if node.key in _ORIGINS:
+            recipe.set_value(node, scalar(path, str), "path")
+            for mirror in (inner for child in node.children for inner in child.walk()):
+                recipe.lines[mirror.index] = recipe.ending
+        elif _ABOUT_THE_ORIGIN.fullmatch(node.key):
+            recipe.blank(node)
+    return str(recipe)
 
 
 def as_folder(source: Path) -> Path:
