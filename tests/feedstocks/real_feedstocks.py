@@ -14,10 +14,10 @@ from pathlib import Path
 from urllib.parse import urljoin
 from urllib.request import urlopen
 
-from feedwright.building.staging.sources import as_folder
 from pip._internal.commands import create_command
 from ruamel.yaml import YAML
 
+from feedwright.building.staging.given_source import as_folder
 from feedwright.project.published import recipe_of
 from feedwright.project.v1_render import RATTLER_BUILD
 from feedwright.system.cache import cache_dir
