@@ -4,11 +4,12 @@ import pytest
 from handwritten.feedstock import ARM, META, X86, edit, feedstock, line_of
 from hypothesis import given
 from hypothesis import strategies as st
-from support import ROOT
+from support import ROOT, write
 
 from feedwright.errors import InputError
 from feedwright.project import Project, skips
 from feedwright.project.handwritten import resolve_handwritten
+from feedwright.system.own_files import mark_output
 
 
 def values(output, path):
@@ -113,6 +114,15 @@ def test_an_answer_is_remembered_until_an_input_changes(tmp_path):
     assert rendered() == ("zlib 1.*", False)
     edit(tmp_path / ".ci_support/linux_64_cpu.yaml", "'1'", "'2'")
     assert rendered()[0] == "zlib 2.*"
+    write(tmp_path, {"recipe/deep/er/file": str(tmp_path)})
+    assert rendered()[1]
+    mark_output(tmp_path / "recipe/output")
+    write(tmp_path, {"recipe/output/noarch/repodata.json": "{}", "recipe/.git/index": ""})
+    assert not rendered()[1]
+    (tmp_path / "recipe/link").symlink_to(write(tmp_path, {"outside": "1"}) / "outside")
+    rendered()
+    write(tmp_path, {"outside": "2"})
+    assert rendered()[1]
 
 
 _EXPRESSIONS = st.recursive(

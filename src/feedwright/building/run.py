@@ -25,7 +25,6 @@ from feedwright.building.work import Run, Work
 from feedwright.errors import FeedwrightError, InputError, Place
 from feedwright.events import Event, Reporter, silent
 from feedwright.inputs.manifest import ONLY_SOURCE
-from feedwright.inputs.own_files import mark_output
 from feedwright.model.archs import format_archs
 from feedwright.patches import verify
 from feedwright.project import Project
@@ -34,6 +33,7 @@ from feedwright.system import stored
 from feedwright.system.cache import cache_dir
 from feedwright.system.downloads import download
 from feedwright.system.files import remove, write_files
+from feedwright.system.own_files import mark_output
 from feedwright.system.processes import Children
 
 PAGE_NAME = "report.html"

@@ -16,9 +16,9 @@ from feedwright.errors import BuildError, FeedwrightError, InputError, Place, St
 from feedwright.events import Reporter, silent
 from feedwright.findings import Finding
 from feedwright.generation import generate
-from feedwright.inputs.own_files import mark_output
 from feedwright.project import Project
 from feedwright.system.files import remove, write_files
+from feedwright.system.own_files import mark_output
 from feedwright.system.units import count
 
 Section = Callable[[str], AbstractContextManager[object]]

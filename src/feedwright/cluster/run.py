@@ -21,7 +21,6 @@ from feedwright.cluster.placement import Need
 from feedwright.cluster.workers import Workers, connected
 from feedwright.errors import InputError, MachineError
 from feedwright.events import Event, Reporter, silent
-from feedwright.inputs.own_files import mark_output
 from feedwright.inputs.variables import passed_variables
 from feedwright.model.archs import format_archs
 from feedwright.project import Project
@@ -29,6 +28,7 @@ from feedwright.resolve import python_label
 from feedwright.resolved import ResolvedJob
 from feedwright.system.cache import cache_dir
 from feedwright.system.files import digest
+from feedwright.system.own_files import mark_output
 
 
 def build(project: Project, address: str, options: BuildOptions | None = None, report: Reporter = silent) -> Built:

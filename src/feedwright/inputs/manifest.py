@@ -16,12 +16,12 @@ from feedwright.errors import InputError
 from feedwright.inputs import variables
 from feedwright.inputs.folders import NOT_COUNTED, Scanned, joined, scan_through
 from feedwright.inputs.neighbours import Neighbours, code_in, neighbours
-from feedwright.inputs.own_files import OwnFiles
 from feedwright.project import Project
 from feedwright.project.generated import encoded
 from feedwright.project.generation_record import LOCK_NAME, read_lock
 from feedwright.resolved import ResolvedJob, ResolvedSource
 from feedwright.system.files import digest, read_text
+from feedwright.system.own_files import OwnFiles
 from feedwright.system.trees import Entry, Tree, hashed
 
 ONLY_SOURCE = "../.feedwright-source"

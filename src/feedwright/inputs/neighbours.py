@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from feedwright.inputs.folders import joined, scan_through
-from feedwright.inputs.own_files import OwnFiles
 from feedwright.project import Project
+from feedwright.system.own_files import OwnFiles
 from feedwright.system.trees import LeftOut, TooLarge, Tree
 
 MOST_ENTRIES, MOST_BYTES = 2_000, 50 * 10**6

@@ -18,8 +18,10 @@ from feedwright.project.matrix import variant_file
 from feedwright.resolved import Job
 from feedwright.system.cache import cache_dir
 from feedwright.system.conda_build import adapter_command, engine_environment
-from feedwright.system.files import digest, read_text, sha256_of, write_files
+from feedwright.system.files import MAX_TEXT_BYTES, digest, read_text, write_files
+from feedwright.system.own_files import OwnFiles
 from feedwright.system.tools import CONDA_BUILD
+from feedwright.system.trees import Entry, hashed, scan
 
 MAX_SECONDS = 120
 Placed = list[tuple[str, int]]
@@ -146,11 +148,15 @@ def _remembered(path: Path) -> Rendered | None:
 
 
 def _inputs_digest(recipe_dir: Path) -> str:
-    """conda-build reads the scripts too, for the variant keys that they use."""
-    text = read_text(recipe_dir / "meta.yaml")
-    named = (recipe_dir / name for name in re.findall(r"[\w./-]+\.(?:sh|bat)\b", text))
-    beside = (path for path in recipe_dir.iterdir() if path.suffix in (".sh", ".bat", ".yaml", ".txt"))
-    read = {os.path.relpath(path, recipe_dir): sha256_of(path) for path in {*named, *beside} if path.is_file()}
+    """Returns a digest of each file in the folder, and of the code that renders. Large files count by their times."""
+    ours = OwnFiles([])
+    try:
+        tree = scan(recipe_dir, lambda folder, names: ours(folder, names) | {".git", "__pycache__"})
+        tree |= {n: Entry.of(e.path, os.stat(e.path)) for n, e in tree.items() if e.is_link and os.path.isfile(e.path)}
+        tree |= {name: one._replace(content=str(one.times)) for name, one in tree.items() if one.size > MAX_TEXT_BYTES}
+        read = {name: one.content for name, one in hashed(tree, recipe_dir / "meta.yaml").items()}
+    except OSError:  # what cannot be read is never taken as unchanged
+        return os.urandom(16).hex()
     code = [
         (files("feedwright.adapter") / f"{name}.py").read_bytes()
         for name in ("render", "tracing", "speedups", "allowlists")
