@@ -68,6 +68,8 @@ class Fact:
     place: Place | None = field(default=None, compare=False)
     condition: str = field(default="", compare=False)
     why: str = field(default="", compare=False)
+    why_is_stated: bool = field(default=False, compare=False)
+    """This is false if the reason is a comment nearby, which may be a mere heading."""
 
 
 Facts = tuple[Fact, ...]

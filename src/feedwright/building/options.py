@@ -49,7 +49,7 @@ class BuildOptions:
 
     def settled(self, project: Project) -> Self:
         """With the engine named. Refuses options that do not go together."""
-        engine = self.engine or (TUNED if project.model_file or project.format == "v0" else "rattler-build")
+        engine = self.engine or (TUNED if "v0" in project.formats else "rattler-build")
         if engine not in ENGINES:
             raise InputError(f"there is no engine {engine!r}", hint=f"choose from {', '.join(ENGINES)}")
         if self.engine_version and engine not in ("conda-build-stock", "rattler-build"):

@@ -72,8 +72,7 @@ def plan(project: Project, options: BuildOptions, report: Reporter = silent, *, 
     if chosen and not any(one.job.has_cuda for one in jobs):
         raise InputError("--cuda-arch needs a CUDA job, and none is selected")
     for resolved in (one for one in jobs if one.job.has_cuda):
-        described = project.recipe.toolkits if project.model_file else ()
-        toolkit = find_toolkit(resolved.job.cuda_version, described)
+        toolkit = find_toolkit(resolved.job.cuda_version, project.toolkits)
         listed = chosen or archs.listed_archs(resolved.environment)
         if toolkit and (problems := list(archs.problems(listed, toolkit))):
             fact = None if chosen else resolved.environment.get(archs.TORCH_VARIABLE)

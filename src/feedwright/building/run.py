@@ -210,8 +210,7 @@ def prepare(engine: BaseEngine, works: Sequence[Work]) -> None:
     for source in dict.fromkeys(source for work in works for source in work.resolved.sources):
         if source.urls and source.sha256:
             download(source.urls, source.sha256, source.place, run.report)
-    submodules = project.recipe.submodules if project.model_file else None
-    patches = verify([work.resolved for work in works], None, run.report, submodules=submodules)
+    patches = verify([work.resolved for work in works], None, run.report, submodules=project.submodules)
     for work in works:
         if moved_on := work.stage.make(patches[work.job.id]):
             work.distrust(f"{moved_on[0].removeprefix(f'{ONLY_SOURCE}/')} was written to as the run began")

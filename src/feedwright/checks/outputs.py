@@ -30,8 +30,8 @@ def _names(output: ResolvedOutput, *paths: str) -> set[str]:
 @job_rule("outputs-differ")
 def outputs_differ(build: FollowedJob) -> Iterator[Problem]:
     """Any tool or header that comes or goes between outputs makes CMake and ninja compile the core again."""
-    modelled, siblings = build.project.model_file, {one.name for one in build.resolved.outputs}
-    declare = "give it a reason with because(...)" if modelled else 'say above it why "only" one needs it'
+    siblings = {one.name for one in build.resolved.outputs}
+    declare = 'say why with because(...), or in a comment that has the word "only"'
     for reuser in build.reusers:
         for having, lacking in ((build.core, reuser), (reuser, build.core)):
             for section in ("build", "host"):
@@ -40,8 +40,7 @@ def outputs_differ(build: FollowedJob) -> Iterator[Problem]:
                     name = spec_name(spec)
                     if spec in theirs or name in siblings or _PER_PYTHON.fullmatch(name):
                         continue
-                    # A comment in meta.yaml may be a mere heading, so it counts only if it speaks of a difference.
-                    if fact.why if modelled else re.search(r"\bonly\b", fact.why, re.IGNORECASE):
+                    if fact.why_is_stated or re.search(r"\bonly\b", fact.why, re.IGNORECASE):
                         continue
                     shown = spec if name in map(spec_name, theirs) else name
                     host = _names(lacking, "requirements.host")

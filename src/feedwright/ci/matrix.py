@@ -9,8 +9,9 @@ from feedwright.building.environments.lock_file import LOCK_NAME, EnvironmentLoc
 from feedwright.comparison import changed_jobs
 from feedwright.errors import EditsError, InputError
 from feedwright.events import Event, Reporter, silent
-from feedwright.generation import refuse_edits, render
+from feedwright.generation import refuse_edits
 from feedwright.project import Project
+from feedwright.project.generated import generated_files
 from feedwright.resolved import Job
 from feedwright.system.git_and_patch import Git
 
@@ -25,8 +26,8 @@ def affected_jobs(project: Project, since: str, globs: Sequence[str] = (), repor
         raise InputError(f"git finds no revision {since!r} in {project.root}", details=said, hint=hint)
     commit = found.stdout.decode().strip()
     try:
-        if project.model_file:  # a hand edit of a generated file is in no model
-            refuse_edits(project, render(project), report)
+        if generated := generated_files(project):  # a hand edit of a generated file is in no model
+            refuse_edits(project, generated, report)
         changed = {*changed_jobs(project.root, commit, report), *_relocked(project, git, commit)}
     except (EditsError, InputError, msgspec.DecodeError) as error:  # as when the change adds the recipe, or repairs it
         report(Event("warning", f"every job counts as changed, since {since} cannot be compared: {error}"))

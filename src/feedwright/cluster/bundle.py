@@ -15,7 +15,7 @@ from feedwright.errors import InputError, Place
 from feedwright.inputs.manifest import Inputs, local_sources
 from feedwright.inputs.neighbours import code_in
 from feedwright.project import Project
-from feedwright.project.generated import render
+from feedwright.project.generated import generated_files
 from feedwright.project.project import PATCH_FOLDERS
 from feedwright.resolved import ResolvedSource
 from feedwright.system.files import sha256_of
@@ -34,7 +34,7 @@ class Bundle:
 
 
 def pack(project: Project, plan: Plan, source: Path | None, file: Path) -> Bundle:
-    inputs = Inputs(project, render(project) if project.model_file else {})
+    inputs = Inputs(project, generated_files(project))
     sources = [one for job in plan.jobs for one in job.sources]
     files = _project_files(inputs, sources)
     for one, folder in () if source else local_sources(sources):

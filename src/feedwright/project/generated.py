@@ -49,6 +49,11 @@ def render(
     return texts
 
 
+def generated_files(project: Project) -> dict[str, str]:
+    """Returns what `generate` would write, which is nothing for a hand-written recipe."""
+    return render(project) if project.model_file else {}
+
+
 def comparable(project: Project, jobs: list[ResolvedJob], other: Project) -> tuple[list[ResolvedJob], dict[str, str]]:
     """Returns the jobs in a form that can be compared with the other project's, and the generated files in it.
 

@@ -45,7 +45,7 @@ class Refusal(ModelError):
 
 
 def fact(value: str, entry: Entry[Any]) -> Fact:
-    return Fact(value, entry.place, entry.selector, entry.why)
+    return Fact(value, entry.place, entry.selector, entry.why, bool(entry.why))
 
 
 def undivided(name: str) -> str:

@@ -92,6 +92,11 @@ class Project:
         return self.model_file or self.meta_file
 
     @property
+    def formats(self) -> Sequence[str]:
+        """The formats in which an engine can be given the recipe."""
+        return list(RECIPE_FILES) if self.model_file else [self.format]
+
+    @property
     def toolkits(self) -> Sequence[Toolkit]:
         """The CUDA toolkits that the recipe describes itself."""
         return self.recipe.toolkits if self.model_file else ()
