@@ -16,7 +16,7 @@ NO_TEST = "no_test_has_this_name"
 
 
 def python_label(variant: Mapping[str, str]) -> str:
-    """Such as 3.13 or 3.14t."""
+    """Returns a label such as 3.13 or 3.14t."""
     spec = variant.get("python", DEFAULT_PYTHON["python"])
     threaded = re.search(r"cp\d+t\b", spec) or variant.get("is_freethreading", "").lower() == "true"
     return ".".join(map(str, c.version_numbers(spec)[:2])) + ("t" if threaded else "")
@@ -27,7 +27,7 @@ def combinations(axes: Iterable[Axis]) -> Iterator[dict[str, str]]:
 
 
 def bounds(version: str, max_pin: str, min_pin: str = "") -> str:
-    """conda-build's pin expression: ">=2.13.0,<2.14.0a0" for 2.13.0 and x.x."""
+    """Returns conda-build's pin expression: ">=2.13.0,<2.14.0a0" for 2.13.0 and x.x."""
     parts = version.split(".")
     lower = ".".join(parts[: min_pin.count("x") or None]) if "x" in (min_pin or "x") else min_pin
     if "x" not in max_pin:  # a v1 recipe may give a version, or no bound
@@ -43,7 +43,7 @@ def with_wildcard(spec: str) -> str:
 
 
 def compatible_pin(package: str, exact: bool, max_pin: str, min_pin: str = "") -> str:
-    """How a pin_compatible stands in a resolved job: its bounds are known only after solving."""
+    """Returns how a pin_compatible stands in a resolved job: its bounds are known only after solving."""
     return f"{package} # pin_compatible {'exact' if exact else f'{min_pin} {max_pin}'.strip()}"
 
 

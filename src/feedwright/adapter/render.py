@@ -143,7 +143,7 @@ def _leaves(value: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str,
 
 
 def _placed(values: list[Any], node: Any, trace: tracing.Trace) -> list[tuple[str, int]]:
-    """Each value with its line. conda-build has added versions to some, and dropped others."""
+    """Returns each value with its line. conda-build has added versions to some, and dropped others."""
     written = [(one.value, trace.origins[one.start_mark.line]) for one in tracing.children(node)]
     placed, start = [], 0
     for value in (str(one).lower() if isinstance(one, bool) else str(one) for one in values):
@@ -305,7 +305,7 @@ def _render(recipe: str, job: dict[str, Any], scratch: str) -> dict[str, Any]:
 
 
 def _nameless_output() -> int | None:
-    """The line of one, in what conda-build was last reading."""
+    """Returns the line of one, in what conda-build was last reading."""
     trace = tracing.latest()
     outputs = tracing.children(tracing.child(trace.root, "outputs"))
     nameless = (
@@ -315,7 +315,7 @@ def _nameless_output() -> int | None:
 
 
 def _explained(error: BaseException) -> tuple[str, int]:
-    """A message, and the line of meta.yaml where that is known."""
+    """Returns a message, and the line of meta.yaml where that is known."""
     if isinstance(error, _Refused):
         return _explained(error.__cause__) if error.__cause__ else error.args
     cause: Any = getattr(error, "original", None) or error.__context__

@@ -51,7 +51,7 @@ def install() -> None:
 
 
 def _selected(text: str, config: Any) -> tuple[str, tuple[int, ...]]:
-    """What the selectors leave, and the numbers of those lines."""
+    """Returns what the selectors leave, and the numbers of those lines."""
     names = metadata.get_selectors(config)
     kept = metadata.select_lines(text, names, variants_in_place=True)
     selectors = [selector for selector, _ in metadata._split_line_selector(text)]
@@ -77,7 +77,7 @@ def _unmarked(text: str) -> str:
 
 
 def origins(marked: str) -> list[int]:
-    """For each rendered line, its line in meta.yaml."""
+    """Returns the line in meta.yaml of each rendered line."""
     found = [1]
     for line in marked.splitlines():
         found.append(int(numbers[-1]) if (numbers := _MARKER.findall(line)) else found[-1])
@@ -111,7 +111,7 @@ def declared_outputs(meta: Any) -> list[dict[str, Any]]:
 
 
 def child(node: Any, *keys: str | int) -> Any:
-    """The node under these keys, or None. Of two equal keys the last counts."""
+    """Returns the node under these keys, or None. Of two equal keys the last counts."""
     for key in keys:
         if isinstance(node, yaml.MappingNode):
             node = next((value for name, value in reversed(node.value) if name.value == key), None)
@@ -122,5 +122,5 @@ def child(node: Any, *keys: str | int) -> Any:
 
 
 def children(node: Any) -> list[Any]:
-    """The items of a list. Anything else stands for a list of one."""
+    """Returns the items of a list. Anything else stands for a list of one."""
     return node.value if isinstance(node, yaml.SequenceNode) else [] if node is None else [node]

@@ -68,7 +68,7 @@ def quoted(plain: str) -> str:
 
 
 def prose(plain: str) -> str:
-    """Long text as adjacent literals."""
+    """Returns long text as adjacent literals."""
     rows = textwrap.wrap(
         plain,
         WIDTH - 30,
@@ -106,7 +106,7 @@ def _reference(reference: t.Reference) -> Code:
 
 
 def choice(parts: Sequence[Piece]) -> Code:
-    """The last piece whose condition holds, as of a key that a YAML mapping repeats."""
+    """Returns the last piece whose condition holds, as of a key that a YAML mapping repeats."""
     ordered = sorted(parts, key=lambda part: len(condition(part.condition))) if _exclusive(parts) else parts[::-1]
     alternatives: list[Code] = []
     for count, part in enumerate(ordered, 1):

@@ -81,7 +81,7 @@ class Expressions:
         return node.value if isinstance(node, nodes.Const) else as_text(self.text(node))
 
     def _reference(self, node: nodes.Node) -> str:
-        """The model's word for something that is known only in a job, or only at a release."""
+        """Returns the model's word for something that is known only in a job, or only at a release."""
         match node:
             case nodes.Name(name=name) if name in _KNOWN:
                 return _KNOWN[name]

@@ -28,7 +28,7 @@ class HandOver(NamedTuple):
 
 
 def recognise(setup: list[Part], core: list[Part], python: list[Part], scikit_build: bool) -> HandOver | str:
-    """Or else why not. Anything unfamiliar is a reason, since the script then stays as it works today."""
+    """Returns the hand-over, or why there is none. Anything unfamiliar is a reason to leave the script as it is."""
     if not (core and python and not core[0].path and not python[0].path):
         return "the two outputs do not each begin with a compile call"
     arrays = {
@@ -54,7 +54,7 @@ def recognise(setup: list[Part], core: list[Part], python: list[Part], scikit_bu
 
 
 def _calls(node: Node, arrays: dict[str, Node]) -> Iterator[tuple[str, ...]]:
-    """The arguments that matter of each command, but for filters on its output."""
+    """Yields the arguments that matter of each command, but for filters on its output."""
     if node.kind == "command" and node.parts:  # a script that cannot be parsed has none
         words = []
         for word in node.parts[1:]:
@@ -71,7 +71,7 @@ def _calls(node: Node, arrays: dict[str, Node]) -> Iterator[tuple[str, ...]]:
 
 
 def _only_edits_cache(node: Node) -> bool:
-    """A copy of the cache, or a substitution of the Python version in it."""
+    """Says whether it only copies the cache, or substitutes the Python version in it."""
     if node.kind == "if_statement":
         return all(_only_edits_cache(part) for part in node.parts if part.kind != "test_command")
     return bool(re.fullmatch(r"(cp \S*CMakeCache\S*|sed .*PY_VER.*) +\S*build/CMakeCache\.txt(\.orig)?", node.text))

@@ -135,7 +135,7 @@ class ModelText:
         return [Item(str(one.value), one.condition, self.template.why(one.line)) for one in added]
 
     def _skip(self) -> tuple[c.Condition, Code | None]:
-        """What is skipped, and how a release candidate differs from a release."""
+        """Returns what is skipped, and how a release candidate differs from a release."""
         skips = [read_outputs(one)[0].skipped for one in (self._final, self._candidate)]
         urls = [[url.value for url in one.root.values("source", "url")] for one in (self._final, self._candidate)]
         final, candidate = ([*skip.terms] if isinstance(skip, c.AnyOf) else [skip] for skip in skips)

@@ -74,7 +74,7 @@ def read_outputs(template: Template) -> list[Draft]:
 
 
 def take_anchor(core: Draft) -> str:
-    """The Python that the core is built under, if `anchor_python` says just what the core's lists do."""
+    """Returns the Python that the core is built under, if `anchor_python` says just what the core's lists do."""
     paths = [("requirements", "build"), ("requirements", "host")]
     stated = {" ".join(one.value.split()) for path in paths for one in core.lists[path]}
     anchors = [found[1] for value in stated if (found := re.fullmatch(r"python (3\.\d+)", value))]

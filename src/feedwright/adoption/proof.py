@@ -95,7 +95,7 @@ def _modelled(project: Project, files: Mapping[str, str], report: Reporter) -> l
 
 
 def _skipped(project: Project) -> list[Job]:
-    """The model must skip these too."""
+    """Returns the jobs that the recipe skips, which the model must skip too."""
     built = [replace(job, id="") for job in project.jobs()]
     return [job for job in project.candidate_jobs() if replace(job, id="") not in built]
 

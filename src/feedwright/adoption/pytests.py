@@ -12,7 +12,7 @@ _FILE = re.compile(r"[\w./-]+\.py")
 
 
 def read_pytest(command: Piece, template: Template) -> tuple[list[code.Item], list[code.Item], str] | None:
-    """Its files, skips and options, or None if it is anything else."""
+    """Returns the command's files, skips and options, or None if it is no such pytest command."""
     found = skips.DESELECTION.search(command.value)
     if not command.value.startswith("pytest ") or not found:
         return None

@@ -123,7 +123,7 @@ def _written(node: Node) -> str:
 
 
 def _title(nodes: list[Node]) -> str:
-    """After its first command that does something, and what that works on."""
+    """Names a step after its first command that does something, and what that works on."""
     texts = [inner.text for node in nodes for inner in node.walk() if inner.kind in ("command", "variable_assignment")]
     busy = next((text for text in texts if not re.match(r"(echo|set|exit)\b", text)), "announce")
     words = re.findall(r"[A-Za-z_]{2,}", re.sub(r"=.*|\.\w+$", "", busy, flags=re.DOTALL)) or ["step"]

@@ -93,7 +93,7 @@ def _runs_in_background(node: Node) -> bool:
 
 
 def _refusal(*body: Node) -> str:
-    """The message of an `echo` and an `exit` with an error."""
+    """Returns the message of an `echo` and an `exit` with an error."""
     said = re.fullmatch(r'echo +("[^"]*")( +1?>&2)?', body[0].text)
     with suppress(Unreadable):
         return _words(said[1]) if said and re.fullmatch(r"exit +[1-9]\d*", body[-1].text) else ""
@@ -115,7 +115,7 @@ def _setting(node: Node) -> code.Code:
 
 
 def _words(written: str) -> str:
-    """One shell word as a model's text."""
+    """Returns one shell word as a model's text."""
     if re.fullmatch(r"'[^'\t]*'", written):
         return written[1:-1]
     inside = written[1:-1] if re.fullmatch(r'"[^\t]*"', written) else written

@@ -116,7 +116,7 @@ class Node(NamedTuple):
             yield key.value, Node(self.template, value, self.around & self._row(key).condition)
 
     def items(self) -> list["Node"]:
-        """Of a list; anything else is a list of one."""
+        """Returns the items of a list. Anything else is a list of one."""
         return [self._replace(yaml=one) for one in self.yaml.value] if isinstance(self.yaml, SequenceNode) else [self]
 
     def under(self, key: str) -> list["Node"]:

@@ -31,7 +31,7 @@ class Value(NamedTuple):
         return Value(self.kind, tuple(piece for piece in guarded if piece.condition != c.NEVER))
 
     def assigned(self, new: "Value", condition: c.Condition) -> "Value":
-        """After `{% set %}` under a condition. One that only appends leaves the earlier pieces as they are."""
+        """Returns the value after a conditional `{% set %}`. One that only appends keeps the earlier pieces."""
         if new.kind == self.kind != "choice" and new.pieces[: len(self.pieces)] == self.pieces:
             added = Value(new.kind, new.pieces[len(self.pieces) :]).under(condition)
             return Value(new.kind, self.pieces + added.pieces)
@@ -40,7 +40,7 @@ class Value(NamedTuple):
         return Value(new.kind, self.under(~condition).pieces + new.under(condition).pieces)
 
     def cases(self, within: c.Condition = c.ALWAYS) -> list[Piece]:
-        """Each plain value that it can have, with its condition."""
+        """Returns each plain value that it can have, with its condition."""
         if any(isinstance(piece.value, str) and "\ue000" in piece.value for piece in self.pieces):
             raise Unreadable
         if self.kind == "choice":
@@ -66,7 +66,7 @@ def constant(value: Any, line: int) -> Value:
 
 
 def chosen(cases: Iterable[Piece], line: int = 0) -> Value:
-    """The value that has these cases, which exclude each other and leave none out."""
+    """Returns the value that has these cases, which exclude each other and leave none out."""
     grouped: dict[str, list[Piece]] = {}
     for case in cases:
         grouped.setdefault(repr(case.value), []).append(case)
@@ -87,7 +87,7 @@ def as_text(parts: Iterable[Piece]) -> str:
 
 
 def spread(text: str, condition: c.Condition, line: int) -> Iterator[Piece]:
-    """The text with each Varying opened up."""
+    """Yields the text with each Varying opened up."""
     for part in pieces(text):
         if isinstance(part, Varying):
             for inner in part.pieces:

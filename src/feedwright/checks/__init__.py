@@ -39,7 +39,7 @@ profile_rules("pytorch", pytorch_cuda.RULES | pytorch_environment.RULES)
 def check(
     project: Project, globs: Sequence[str] = (), report: Reporter = silent, *, solve: bool = False
 ) -> list[Finding]:
-    """Findings that are not accepted, errors first, each once with all of the jobs that it affects.
+    """Returns findings that are not accepted, errors first, each once with all of the jobs that it affects.
 
     With `solve`, each job's environments are solved too, which needs the channel's index.
     """

@@ -11,7 +11,7 @@ from feedwright.scripts.cmd_syntax import Statement, parse
 
 
 def _stale(statements: Sequence[Statement], changed: set[str]) -> Iterator[tuple[str, int]]:
-    """Each read of a name that the block has changed by then. `changed` grows as it goes."""
+    """Yields each read of a name that the block has changed by then. `changed` grows as it goes."""
     for statement in statements:
         yield from (
             (name, statement.line) for name in re.findall(r"%(\w+)[%:]", statement.text) if name.upper() in changed

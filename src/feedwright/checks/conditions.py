@@ -36,7 +36,7 @@ class Written(NamedTuple):
 
 
 def _whens(item: object, around: c.Condition) -> Iterator[tuple[When, c.Condition]]:
-    """Each `when` of a model, with the conditions around it. Flattening drops those that can never hold."""
+    """Yields each `when` of a model, with the conditions around it. Flattening drops those that can never hold."""
     if isinstance(item, When):
         if item.items:
             yield item, around
@@ -67,7 +67,7 @@ def written_conditions(subject: Subject) -> Iterator[Written]:
 
 @cache
 def _can_hold(condition: c.Condition, domains: tuple[tuple[str, frozenset[str]], ...] = ()) -> bool:
-    """On any platform and Python, and with any value for the keys that `domains` does not limit."""
+    """Says whether it holds on some platform and Python, with any value for the keys that `domains` leaves free."""
     free = c.substitute(condition, lambda a: c.Equals(f"since {a.version}", "True") if isinstance(a, c.Since) else a)
     atoms = list(c.atoms(free))
     options = {"target_platform": set(PLATFORMS[:-1]), "build_platform": set(PLATFORMS if c.Cross() in atoms else [""])}
@@ -83,7 +83,7 @@ def _can_hold(condition: c.Condition, domains: tuple[tuple[str, frozenset[str]],
 
 
 def _limits(subject: Subject) -> dict[str, frozenset[str]]:
-    """The values of each key that the matrix varies."""
+    """Returns the values of each key that the matrix varies."""
     varied = {key: values for key, values in subject.values.items() if len(values) > 1}
     spare = {"True", *subject.variant_words}
     return {key: frozenset(values | spare | _CUSTOMARY.get(key, set())) for key, values in varied.items()}
@@ -124,7 +124,7 @@ def script_comparisons(subject: Subject) -> list[Comparison]:
 
 
 def value_meant(subject: Subject, key: str, pattern: str) -> str:
-    """The value that was surely meant, if this one is wrong."""
+    """Returns the value that was surely meant, if this one is wrong."""
     if key in ("target_platform", "build_platform"):
         return "" if not pattern or matching(PLATFORMS, pattern) else nearest(pattern, PLATFORMS, 0)
     known = subject.values.get(key, set()) | _CUSTOMARY.get(key, set())

@@ -26,7 +26,7 @@ _CITED = re.compile(
 
 @RULES.append
 def patch_listing(subject: Subject) -> Iterator[Finding]:
-    """The rules that `patches list` applies. Inherited patches are pinned, and need not be at hand."""
+    """Applies the rules of `patches list`. Inherited patches are pinned, and need not be at hand."""
     jobs = []
     for build in subject.builds:
         own = (replace(s, patches=tuple(p for p in s.patches if not p.inherited)) for s in build.resolved.sources)

@@ -68,7 +68,7 @@ def sibling_unmatched(build: FollowedJob) -> Iterator[Problem]:
 
 
 def _general(text: str) -> str:
-    """Without the Python, so that a finding is the same for all of them."""
+    """Leaves out the Python, so that a finding is the same for all of them."""
     return re.sub(r"py3\d+", "py3XX", text)
 
 

@@ -16,7 +16,7 @@ Rule = Callable[[T], Iterable[Problem]]
 
 
 def recipe_rule(id: str) -> Callable[[Rule[Subject]], Rule[Subject]]:
-    """For a rule that looks at the recipe as a whole."""
+    """Registers a rule that looks at the recipe as a whole."""
 
     def register(rule: Rule[Subject]) -> Rule[Subject]:
         RULES.append(
@@ -28,7 +28,7 @@ def recipe_rule(id: str) -> Callable[[Rule[Subject]], Rule[Subject]]:
 
 
 def job_rule(id: str) -> Callable[[Rule[FollowedJob]], Rule[FollowedJob]]:
-    """For a rule that looks at one job."""
+    """Registers a rule that looks at one job."""
 
     def register(rule: Rule[FollowedJob]) -> Rule[FollowedJob]:
         @recipe_rule(id)

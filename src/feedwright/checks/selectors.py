@@ -24,7 +24,7 @@ class Selector(NamedTuple):
 
 
 def _lines(subject: Subject) -> Iterator[tuple[str, Place]]:
-    """Those that conda-build searches for a selector, and that have a bracket."""
+    """Yields the lines that conda-build searches for a selector, if they have a bracket."""
     project = subject.project
     for path in (project.meta_file, *project.variant_files) if project.lines else project.variant_files:
         for number, line in enumerate(read_text(path).split("\n"), 1):
@@ -42,7 +42,7 @@ def selectors(subject: Subject) -> Iterator[Selector]:
 
 
 def _is_accident(found: re.Match[str]) -> bool:
-    """A flow list or an index. `- zlib  [win]`, with no `#`, is an old way to write a selector."""
+    """Says whether it is a flow list or an index. `- zlib  [win]`, with no `#`, is an old kind of selector."""
     attached = not found.string[found.start("selector") - 2].isspace()
     return not found["comment"] and (attached or found["line"].endswith((":", "-", "=", "+", ",")))
 

@@ -13,7 +13,7 @@ _SELECTION = re.compile(r"""\s-k[ =]\s*(["'])(.*?)\1""")
 
 @lru_cache(maxsize=256)
 def fault_in(expression: str) -> str:
-    """Why pytest would reject it, or nothing."""
+    """Returns why pytest would reject it, or nothing."""
     depth, after_term, last = 0, False, "the start"
     for token in re.findall(r"[()]|[^\s()]+", expression):
         depth += (token == "(") - (token == ")")

@@ -82,7 +82,7 @@ def _environments(build: FollowedJob) -> Iterator[tuple[str, Sequence[Fact], _En
 
 
 def _solve(channels: Channels, wanted: _Environment) -> Sequence[str]:
-    """The solver's account of the conflict, or nothing."""
+    """Returns the solver's account of the conflict, or nothing."""
     extra = []
     for one in wanted.siblings:
         record = rattler.PackageRecord(

@@ -38,7 +38,7 @@ def allows(spec: str, version: str) -> bool:
 
 
 def agree(one: ResolvedOutput, other: ResolvedOutput) -> bool:
-    """Whether they have the same Python, and the same value for each key, as far as both use them."""
+    """Says whether they have the same Python, and the same value for each key, as far as both use them."""
     same_python = one.python == other.python or not (one.python and other.python)
     return same_python and all(other.variant.get(key, value) == value for key, value in one.variant.items())
 

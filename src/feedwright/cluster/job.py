@@ -26,7 +26,7 @@ def _build(order: Order, folder: Path, report: Reporter) -> FeedwrightError | No
     unpack(folder / BUNDLE, tree)
     (folder / BUNDLE).unlink()
     project, source = Project.open(tree / order.project), order.options.source
-    for one in () if source else project.resolve(order.options.globs, report)[0].sources:
+    for one in () if source else project.for_building().resolve(order.options.globs, report)[0].sources:
         if one.path and not Path(one.path).is_relative_to(tree):
             hint = "write the path from the recipe's folder, or give it as --source"
             raise InputError(f"{one.path} would be the worker's own folder of that name", one.place, hint=hint)

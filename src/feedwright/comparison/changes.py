@@ -169,7 +169,7 @@ def _in_order(before: Sequence[Fact], after: Sequence[Fact]) -> _Found:
 
 
 def _subject(name: str, value: str) -> str:
-    """What two values have in common if one is an edit of the other."""
+    """Returns what two values have in common if one is an edit of the other."""
     if name in _SETTINGS:
         return value.partition("=")[0]
     if name.startswith(("requirements.", "build.run_exports")) or name == "test.requires":

@@ -49,7 +49,7 @@ class _Recorder(Shell):
         self._actions.append((_plain(text), Place(self.file, line), values))
 
     def actions(self) -> Iterator[Fact]:
-        """Each with the variables that it reads, but for those that the environment already accounts for."""
+        """Yields each action with the variables that it reads, but for those that the environment accounts for."""
         exported = {name: fact.value for name, fact in self.trace.environment.items()}
         for text, place, values in self._actions:
             own = ", ".join(f"{name}={value}" for name, value in values.items() if exported.get(name) != value)
@@ -91,7 +91,7 @@ class _Cmd(_Recorder, Cmd):
 
 class _Bash(_Recorder, Bash):
     def run(self, node: Node, piped: bool = False) -> Truth:
-        """As written: the reader's own record leaves out quoting, redirections, and what it cannot evaluate."""
+        """Records a command as it is written, since the trace leaves out quoting and redirections."""
         if node.kind == "redirected_statement":
             first, *redirections = node.parts
             said = [first] if "redirect" in first.kind or _IDLE.match(first.text) else []

@@ -9,7 +9,7 @@ _SYSTEMS = {"linux": "Linux", "osx": "macOS", "win": "Windows"}
 
 
 def _features(job: Job) -> dict[str, int]:
-    """What is true of a job, the broadest first, each with its position in a phrase."""
+    """Returns what is true of a job, the broadest first, each with its position in a phrase."""
     system, machine = job.platform.split("-")
     blas = job.variant.get("blas_impl")
     features = {_SYSTEMS.get(system, system): 0, {"64": "x86-64", "arm64": job.platform}.get(machine, machine): 0}
@@ -21,7 +21,7 @@ def _features(job: Job) -> dict[str, int]:
 
 
 def describe(ids: Iterable[str], jobs: Sequence[Job]) -> str:
-    """Such as "aarch64 with CUDA 13.0 only", or the ids where no phrase fits exactly these among `jobs`."""
+    """Returns a phrase such as "aarch64 with CUDA 13.0 only", or the ids if none fits exactly these of `jobs`."""
     wanted = set(ids)
     if len(wanted) == len(jobs) > 1:
         return f"all {len(jobs)} jobs"

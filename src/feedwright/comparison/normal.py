@@ -15,7 +15,7 @@ _TEST_FILE = re.compile(r"(?<=\s)[\w./-]+\.py(?=\s|$)")
 
 
 def lists(output: ResolvedOutput, resolved: ResolvedJob, first: ResolvedOutput) -> Iterator[tuple[str, list[Fact]]]:
-    """The output's lists, with a pytest command taken apart into its files, its skips and the rest."""
+    """Yields the output's lists, with a pytest command taken apart into its files, its skips and the rest."""
     family = tuple({one.name.split("-")[0] for one in resolved.outputs})
     own = (first.version, first.build_number, output.python)
     yield "build.string", [Fact(_generic(output.build_string, *own))]

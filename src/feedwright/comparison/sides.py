@@ -152,7 +152,7 @@ def _download(spec: str, report: Reporter) -> Path:
 
 
 def _checked_out(project: Project, revision: str, scratch: Path) -> Project:
-    """Through an index of its own, so that the user's is not touched."""
+    """Checks a revision out through an index of its own, so that the user's is not touched."""
     from feedwright.system.git_and_patch import Git
 
     git, tree = Git(project.root, search_upwards=True), scratch / "tree"

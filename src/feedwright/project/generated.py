@@ -24,7 +24,10 @@ def encoded(name: str, text: str) -> bytes:
 def render(
     project: Project, format: str | None = None, *, flat: FlatRecipe | None = None, complete: bool = False
 ) -> dict[str, str]:
-    """The text of each generated file. With `complete`, patches are named as they lie in a folder that holds them."""
+    """Returns the text of each generated file.
+
+    With `complete`, patches are named as they lie in a folder that holds them.
+    """
 
     def step_text(entry: Entry[Step], suffix: str) -> str:
         path = project.recipe_dir / "steps" / f"{entry.value.name}{suffix}"

@@ -105,7 +105,7 @@ class _Reader:
         return facts
 
     def _holding(self, skip: str, reached: frozenset[int]) -> Iterator[int]:
-        """The lines that hold it as a whole alternative."""
+        """Yields the lines that hold it as a whole alternative."""
         for number in self.lines_with.get(max(re.findall(r"\w+", skip) or [""], key=len), ()):
             before, found, after = self.lines[number - 1].code.partition(skip)
             joined = before.endswith(" and ") or after.startswith(" and ")

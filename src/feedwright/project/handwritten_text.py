@@ -26,7 +26,7 @@ class Line:
 
 
 def read_lines(text: str) -> list[Line]:
-    """The lines, from number 1 at index 0."""
+    """Returns the lines, from number 1 at index 0."""
     lines = []
     blocks: list[list[str]] = []
     comment: list[str] = []
@@ -63,7 +63,7 @@ def _follow(blocks: list[list[str]], keyword: str, test: str) -> None:
 
 
 def _continues(above: Line, line: Line) -> bool:
-    """Whether a comment that covers one line covers the next. Each patch has a reason of its own."""
+    """Says whether a comment that covers one line covers the next. Each patch has a reason of its own."""
     if "{%" in above.code and "{%" in line.code:
         return bool(line.conditions) == bool(above.conditions)
     items = [re.match(r"\s*- ", one.code) for one in (above, line)]

@@ -29,7 +29,7 @@ class Literals:
                     self._definitions.setdefault(name, []).append((str(path), getattr(node, "value", node)))
 
     def line_of(self, value: str, aspect: str, around: Place | None) -> Place | None:
-        """The best match for the value among the strings that the call at `around` reaches."""
+        """Returns the best match for the value among the strings that the call at `around` reaches."""
         if around is None or around.file not in self._trees or aspect in ("environment", "patches"):
             return around
         keyword = _KEYWORDS.get(aspect, aspect.rpartition(".")[2])
@@ -43,7 +43,7 @@ class Literals:
         return place if score else around
 
     def _reached(self, waiting: list[_Located]) -> Iterator[tuple[str, ast.expr]]:
-        """Nearest first."""
+        """Yields the strings that these nodes lead to, the nearest first."""
         seen: set[str] = set()
         for file, node in waiting:
             if isinstance(node, ast.Name) and node.id not in seen:

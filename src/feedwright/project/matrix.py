@@ -23,7 +23,10 @@ PYTHON_KEYS = ("python", "numpy")
 def read_jobs(
     files: Sequence[Path], platform: str, builders: Mapping[str, str], config: str = "", *, v1: bool = False
 ) -> Iterator[Job]:
-    """One job for each target platform of these files, in which all else varies. Their ids are still to be given."""
+    """Yields one job for each target platform of these files, in which all else varies.
+
+    Their ids are still to be given.
+    """
     stack = {file: read_variants(file, platform, builders.get(platform, platform)) for file in files}
     axes, settings = combine(stack, v1=v1)
     if math.prod(map(len, axes)) > MAX_VARIANTS:
@@ -39,7 +42,7 @@ def read_jobs(
 
 
 def split(job: Job, keys: Set[str]) -> Iterator[Job]:
-    """One job for each combination of the values of these keys. The other keys go on varying inside each."""
+    """Yields one job for each combination of the values of these keys. The other keys go on varying inside each."""
     outer = [axis for axis in job.axes if len(axis) == 1 or keys & axis[0].keys()]
     inner = [axis for axis in job.axes if axis not in outer]
     varying = tuple(map(_varying_part, inner))
@@ -67,7 +70,7 @@ def _safe(text: str) -> str:
 
 
 def with_ids(jobs: Sequence[Job]) -> list[Job]:
-    """Ids such as linux-64-cuda13.0-mkl. Jobs that would share one get the values that tell them apart."""
+    """Gives ids such as linux-64-cuda13.0-mkl. Jobs that would share one get the values that tell them apart."""
     groups: dict[str, list[Job]] = defaultdict(list)
     for job in jobs:
         groups[short_id(job)].append(job)
@@ -82,7 +85,7 @@ def with_ids(jobs: Sequence[Job]) -> list[Job]:
 
 
 def _marks(jobs: Sequence[Job]) -> Iterator[list[str]]:
-    """The ways in which these jobs may differ, the most telling first, each with a word for every job."""
+    """Yields the ways in which these jobs may differ, the most telling first, each with a word for every job."""
     for key in sorted({key for job in jobs for key in job.variant}):
         yield [f"{key}_{job.variant.get(key, '')}" for job in jobs]
     yield ["py" + "_".join(dict.fromkeys(map(python_label, job.pythons))) for job in jobs]
@@ -108,7 +111,7 @@ def select(jobs: Sequence[Job], globs: Sequence[str]) -> list[Job]:
 
 
 def variant_file(job: Job) -> dict[str, Any]:
-    """The content of a variant file that gives conda-build this job and no other."""
+    """Returns the content of a variant file that gives conda-build this job and no other."""
     content: dict[str, Any] = {key: [value] for key, value in job.variant.items()}
     content |= {"target_platform": [job.platform], **job.settings}
     zipped = []

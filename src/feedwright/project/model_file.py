@@ -19,7 +19,10 @@ _IMPORTING = threading.Lock()
 
 
 def load_model(path: Path) -> Recipe:
-    """The `recipe` that the file defines. Its sibling modules are importable while it runs, and forgotten after."""
+    """Returns the `recipe` that the file defines.
+
+    Its sibling modules are importable while it runs, and forgotten after.
+    """
     names: dict[str, Any] = {"__name__": "model", "__file__": str(path)}
     with _IMPORTING:
         before, bytecode = set(sys.modules), sys.dont_write_bytecode

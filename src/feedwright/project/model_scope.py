@@ -114,7 +114,7 @@ class Scope:
         raise ModelError("choose() cannot be used here", entry.place)
 
     def per_python(self, output: FlatOutput) -> bool:
-        """Whether conda-build builds it for each Python, which it does for a bare `python` in its requirements."""
+        """Says whether conda-build builds it for each Python, as it does for a bare `python` requirement."""
         lists = (output.lists.get(f"requirements.{name}", []) for name in ("build", "host", "run"))
         bare = any(entry.value == "python" for entries in lists for entry in self.taken(entries))
         return bare and "noarch" not in output.declared.value.options

@@ -123,7 +123,7 @@ class Project:
         return read_release(self.meta_file)
 
     def at(self, release: Release) -> Self:
-        """The same model for another release."""
+        """Returns the same model for another release."""
         other = type(self)(self.root, self.recipe_dir)
         other.recipe, other.release, other._inherited = self.recipe, release, self._inherited
         return other
@@ -142,7 +142,7 @@ class Project:
         return flatten(recipe, release, series, offered or any(str(name).startswith("win") for name in platforms))
 
     def inherited_series(self, source: Inherit, report: Reporter = silent) -> InheritedSeries:
-        """From the lock file, so that the package is needed only when the pin changes."""
+        """Takes it from the lock file, so that the package is needed only when the pin changes."""
         if source not in self._inherited:
             locked = (one for one in read_lock(self.recipe_dir).inherited if one.sha256 == source.sha256)
             self._inherited[source] = next(locked, None) or inherited.read_series(source, report)
@@ -158,7 +158,7 @@ class Project:
             inherited.unpack(source, self.inherited_series(source, report), self.recipe_dir, report)
 
     def locate_patch(self, patch: FlatPatch) -> tuple[str, str]:
-        """Its name in a complete recipe folder, and its file."""
+        """Returns the patch's name in a complete recipe folder, and its file."""
         if patch.inherited:
             name = f"{patch.inherited.folder}/{patch.path}"
             return name, str(self.recipe_dir / name)
@@ -205,7 +205,10 @@ class Project:
         return self.format == "v1" and not self.model_file
 
     def candidate_jobs(self, report: Reporter = silent) -> list[Job]:
-        """Every job, with those that the recipe skips. Without a .ci_support they are split as conda-smithy would."""
+        """Returns every job, with those that the recipe skips.
+
+        Without a .ci_support they are split as conda-smithy would.
+        """
         if self._candidates is None:
             wide = [job for job in self.matrices if self._may_split(job)]
             jobs = [job for job in self.matrices if job not in wide]
@@ -266,7 +269,7 @@ class Project:
         return [replace(one, job=job) for job in renamed for one in found if replace(job, id=one.job.id) == one.job]
 
     def read(self, jobs: Sequence[Job], report: Reporter = silent) -> list[ResolvedJob]:
-        """The recipe in those of these jobs that it does not skip. They may be another project's."""
+        """Returns the recipe in those of these jobs that it does not skip. They may be another project's."""
         if self.model_file:
             reader = self._model_reader
             return [reader.job(job, self.source, self.locate_patch) for job in jobs if not reader.is_skipped(job)]

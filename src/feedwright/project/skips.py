@@ -8,7 +8,7 @@ MAX_ALTERNATIVES = 10_000
 
 
 def split(expression: str, joiner: str) -> list[str]:
-    """The terms that `joiner` joins at the top level, without brackets that hold a whole term."""
+    """Returns the terms that `joiner` joins at the top level, without brackets that hold a whole term."""
     terms, depth, start = [], 0, 0
     for found in re.finditer(rf"[()]|(?<![^\s)]){joiner}(?![^\s(])", expression):
         depth += (found[0] == "(") - (found[0] == ")")

@@ -103,7 +103,7 @@ def _leaves(data: Any, path: str = "") -> Iterator[str]:
 
 
 def _at(data: Any, path: str) -> list[Any]:
-    """The values at a dotted path, looking through lists."""
+    """Returns the values at a dotted path, looking through lists."""
     if isinstance(data, list):
         return [value for item in data for value in _at(item, path)]
     if not path:
@@ -127,7 +127,7 @@ class _Package:
         self.parts = [self.recipe] if self.recipe["build"].get("script") else [*self.staging, self.recipe]
 
     def _written(self, part: Any, path: str) -> list[Fact]:
-        """The values as the file has them, in the output's own entry and at the top level."""
+        """Returns the values as the file has them, in the output's own entry and at the top level."""
         kind, name = ("package", self.name) if part is self.recipe else ("staging", part["name"])
         own = [
             node
@@ -146,7 +146,7 @@ class _Package:
             yield replace(fact, value=self._spelled(value, path))
 
     def _spelled(self, value: Any, path: str) -> str:
-        """As meta.yaml would have it."""
+        """Spells a value as meta.yaml would have it."""
         if isinstance(value, dict):
             ((kind, pin),) = value.items()
             lower = "" if pin.get("lower_bound") == "x.x.x.x.x.x" else pin.get("lower_bound") or ""

@@ -23,14 +23,14 @@ RATTLER_BUILD = Tool("rattler-build", ("rattler-build 0.63.*",))
 
 
 def variants_text(job: Job) -> str:
-    """A variants.yaml that gives rattler-build this job and no other."""
+    """Returns a variants.yaml that gives rattler-build this job and no other."""
     axes = {key: values for key, values in variant_file(job).items() if key not in (*job.settings, "target_platform")}
     zipped = {"zip_keys": axes.pop("zip_keys")} if "zip_keys" in axes else {}
     return json.dumps({key: [typed({key: one})[key] for one in values] for key, values in axes.items()} | zipped)
 
 
 def job_arguments(job: Job, recipe_file: Path, variants: Path) -> list[str]:
-    """For `rattler-build`. `variants` holds `variants_text(job)`."""
+    """Returns rattler-build's arguments for one job. The file `variants` holds `variants_text(job)`."""
     recipe = ["--recipe", str(recipe_file), "--ignore-recipe-variants", "--variant-config", str(variants)]
     platforms = ["--target-platform", job.platform, "--build-platform", job.build_platform]
     return ["build", *recipe, *platforms, "--experimental", "--color=never"]

@@ -86,7 +86,7 @@ class Names(dict[str, Any]):
         return self.render(f"${{{{ 'yes' if ({condition}) else 'no' }}}}", place) != "no"
 
     def chosen(self, data: Any, place: Place | None = None) -> Any:
-        """Plain data, with each `if` settled."""
+        """Returns the data with each `if` settled."""
         if isinstance(data, dict):
             return {key: self.chosen(value, place) for key, value in data.items()}
         if not isinstance(data, list):
@@ -129,7 +129,7 @@ class RecipeText:
         return (written | environment.asked) - {""}
 
     def find(self, node: Node, path: str, names: Names, within: tuple[str, ...] = ()) -> Iterator[tuple[Node, Fact]]:
-        """The nodes that a job has at a dotted path, looking through lists and `if`."""
+        """Yields the nodes that a job has at a dotted path, looking through lists and `if`."""
         fields = {key.value: value for key, value in node.value} if isinstance(node, MappingNode) else {}
         if isinstance(node, SequenceNode):
             for item in node.value:
@@ -156,7 +156,7 @@ class RecipeText:
                 yield from ((name, Place(self._file, number)) for name in names if name not in defined)
 
     def _why(self, index: int) -> str:
-        """The comment beside the line, or above it and the `if` that leads to it."""
+        """Returns the comment beside the line, or above it and the `if` that leads to it."""
         if beside := re.search(r"\s#\s*(.+)", self._lines[index]):
             return beside[1]
         while index and re.match(r"\s*(- if:|then:|else:)", self._lines[index - 1]):

@@ -45,7 +45,7 @@ def _selects(selector: str, names: _Names, place: Place) -> bool:
 
 
 def read_variants(path: Path, platform: str, build_platform: str) -> dict[str, Any]:
-    """Each axis as a list of text, and each of SETTINGS as it is written."""
+    """Returns each axis as a list of text, and each of SETTINGS as it is written."""
     if path.name == "variants.yaml":
         from feedwright.project.v1_text import Names
 
@@ -68,7 +68,7 @@ def read_variants(path: Path, platform: str, build_platform: str) -> dict[str, A
 
 
 def _parsed(text: str, path: Path) -> Any:
-    """Key by key where that works, since platforms share most keys and parsing is most of the time of `list`."""
+    """Parses key by key where that works, since platforms share most keys and parsing takes most of the time."""
     try:
         parts = [_part(part.strip(), path) for part in re.split(r"\n(?=\w)", re.sub(r"\n+", "\n", text))]
     except InputError:
@@ -109,7 +109,7 @@ def _is_text_list(value: object) -> bool:
 
 
 def combine(stack: Mapping[Path, Mapping[str, Any]], *, v1: bool) -> tuple[list[Axis], dict[str, Any]]:
-    """The axes and the settings of these variant files, of which later ones override earlier ones.
+    """Returns the axes and the settings of these variant files, of which later ones override earlier ones.
 
     For conda-build, settings and zipped groups add up. For rattler-build, which reads a v1 recipe, the last one counts.
     """
