@@ -19,7 +19,7 @@ from pathlib import Path
 
 from build_peers import Measured, Peers, bare
 
-from feedwright.building.staging.sources import as_folder
+from feedwright.building.staging.given_source import as_folder
 from feedwright.demo import write_demo
 from feedwright.system.cache import cache_dir
 

@@ -79,9 +79,7 @@ def test_a_huge_run_gives_a_summary_that_github_takes():
 def test_the_excerpt_is_the_bounded_end_of_the_log_that_failed(tmp_path):
     long = "".join(f"line {number}\n" for number in range(100_000)) + "y" * 3000 + "\nthe end\n"
     write(tmp_path, {"logs/a.log": "compiled well\n", "logs/a.core-1.log": long})
-    job = Job(
-        id="a", status="failed", log="logs/a.log", error="tests failed\n  the full log is output/logs/a.core-1.log"
-    )
+    job = Job(id="a", status="failed", log="logs/a.log", error_log="logs/a.core-1.log")
     html = render_page(report([job], status="failed"), tmp_path)
     assert "line 99999" in html
     assert "the end" in html

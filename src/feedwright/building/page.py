@@ -86,10 +86,9 @@ def _packed(phases: Iterable[Phase]) -> list[list[Phase]]:
 
 
 def log_excerpt(job: Job, folder: Path) -> tuple[str, list[str]]:
-    """The log that the job's error names, which may be a test's, and its last lines."""
-    if not job.log or not (log := folder / job.log).is_file():
+    """Returns the name of the log that shows how the job ended, and its last lines."""
+    if not (log := folder / (job.error_log or job.log)).is_file():
         return "", []
-    log = next((other for other in log.parent.iterdir() if job.error.endswith(other.name)), log)
     return log.relative_to(folder).as_posix(), logs.tidy(tail(log).splitlines())[-_EXCERPT_LINES:]
 
 

@@ -55,6 +55,8 @@ class Job(msgspec.Struct, kw_only=True):
     seconds: float = 0.0
     log: str = ""
     error: str = ""
+    error_log: str = ""
+    """This is the log that shows the error, which may be a test's."""
     worker: str = ""
     """The cluster's worker that ran it."""
     inputs: dict[str, str] = {}

@@ -199,14 +199,14 @@ class Work:
             self.run.children.stop()
 
     def shown(self, log: Path) -> Path:
-        """The log as users get it."""
+        """Returns the log in the output folder, where secrets are blotted out."""
         target = self.run.channel.folder / "logs" / log.name
         if log != target:
             logs.redact(log, self.secrets, target)
         return target
 
     def hand_over_logs(self) -> None:
-        """At the job's end. What a failed job leaves in the cache may hold secrets in the clear."""
+        """Runs at the job's end, and also removes what a failed job left in the cache with secrets in the clear."""
         for log in list(self.log.parent.glob(f"{self.job.id}.*log")):
             self.shown(log)
         if self.secrets:
@@ -214,8 +214,9 @@ class Work:
                 remove(path)
 
     def failure(self, what: str, log: Path | None = None, start: int = 0, said: Sequence[str] = ()) -> FeedwrightError:
-        """An error that shows the first real one in the log."""
+        """Returns an error that shows the first real one in the log."""
         log = self.shown(log or self.log)
+        self.result.error_log = self.result.error_log or log.relative_to(self.run.channel.folder).as_posix()
         details = [secrets.masked(line, self.secrets) for line in said] or logs.first_error(log, start)
         if re.search(rf"{re.escape(str(self.root))}/stage/\S*\.\./", "\n".join(details)):
             details.append("a large or hidden neighbour is staged only if the recipe names it: $RECIPE_DIR/../NAME")

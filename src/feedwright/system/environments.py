@@ -21,7 +21,7 @@ from feedwright.system import seals
 from feedwright.system.cache import cache_dir
 from feedwright.system.channels import client, without_credentials
 from feedwright.system.files import remove
-from feedwright.system.package_cache import is_sound, unpacked
+from feedwright.system.package_cache import drop_damaged, unpacked
 
 _INHERITED = re.compile(
     r"PATH|HOME|USER|LOGNAME|LANG|LANGUAGE|LC_\w+|TZ|TERM|TMPDIR|TEMP|TMP|DISPLAY|CPU_COUNT|MAKEFLAGS|CI"
@@ -60,10 +60,7 @@ def install(
     folders = [unpacked(record) for record in records]
     # One install at a time, since a damaged package is removed. py-rattler would take a lock of its own anyway.
     with FileLock(cache_dir("packages") / ".installing"):
-        for folder in folders:
-            if folder.exists() and not is_sound(folder):
-                remove(folder)
-                remove(seals.seal_file(folder))
+        drop_damaged(folders)
         installing = rattler.install(
             list(records),
             prefix,

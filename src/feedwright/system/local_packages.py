@@ -66,9 +66,7 @@ def solve_without_driver(
     """Pretends that there is a GPU driver only where one is required, as it would change what CPU packages get."""
     try:
         return channels.solve(specs, platform, extra=extra, virtual=virtual, strategy=strategy)
-    except SolveError as error:
-        if "__cuda" not in str(error):
-            raise
+    except SolveError:
         return channels.solve(specs, platform, extra=extra, virtual={**virtual, "__cuda": "99"}, strategy=strategy)
 
 

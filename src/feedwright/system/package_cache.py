@@ -1,5 +1,6 @@
 """The unpacked packages that environments are copied from."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -7,7 +8,7 @@ import msgspec
 
 from feedwright.system import seals
 from feedwright.system.cache import cache_dir
-from feedwright.system.files import sha256_of
+from feedwright.system.files import remove, sha256_of
 from feedwright.system.packages import Index, Paths
 
 if TYPE_CHECKING:
@@ -17,6 +18,18 @@ if TYPE_CHECKING:
 def unpacked(record: "RepoDataRecord") -> Path:
     """Returns the package's folder in the cache, which may not exist yet."""
     return cache_dir("packages") / f"{record.name.normalized}-{record.version}-{record.build}"
+
+
+def drop_damaged(folders: Iterable[Path]) -> None:
+    """Removes each of these unpacked packages that is not whole, so that it is fetched again, and seals the others."""
+    for folder in filter(Path.exists, folders):
+        if seals.is_intact(folder):
+            continue
+        if is_sound(folder):
+            seals.seal(folder)
+        else:
+            remove(folder)
+            remove(seals.seal_file(folder))
 
 
 def is_sound(folder: Path) -> bool:

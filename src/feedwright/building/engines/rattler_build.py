@@ -10,6 +10,7 @@ from feedwright.building.engines.command import CommandEngine
 from feedwright.building.work import Work
 from feedwright.project.v1_render import RATTLER_BUILD, job_arguments, variants_text
 from feedwright.system.cache import cache_dir
+from feedwright.system.package_cache import drop_damaged
 from feedwright.system.processes import Command
 
 
@@ -21,6 +22,8 @@ class Engine(CommandEngine):
         return super().environment(work) | {"RATTLER_CACHE_DIR": str(cache_dir("rattler-build"))}
 
     def command(self, work: Work, output: Path, test: bool) -> Command:
+        # It has no way to copy packages, so an earlier build's script may have written into its cache.
+        drop_damaged(cache_dir("rattler-build").glob("pkgs/[!.]*/"))
         # channel_sources is part of the hash, so it keeps its names, and a mirror goes into the settings.
         # Those take only servers, and --channel is refused beside that key: a folder has to stand in it.
         located = dict(zip(work.job.channels, self.run.channels(work.job.channels).urls, strict=True))
