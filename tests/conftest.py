@@ -23,7 +23,7 @@ def plain_terminal():
         yield
 
 
-@pytest.fixture(autouse=True, scope="session")
+@pytest.fixture(autouse=True, scope="module")
 def tidy_cache(tmp_path_factory):
     """Each test project is built once, so its jobs' folders would only fill the cache, by gigabytes a run."""
     yield

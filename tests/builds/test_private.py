@@ -8,13 +8,14 @@ import pytest
 from building import build
 from support import feedwright, write
 
-from feedwright.building.environments import prefixes
+from feedwright.building.environments import prefixes, spares
 from feedwright.building.reuse import storage
 from feedwright.system import seals
 from feedwright.system.cache import cache_dir, work_dir
 from feedwright.system.channels import Channels
 from feedwright.system.files import remove
 from feedwright.system.tools import Tool
+from feedwright.system.trees import hashed, scan
 
 META = "package:\n  name: a\n  version: 1\n"
 
@@ -56,6 +57,27 @@ def test_a_kept_environment_is_as_new_whatever_a_script_did(tmp_path, zlib):
         assert zlib() == fresh
     edit_under_the_old_mtime(prefix / "include/zlib.h")
     assert zlib("other") == fresh
+
+
+def test_an_environment_that_another_job_left_equals_a_new_one(tmp_path, monkeypatch):
+    """Python holds its prefix in programs, scripts and modules, and pip's command is made as it is installed."""
+    monkeypatch.setattr(spares, "work_dir", lambda: tmp_path)
+    records, first, second = Channels().solve(["python 3.12.*", "pip"]), tmp_path / "one", tmp_path / "two"
+
+    def made(job):
+        prefixes.create(records, prefix := job / "engine/_h_env", "linux-64")
+        files = {name: one for name, one in hashed(scan(prefix)).items() if not name.startswith("conda-meta")}
+        return {name: (one.mode, one.content) for name, one in files.items()}, (
+            prefix / "include/python3.12/Python.h"
+        ).stat()
+
+    new, _ = made(second)
+    remove(second)
+    _, original = made(first)
+    write(first, {"engine/_h_env/bin/pip": "edited", "engine/_h_env/left": ""})
+    prefixes.release(first)
+    moved, header = made(second)
+    assert (moved == new, header.st_ctime_ns) == (True, original.st_ctime_ns)
 
 
 def test_a_package_that_was_edited_before_it_had_a_seal_is_found_and_fetched_again(zlib):

@@ -1,4 +1,4 @@
-"""Environments that are kept from one output, and one run, to the next.
+"""Environments that are kept from one output, job and run to the next.
 
 Each is a private copy, so a script may write into it. Whatever was added, changed or removed is undone before the
 next use, which is much quicker than copying it all again.
@@ -11,7 +11,7 @@ from pathlib import Path
 import msgspec
 from rattler import RepoDataRecord
 
-from feedwright.building.environments import bytecode
+from feedwright.building.environments import bytecode, spares
 from feedwright.system.environments import install, post_link_script
 from feedwright.system.files import remove
 from feedwright.system.trees import Entry, scan
@@ -21,10 +21,30 @@ _State = tuple[int, int, int]
 """These are the mode, the size and the ctime, which a script cannot set back."""
 
 
+class _Record(msgspec.Struct):
+    prefix: bytes
+    files: dict[str, _State]
+
+
+class _Path(msgspec.Struct):
+    path: str = msgspec.field(name="_path")
+    path_type: str = ""
+    prefix_placeholder: str | None = None
+
+
+class _Paths(msgspec.Struct):
+    paths: list[_Path] = []
+
+
 class _Installed(msgspec.Struct):
     name: str
     files: list[str] = []
     sha256: str = ""
+    paths_data: _Paths = msgspec.field(default_factory=_Paths)
+
+    @property
+    def files_with_prefix(self) -> list[str]:
+        return [one.path for one in self.paths_data.paths if one.prefix_placeholder or "entry_point" in one.path_type]
 
 
 def _aside(prefix: Path) -> Path:
@@ -40,27 +60,43 @@ def put_aside(prefix: Path) -> None:
         remove(prefix)
 
 
+def release(job_folder: Path) -> None:
+    """Lets other jobs have the environments of one that has ended."""
+    for prefix in job_folder.glob("*/_*_env*"):
+        put_aside(prefix)
+    for kept in job_folder.glob("kept_*") if spares.CAN_MOVE else ():
+        spares.give(kept)
+
+
 def create(records: Sequence[RepoDataRecord], prefix: Path, platform: str) -> None:
     put_aside(prefix)
     prefix.parent.mkdir(parents=True, exist_ok=True)
     if not records:
         prefix.mkdir()
         return
+    if not _aside(prefix).exists():
+        spares.take(records, _aside(prefix))
     try:
         _aside(prefix).rename(prefix)
-        recorded = (prefix / _RECORD).read_bytes()
+        record = msgspec.msgpack.decode((prefix / _RECORD).read_bytes(), type=_Record)
         (prefix / _RECORD).unlink()
-        installed, damaged = _undo_changes(prefix, msgspec.msgpack.decode(recorded, type=dict[str, _State]))
+        installed, damaged = _undo_changes(prefix, record.files)
+        is_same = not damaged and {one.sha256 for one in installed} == {(one.sha256 or b"?").hex() for one in records}
+        has_moved = record.prefix != bytes(prefix)
+        if (has_moved or not is_same) and any(post_link_script(one.name, prefix).exists() for one in installed):
+            raise ValueError("what a post-link script made is in no list, and would stay")
+        if has_moved:
+            names = (name for one in installed if one.name not in damaged for name in one.files_with_prefix)
+            spares.replace_prefix((prefix / name for name in names), record.prefix, bytes(prefix))
     except (OSError, ValueError):  # there is none, or it is past repair
         remove(prefix)
-        recorded, installed, damaged = b"", [], set()
-    if damaged or {(record.sha256 or b"?").hex() for record in records} != {one.sha256 for one in installed}:
-        if any(post_link_script(one.name, prefix).exists() for one in installed):  # what it made is in no list
-            remove(prefix)
+        is_same, has_moved, damaged = False, False, set()
+    if not is_same:
         install(records, prefix, platform, reinstall=damaged)
         bytecode.provide(records, prefix, platform)
-        recorded = msgspec.msgpack.encode({name: _state(entry) for name, entry in scan(prefix).items()})
-    (prefix / _RECORD).write_bytes(recorded)
+    if has_moved or not is_same:
+        record = _Record(bytes(prefix), {name: _state(entry) for name, entry in scan(prefix).items()})
+    (prefix / _RECORD).write_bytes(msgspec.msgpack.encode(record))
 
 
 def _state(entry: Entry) -> _State:

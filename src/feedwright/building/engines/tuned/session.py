@@ -80,7 +80,8 @@ class Session:
         if work.trusted:
             journal.content.complete = Complete(job_key(work), list(self.outputs), work.result.environments)
             journal.save()
-        self._clear()
+        prefixes.release(work.root)
+        remove(work.scratch)
 
     def _build(self) -> None:
         if self._converse():
@@ -98,15 +99,12 @@ class Session:
             self._scheduler.planned(work, compiles=bool(delivery.to_build))
         work.run.channels(work.job.channels).release()  # every job is solved by now
 
-    def _clear(self) -> None:
-        for prefix in self._work.scratch.glob("_*_env*"):
-            prefixes.put_aside(prefix)
-        remove(self._work.scratch)
-
     def _converse(self) -> bool:
         """False if the worker was let go after its plan."""
         work = self._work
-        self._clear()
+        for prefix in work.scratch.glob("_*_env*"):  # a failed run left them
+            prefixes.put_aside(prefix)
+        remove(work.scratch)
         work.scratch.mkdir()
         variables = work.engine_variables
         with self._step, self._reads, work.log.open("ab") as log:
