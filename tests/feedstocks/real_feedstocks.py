@@ -106,7 +106,8 @@ def described(packages):
         index = package_index(package)
         exports = [json.loads(one.read_whole()) for one in members(package, ("info",)) if one.path == _RUN_EXPORTS]
         found[package.name] = {
-            "files": sorted(entry.path for entry in read_paths(package)),
+            # pycairo ships a font cache that is named by a digest of the folder it was built in.
+            "files": sorted(re.sub(r"\b[0-9a-f]{32}\b", "DIGEST", entry.path) for entry in read_paths(package)),
             "depends": sorted(index.depends),
             "constrains": sorted(index.constrains),
             "run_exports": exports,
