@@ -21,7 +21,7 @@ def core(request, tmp_path_factory):
     (folder / "one.cu").write_text(KERNEL)
     flags = ["-c", "-Xcompiler=-fPIC", "-Xfatbin=-compress-all", *(f"-gencode=arch=compute_{x}" for x in TARGETS)]
     subprocess.run([nvcc.program("nvcc"), *flags, "one.cu"], cwd=folder, env=on_path(nvcc.prefix), check=True)
-    return {"lib/libtorch_cuda.so": compiled("libtorch_cuda.so", str(folder / "one.o"), "-static-libgcc")}
+    return {"lib/libtorch_cuda.so": compiled("libtorch_cuda.so", str(folder / "one.o"), "-static-libgcc", "-s")}
 
 
 def test_code_that_matches_the_list_passes_with_pytorchs_own_extras(judged, core):

@@ -912,16 +912,18 @@ def check_python(tree: Tree, options: argparse.Namespace) -> Record:
     weigh(causes, again, core, seconds, options.max_waste)  # a refusal here leaves every object in place
     outdate(tree, paths)
 
-    # Generators also write files that they do not declare, so every input is looked at again after them.
-    inputs, always_run = tree.inputs(core), []
-    for may_compile in (False, True):
-        if ran := tree.run_generators(core, only_read=may_compile, may_compile=may_compile):
-            written = inputs.union(*(edge.outputs for edge in ran if edge.generates))
-            causes = first_causes(core, causes, file_causes(tree, restore_mtimes(tree, stamp, written), core, ()))
-    if ran:  # some may run in every build, so see what a further run does to their outputs' mtimes
-        always_run = tree.run_generators(core, may_compile=True)
-        restore_mtimes(tree, stamp, inputs - tree.outputs)
-    pending = tree.pending(core, always_run)
+    pending = tree.pending(core)
+    if any(edge.generates for edge in pending):
+        # Generators also write files that they do not declare, so every input is looked at again after them.
+        inputs = tree.inputs(core)
+        for may_compile in (False, True):
+            if ran := tree.run_generators(core, only_read=may_compile, may_compile=may_compile):
+                written = inputs.union(*(edge.outputs for edge in ran if edge.generates))
+                causes = first_causes(core, causes, file_causes(tree, restore_mtimes(tree, stamp, written), core, ()))
+        if ran:  # some may run in every build, so see what a further run does to their outputs' mtimes
+            ran = tree.run_generators(core, may_compile=True)
+            restore_mtimes(tree, stamp, inputs - tree.outputs)
+        pending = tree.pending(core, ran)
     dirty = [edge.outputs[0] for edge in pending if edge.compiles]
     causes = first_causes(core, causes, time_causes(tree, dirty, pending))
     weigh(causes, again, core, seconds, options.max_waste)
@@ -1130,7 +1132,7 @@ def hand_over(options: argparse.Namespace) -> Record:
     BACKENDS[options.backend](options)
 
     tree, checks = Tree(folder), load(folder, "checks")
-    if not options.new_cache or load(folder, "stamp").get("last_compile") != last_compile(folder):
+    if load(folder, "stamp").get("last_compile") != last_compile(folder):
         save_stamp(tree, started)
     if options.new_cache:
         save_core(tree, checks["drifting"])
