@@ -6,6 +6,7 @@ import zipfile
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from ruamel.yaml import YAML
 from support import write
 
 from feedwright import Project
@@ -17,6 +18,7 @@ from feedwright.inputs.manifest import Inputs, counted
 from feedwright.resolved import Job, ResolvedJob, ResolvedSource
 from feedwright.system import trees
 from feedwright.system.files import remove
+from feedwright.system.own_files import mark_output
 
 META = "package:\n  name: a\n  version: 1\n"
 
@@ -46,8 +48,10 @@ def source_digest(folder):
         ("build.sh", 'cp "$(dirname "$RECIPE_DIR")/.hidden" .\n', ["../.hidden"], False),
         ("build.sh", 'cp "${RECIPE_DIR}"/../../far .\n', ["../../far"], False),
         ("build.sh", "cat $RECIPE_DIR/../../f*\n", ["../../far"], True),
+        ("meta.yaml", f"{META}build:\n  script: cp {{{{ RECIPE_DIR }}}}/../../far .\n", ["../../far"], False),
+        ("meta.yaml", '{% set v = load_file_regex(load_file="../../far") %}\n', ["../../far"], False),
         ("bld.bat", r"copy %RECIPE_DIR%\..\README.md .", ["../README.md"], False),
-        ("install.py", 'os.path.dirname(os.environ["RECIPE_DIR"])\n', [], True),
+        ("install.py", 'os.path.dirname(os.environ["RECIPE_DIR"])\n', ["../.hidden", "../README.md"], True),
         ("install.py", 'os.path.join(os.environ["RECIPE_DIR"], "..", ".hidden")\n', ["../.hidden"], False),
     ],
 )
@@ -109,7 +113,7 @@ def test_the_stage_equals_the_project_whatever_happened_to_either(tmp_path_facto
 
     home = tmp_path_factory.mktemp("stage")
     project = write(home / "project", {"recipe/meta.yaml": META, "source/kept": ""})
-    folders = {"project": project / "source", "stage": home / "stage/.feedwright-source"}
+    folders = {"project": project / "source", "stage": home / "stage/source"}
     for changes in rounds:
         for where, name, kind in changes:
             path = folders[where] / name
@@ -122,6 +126,39 @@ def test_the_stage_equals_the_project_whatever_happened_to_either(tmp_path_facto
             make.get(kind, lambda p, text=kind: p.write_text(text))(path)
         staged(project, home / "stage", project / "source")
         assert content(folders["stage"]) == content(folders["project"])
+
+
+def test_two_folders_that_swap_their_names_swap_in_the_stage(tmp_path):
+    project = write(tmp_path / "p", {"recipe/meta.yaml": META, "source/x": "1", "other/x": "2"})
+    staged(project, tmp_path / "stage", project / "source")
+    for old, new in (("source", "was"), ("other", "source")):
+        (project / old).rename(project / new)
+    assert staged(project, tmp_path / "stage", project / "source").path("../source/x").read_text() == "2"
+
+
+def test_each_of_two_links_to_one_file_outside_is_staged(tmp_path):
+    project = write(tmp_path / "p", {"recipe/meta.yaml": META, "../common": "shared"})
+    for name in "ab":
+        (project / "recipe" / name).symlink_to("../../common")
+    assert [staged(project, tmp_path / "stage").path(name).read_text() for name in "ab"] == ["shared"] * 2
+
+
+@pytest.mark.parametrize(
+    "section", ["source:\n  path: ..\n", "source: {path: ..}\n", "source: [{folder: x, path: '..'}]\n"]
+)
+def test_a_source_that_holds_the_recipe_is_staged_apart_and_unedited(tmp_path, section):
+    project = write(tmp_path / "p", {"recipe/meta.yaml": META + section, "recipe/conda_build_config.yaml": ""})
+    stage = staged(project, tmp_path / "stage", project)
+    source = YAML(typ="safe").load(stage.path("meta.yaml"))["source"]
+    copy = stage.path((source[0] if isinstance(source, list) else source)["path"]) / "recipe"
+    assert ((copy / "meta.yaml").read_text(), len(list(copy.iterdir()))) == (META + section, 2)
+
+
+def test_what_the_user_had_in_an_output_folder_stays_a_part_of_the_source(tmp_path):
+    source = write(tmp_path / "source", {"logs/mine": "", "linux-scripts/mine": ""})
+    before = source_digest(source)
+    mark_output(source)
+    assert source_digest(write(source, {"linux-64/repodata.json": "", "report.json": ""})) == before
 
 
 def test_several_sources_keep_their_places_and_a_read_only_recipe_is_staged(tmp_path):

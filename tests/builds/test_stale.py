@@ -10,6 +10,7 @@ from support import feedwright, write
 
 from feedwright import Project
 from feedwright.building import run
+from feedwright.system.cache import cache_dir
 from feedwright.system.packages import members
 
 META = "package:\n  name: a\n  version: 1\n"
@@ -190,3 +191,34 @@ def test_a_package_leaves_the_channel_with_the_one_that_it_is_pinned_to(tmp_path
     edit(project / "recipe/b.sh", "one", "two")
     build(project, "--python", "3.12")
     assert list(project.glob("output/*/*py313*")) == []
+
+
+def test_a_link_script_that_is_added_runs(tmp_path):
+    build(write(tmp_path / "recipe", {"meta.yaml": f"{META}test:\n  commands:\n    - 'true'\n"}).parent)
+    write(tmp_path, {"recipe/post-link.sh": "exit 1\n"})
+    assert "post-link script fails" in feedwright("-C", tmp_path, "build", expect=7).stderr
+
+
+def test_a_new_test_leaves_the_files_as_they_were_whatever_the_old_one_did(tmp_path):
+    """One name is not UTF-8, and the first test puts a folder in the place of an installed file."""
+    files = {
+        "build.sh": 'cat "$RECIPE_DIR"/../caf* > "$PREFIX/a"\nchmod 775 "$PREFIX/a"\n',
+        os.fsdecode(b"../caf\xe9"): "",
+    }
+
+    def modes(command):
+        write(tmp_path / "recipe", files | {"meta.yaml": f"{META}test:\n  commands:\n    - {command}\n"})
+        [package] = build(tmp_path, umask=0o077)["outputs"]
+        return package["reused"], [one.mode for one in members(tmp_path / "output" / package["file"], ("pkg",))]
+
+    assert [modes("rm $PREFIX/a && mkdir $PREFIX/a"), modes("test -f $PREFIX/a")] == [(False, [0o775]), (True, [0o775])]
+
+
+@pytest.mark.parametrize("source", ["path: ../repository/x", "git_url: ../repository", "path: ~/repository"])
+def test_other_ways_to_name_a_local_source(tmp_path, monkeypatch, source):
+    monkeypatch.setenv("FEEDWRIGHT_CACHE_DIR", str(cache_dir()))
+    monkeypatch.setenv("HOME", str(tmp_path))
+    files = {"recipe/meta.yaml": f"{META}source:\n  {source}\n", "recipe/build.sh": 'cp x "$PREFIX/said.txt"\n'}
+    project = write(tmp_path, files | {"repository/x": "one"})
+    shell(project / "repository", "git init", "git add .", "git commit -m 1")
+    assert said(project) == b"one"

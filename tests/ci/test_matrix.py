@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from building import edit
 from ruamel.yaml import YAML
-from support import ROOT, feedwright
+from support import ROOT, feedwright, write
 
 from feedwright.building.environments import lock_file
 from feedwright.building.report import Pinned
@@ -130,3 +130,14 @@ def test_a_file_that_only_the_source_may_read_affects_every_job(project):
         (project / name).touch()
         assert affected(project) == [GENERIC, MKL]
         commit(project)
+
+
+def test_a_module_or_hidden_file_that_a_models_step_uses_affects_every_job(project):
+    with (project / "recipe/steps/install_core.sh").open("a") as step:
+        step.write('python "${RECIPE_DIR}/tool.py" "${RECIPE_DIR}/.flags"\n')
+    write(project / "recipe", {"tool.py": "import helper\n", "helper.py": "", ".flags": ""})
+    feedwright("-C", project, "generate")
+    for name in ("helper.py", ".flags"):
+        commit(project)
+        write(project / "recipe", {name: "# edited\n"})
+        assert affected(project) == [GENERIC, MKL]

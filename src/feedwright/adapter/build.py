@@ -65,7 +65,9 @@ def _refresh(m: Any, package: str) -> str:
     """The package with the present recipe and tests in its info folder, and all else as it was."""
     prefix, tests = m.config.host_prefix, os.path.join(m.config.info_dir, "test")
     shutil.rmtree(prefix)
+    umask = os.umask(0)  # the files are to keep their modes
     conda_package_handling.api.extract(package, prefix)
+    os.umask(umask)
     before = os.path.join(m.config.build_folder, "tests-before")
     utils.rm_rf(before)
     os.makedirs(tests, exist_ok=True)

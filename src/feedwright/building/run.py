@@ -24,7 +24,8 @@ from feedwright.building.staging.given_source import as_folder
 from feedwright.building.work import Run, Work
 from feedwright.errors import FeedwrightError, InputError, Place
 from feedwright.events import Event, Reporter, silent
-from feedwright.inputs.manifest import ONLY_SOURCE
+from feedwright.inputs.manifest import SOURCE_APART
+from feedwright.inputs.variables import UNCOUNTABLE
 from feedwright.model.archs import format_archs
 from feedwright.patches import verify
 from feedwright.project import Project
@@ -212,8 +213,16 @@ def prepare(engine: BaseEngine, works: Sequence[Work]) -> None:
             download(source.urls, source.sha256, source.place, run.report)
     patches = verify([work.resolved for work in works], None, run.report, submodules=project.submodules)
     for work in works:
-        if moved_on := work.stage.make(patches[work.job.id]):
-            work.distrust(f"{moved_on[0].removeprefix(f'{ONLY_SOURCE}/')} was written to as the run began")
+        for name in work.stage.make(patches[work.job.id]):
+            if name in work.manifest.beside:  # it may be the file that takes this run's output, which nothing reads
+                work.moved_on.add(name)
+            else:
+                work.distrust(f"{name.removeprefix(f'{SOURCE_APART}/')} was written to as the run began")
+        for name in run.inputs.neighbours(work.resolved.sources).too_large:
+            said = f"the recipe may read {name}, which is too large to stage unless it is named as $RECIPE_DIR/{name}"
+            run.report(Event("warning", said, work.job.id))
+        for name in (name for name, entry in work.manifest.named.items() if entry.content.startswith(UNCOUNTABLE)):
+            work.distrust(f"{name.partition('/')[0]} names a folder that is too large to count")
         if work.job.has_cuda and run.plan.cuda_archs:
             replace_archs(work.recipe, run.plan.cuda_archs)
         work.variant_file.write_text(stage.variant_text(work.resolved), encoding="utf-8")

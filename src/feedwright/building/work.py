@@ -66,7 +66,7 @@ class Run:
 
     @cached_property
     def inputs(self) -> Inputs:
-        return Inputs(self.project, self.texts, [self.options.checkpoint] if self.options.checkpoint else [])
+        return Inputs(self.project, self.texts, filter(None, [self.options.checkpoint]), bool(self.options.source))
 
     def channels(self, names: tuple[str, ...]) -> "Channels":
         from feedwright.system.channels import Channels
@@ -98,6 +98,8 @@ class Work:
         self.solves: dict[str, list[Pinned]] = {}
         """Every solve, by a digest of what was asked. One that is here beforehand is repeated exactly."""
         self.error: FeedwrightError | None = None
+        self.moved_on: set[str] = set()
+        """These files beside the recipe were written to between their count and their copy."""
         self.trusted = True
         """Whether the digests of its inputs tell what went into its packages."""
         self.compiling: tuple[str, int] | None = None

@@ -1,7 +1,6 @@
 """Which jobs a change affects. In doubt a job is built, since a wrongly skipped one leaves a change untested."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import msgspec
 
@@ -32,8 +31,7 @@ def affected_jobs(project: Project, since: str, globs: Sequence[str] = (), repor
     except (EditsError, InputError, msgspec.DecodeError) as error:  # as when the change adds the recipe, or repairs it
         report(Event("warning", f"every job counts as changed, since {since} cannot be compared: {error}"))
         return [one.job for one in resolved]
-    outside = [one for one in resolved for s in one.sources if s.path and not Path(s.path).is_relative_to(project.root)]
-    return [one.job for one in resolved if one.job.id in changed or one in outside or one.volatile]
+    return [one.job for one in resolved if one.job.id in changed or one.volatile]
 
 
 def _relocked(project: Project, git: Git, commit: str) -> list[str]:

@@ -36,7 +36,7 @@ def command(folder: Path, old: str, new: str | None, markdown: bool, exit_code: 
                 output.line(f"{title} ({output.count(len(ids), 'job')}): {', '.join(ids)}")
         for warning in found.warnings:
             output.line(f"warning: {warning}")
-    return int(exit_code and bool(found.changes))
+    return int(exit_code and bool(found.changes or found.changed))
 
 
 def show(changes: tuple[Change, ...]) -> None:

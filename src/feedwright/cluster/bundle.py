@@ -20,7 +20,7 @@ from feedwright.project.project import PATCH_FOLDERS
 from feedwright.resolved import ResolvedSource
 from feedwright.system.files import sha256_of
 
-_GIVEN_SOURCE = ".feedwright-source"
+_GIVEN_SOURCE = ".given-source"
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,6 @@ from feedwright.errors import FeedwrightError
 from feedwright.inputs.folders import is_in_repository
 from feedwright.inputs.forge_settings import ForgeSettings, read_forge_settings
 from feedwright.inputs.manifest import Inputs
-from feedwright.inputs.neighbours import code_in
 from feedwright.patchfiles.parse import parse, read_patch
 from feedwright.project import Project
 from feedwright.project.generation_record import LOCK_NAME, read_lock
@@ -36,10 +35,12 @@ class Files:
         self._of_some_jobs = {"build.sh", "bld.bat", "build.bat", *listed}
         self._compared = {project.meta_file.name, LOCK_NAME, *generated}
         if project.model_file:
-            code = "\n".join([read_text(project.model_file), *code_in(recipe)])
-            modules = {"model", "inherited", *re.findall(r"(?m)^(?:from|import) (\w+)", code)}
-            self._compared |= {name for name in recipe if name.partition("/")[0].removesuffix(".py") in modules}
-            self._compared |= {*read_lock(project.recipe_dir).generated, *(name for name in recipe if name[0] == ".")}
+            own = _imported(project.recipe_dir, ["model"])
+            own -= _imported(project.recipe_dir, {name[:-3] for name in recipe if name.endswith(".py")} - own)
+            self._of_some_jobs |= {name for name in recipe if name.partition("/")[0].removesuffix(".py") in own}
+            self._compared |= {"model.py", *read_lock(project.recipe_dir).generated}
+            self._compared |= {name for name in recipe if name.startswith("inherited/")}
+            self._of_some_jobs |= {name for name in recipe if name[0] == "."}
             self._of_some_jobs |= {name for name in recipe if re.fullmatch(r"steps/.*\.(sh|bat)", name)}
             self._of_some_jobs |= {entry.value.path for entry in project.flat.patches}
         forge = read_forge_settings(project)
@@ -68,6 +69,15 @@ class Files:
 
 
 _USUAL_SETTINGS = [ForgeSettings().conda_build, ForgeSettings().channel_priority]
+
+
+def _imported(folder: Path, modules: Iterable[str]) -> set[str]:
+    """Returns these modules of the folder, and those that they import, directly or not."""
+    found = list(modules)
+    for module in found:
+        code = "\n".join(map(read_text, [*folder.glob(f"{module}.py"), *folder.glob(f"{module}/**/*.py")]))
+        found += set(re.findall(r"(?m)^\s*(?:from|import) (\w+)", code)) - set(found)
+    return set(found)
 
 
 def _may_name(text: str, name: str) -> bool:

@@ -46,8 +46,14 @@ def diff(folder: Path, old: str = "HEAD", new: str | None = None, report: Report
         elif sides[0].label and new is None:
             after = _without_ignored(after, before, sides[1].project)
         found = compare(before, after)
-    if any(fact.value.endswith("\0") for view in after for fact in view.aspects[Aspect("source")]):
-        found = replace(found, warnings=(*found.warnings, "the source lies outside the project, and was not compared"))
+    if unknown := {view.job.id for view in after for fact in view.aspects[Aspect("source")] if fact.value[-1] == "\0"}:
+        found = replace(
+            found,
+            changed=tuple(view.job.id for view in after if view.job.id in (*found.changed, *unknown)),
+            tests_only=tuple(id for id in found.tests_only if id not in unknown),
+            unchanged=tuple(id for id in found.unchanged if id not in unknown),
+            warnings=(*found.warnings, "the source lies outside the project, so its jobs count as changed"),
+        )
 
     def shown(place: Place | None) -> Place | None:
         for side in sides if place else ():

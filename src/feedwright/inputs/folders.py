@@ -18,7 +18,7 @@ _HISTORY = ("objects", "logs", "lfs", "hooks", "worktrees")
 _NO_STATE = re.compile(
     rf"(modules/.*/)?(({'|'.join(_HISTORY)})/.*|FETCH_HEAD|ORIG_HEAD|COMMIT_EDITMSG|gc\.\w+)|.*\.lock", re.DOTALL
 )
-_CREDENTIALS = re.compile(rb"(?im)^.*(extraheader|credential|includeif).*\n?")
+_CREDENTIALS = re.compile(rb"(?im)^.*(extraheader|credential|includeif).*\n?|(?<=://)[^/@\s]+@")
 
 
 class Scanned(NamedTuple):
@@ -33,15 +33,16 @@ def joined(folder: str, name: str) -> str:
 
 def scan_through(root: Path, left_out: LeftOut, most: float = float("inf")) -> Scanned:
     root = root.resolve()
-    inside, outside, seen = scan(root, left_out, most), Tree(), [root]
-    pending = list(inside.items())
-    for name, entry in pending:
+    inside, outside = scan(root, left_out, most), Tree()
+    # Each entry goes with the folders that led to it, which a link back to one of them must not enter again.
+    pending: list[tuple[str, Entry, tuple[Path, ...]]] = [(name, entry, (root,)) for name, entry in inside.items()]
+    for name, entry, seen in pending:
         found = Tree()
         if entry.is_link:
             target = Path(os.path.realpath(entry.path))
             known = any(map(target.is_relative_to, seen)) or root.is_relative_to(target)
             if not known and os.access(target, os.R_OK):
-                seen.append(target)
+                seen = (*seen, target)
                 found = scan(target, left_out, most - len(inside) - len(outside))
         elif entry.is_file and name.rpartition("/")[2] == ".git":
             for repository in reversed(list(_repositories(Path(entry.path)))):
@@ -49,7 +50,7 @@ def scan_through(root: Path, left_out: LeftOut, most: float = float("inf")) -> S
                     found |= scan(repository, lambda folder, _, top=str(repository): set(_HISTORY * (folder == top)))  # type: ignore[misc]
         named = {joined(name, inner): one for inner, one in found.items()}
         outside |= named
-        pending += named.items()
+        pending += [(inner, one, seen) for inner, one in named.items()]
     return Scanned(_with_git_state(inside), _with_git_state(outside))
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import posixpath
 import re
 import stat
 from collections.abc import Iterable, Mapping, Sequence
@@ -22,10 +23,10 @@ from feedwright.project.generation_record import LOCK_NAME, read_lock
 from feedwright.resolved import ResolvedJob, ResolvedSource
 from feedwright.system.files import digest, read_text
 from feedwright.system.own_files import OwnFiles
-from feedwright.system.trees import Entry, Tree, hashed
+from feedwright.system.trees import Entry, Stamp, Tree, hashed
 
-ONLY_SOURCE = "../.feedwright-source"
-"""A recipe's only local source is staged here, so that its place is the same on every machine."""
+SOURCE_APART = "../.feedwright-source"
+"""A job's only source is staged here if it cannot keep its place. The staged recipe then names this one."""
 VARIANT_FILES = ("conda_build_config.yaml", "variants.yaml")
 """A job's variant counts by its values, and an engine gets those in a file of their own."""
 
@@ -37,8 +38,10 @@ class Manifest:
     recipe: Tree
     beside: Tree
     sources: Tree
-    in_place: Tree
-    """These are not staged, since a link, a `.git` file or a variable names them by their absolute paths."""
+    linked: Tree
+    """This is what the sources' links and `.git` files lead to. It is read where it lies."""
+    named: Tree
+    """This is what the variables name. It too is read where it lies."""
     variables: Mapping[str, str]
     """These are the caller's variables that the recipe asks for."""
 
@@ -55,21 +58,25 @@ class Inputs:
     `generated` is a model's files, which take the place of those on disk. `ours` is more that feedwright writes.
     """
 
-    def __init__(self, project: Project, generated: Mapping[str, str], ours: Iterable[Path] = ()) -> None:
+    def __init__(
+        self, project: Project, generated: Mapping[str, str], ours: Iterable[Path] = (), has_given_source: bool = False
+    ) -> None:
+        self._has_given_source = has_given_source
         self.project, self.generated = project, {name: encoded(name, text) for name, text in generated.items()}
         self._own_files = OwnFiles([project.root / ".feedwright", *ours])
         self._sources: dict[str, Scanned] = {}
         self._neighbours: dict[frozenset[Path], Neighbours] = {}
 
     def manifest(self, job: ResolvedJob) -> Manifest:
-        sources, passed = Tree(), variables.passed_variables(job)
-        in_place = hashed(variables.named_files(passed | variables.flag_variables(), self._own_files))
+        sources, linked, passed = Tree(), Tree(), variables.passed_variables(job)
+        named = hashed(variables.named_files(passed | variables.flag_variables(), self._own_files))
         for number, (source, path) in enumerate(local_sources(job.sources)):
             inside, outside = self.source(path, source)
-            place = ONLY_SOURCE if len(job.sources) == 1 and source.path else self.name_of(path)
-            sources |= {os.path.normpath(joined(place, name)).replace(os.sep, "/"): e for name, e in inside.items()}
-            in_place |= {f"source {number}/{name}": entry for name, entry in outside.items()}
-        return Manifest(self.recipe, self.neighbours(job.sources).files, sources, in_place, passed)
+            apart = len(job.sources) == 1 and (self._has_given_source or is_staged_apart(self.project, path))
+            place = SOURCE_APART if apart else self.name_of(path)
+            sources |= {posixpath.normpath(joined(place, name)): entry for name, entry in inside.items()}
+            linked |= {f"source {number}/{name}": entry for name, entry in outside.items()}
+        return Manifest(self.recipe, self.neighbours(job.sources).files, sources, linked, named, passed)
 
     def name_of(self, path: Path) -> str:
         return Path(os.path.relpath(path, self.project.recipe_dir)).as_posix()
@@ -87,8 +94,9 @@ class Inputs:
         folder, left_out = self.project.recipe_dir, {*VARIANT_FILES, "environments.lock"}
         if self.generated:
             left_out |= {"model.py", LOCK_NAME, *RECIPE_FILES.values(), *read_lock(folder).generated}
-            left_out |= {path.name for path in folder.glob(".*")}
-            if not any(re.search(rb"RECIPE_DIR\W*steps\b", text) for text in self.generated.values()):
+            said = b"".join(self.generated.values())
+            left_out |= {path.name for path in folder.glob(".*") if bytes(Path(path.name)) not in said}  # such as .env
+            if not re.search(rb"RECIPE_DIR\W*steps\b", said):
                 left_out.add("steps")
         in_use = {source.folder for source in self.project.inherits}
 
@@ -101,11 +109,12 @@ class Inputs:
         inside, outside = scan_through(folder, not_staged)
         files = hashed({name: entry for name, entry in (inside | outside).items() if name}, folder)
         for name, text in self.generated.items():
-            files[name] = Entry("", stat.S_IFREG | 0o644, len(text), (0, 0), hashlib.sha256(text).hexdigest())
+            files[name] = Entry("", stat.S_IFREG | 0o644, len(text), Stamp(), hashlib.sha256(text).hexdigest())
         return files
 
     def neighbours(self, sources: Sequence[ResolvedSource]) -> Neighbours:
-        paths = frozenset(path for _, path in local_sources(sources))
+        local = [path for _, path in local_sources(sources) if not is_staged_apart(self.project, path)]
+        paths = frozenset([*local, *local_repositories(self.project.recipe_dir, sources)])
         if paths not in self._neighbours:
             texts = {name: text.decode() for name, text in self.generated.items() if not name.endswith(".py")}
             recipe_text = next((texts[name] for name in RECIPE_FILES.values() if name in texts), "")
@@ -119,6 +128,19 @@ class Inputs:
         """Outside a source, repositories, bytecode and editors' locks are left out too."""
         stray = {name for name in names if name in (".git", "__pycache__") or name.startswith(".#")}
         return stray | self._own_files(folder, names)
+
+
+def is_staged_apart(project: Project, source: Path) -> bool:
+    """A source keeps its place unless it holds the recipe, which is edited in the stage, or has an absolute path."""
+    text = read_text(project.meta_file)
+    is_absolute = re.search(rf"""path:\s*["']?(~|{re.escape(source.as_posix())})""", text)
+    return source.is_dir() and (project.recipe_dir.is_relative_to(source) or bool(is_absolute))
+
+
+def local_repositories(recipe_dir: Path, sources: Sequence[ResolvedSource]) -> list[Path]:
+    """Returns the git sources that are named by a path from the recipe's folder."""
+    relative = (one.git_url for one in sources if one.git_url and not re.match(r"[/~]|.*:", one.git_url))
+    return [Path(os.path.normpath(recipe_dir / name)) for name in relative]
 
 
 def local_sources(sources: Sequence[ResolvedSource]) -> list[tuple[ResolvedSource, Path]]:

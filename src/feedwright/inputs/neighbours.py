@@ -26,11 +26,11 @@ _NAME = r"(?P<name>[\w+-][\w.+-]*|\.\w[\w.+-]*)(?![\w.+$%{*?\[-])"
 _SEPARATOR = r"""["']?(?:[/\\]+|, ?)["']?"""
 _UP = r"\.\.(?![\w.])"
 _WAYS_UP = (
-    re.compile(rf"""RECIPE_DIR[}}%"'\]]*(?P<up>(?:{_SEPARATOR}{_UP})+)(?:{_SEPARATOR}{_NAME})?"""),
+    re.compile(rf"""RECIPE_DIR(?: *\}}\}}|[}}%"'\]])*(?P<up>(?:{_SEPARATOR}{_UP})+)(?:{_SEPARATOR}{_NAME})?"""),
     re.compile(rf"""(?P<up>(?:dirname\W+(?:os\.\w+\W+)?)+)RECIPE_DIR[}}"'\]]*\)[)"]*(?:{_SEPARATOR}{_NAME})?"""),
     re.compile(rf"""RECIPE_DIR(?P<up>\W*parent|%/\*)[}}"]*(?:{_SEPARATOR}{_NAME})?"""),
 )
-_AS_VALUE = re.compile(rf"""(?m)(?:^\s*-|:|\()\s*["']?(?P<up>{_UP}(?:/{_UP})*)(?:/{_NAME})?""")
+_AS_VALUE = re.compile(rf"""(?m)(?:^\s*-|[:(=])\s*["']?(?P<up>{_UP}(?:/{_UP})*)(?:/{_NAME})?""")
 """In the recipe file, a value such as `license_file: ../LICENSE` is a path from its folder."""
 _ANYWHERE = re.compile(rf"(?<![\w.])\.\.{_SEPARATOR}{_NAME}")
 _LISTED_APART = re.compile(r"(?m)^\s*(- )?(path|git_url|git):.*|\.\./patches\S*")
@@ -43,6 +43,8 @@ class Neighbours(NamedTuple):
     """These are the neighbours that the recipe's text names."""
     open_ended: bool
     """The recipe goes up from its folder to no fixed name."""
+    too_large: list[str]
+    """These lie in such a folder, and are not taken."""
 
 
 def code_in(files: Tree) -> Iterator[str]:
@@ -54,7 +56,7 @@ def neighbours(
     project: Project, recipe_text: str, scripts: Iterable[str], sources: Collection[Path], left_out: LeftOut
 ) -> Neighbours:
     recipe, files, named = project.recipe_dir, Tree(), list[str]()
-    folders = {".."} if project.root != recipe else set()
+    entered: set[str] = set()
     mentioned: set[str] = set()
 
     def take(name: str, most: float = float("inf")) -> Tree:
@@ -67,34 +69,38 @@ def neighbours(
             return {}
         return {joined(name, inner): entry for inner, entry in (inside | outside).items()}
 
-    open_ended = False
     unread = [(_LISTED_APART.sub("", recipe_text), (*_WAYS_UP, _AS_VALUE)), *((text, _WAYS_UP) for text in scripts)]
     for text, patterns in unread:
         mentioned.update(f"../{name}" for name in _ANYWHERE.findall(text))
         for way in (found for pattern in patterns for found in pattern.finditer(text)):
             up = "/".join([".."] * (way["up"].count("..") + way["up"].count("dirname") or 1))
             if not way["name"]:
-                folders.add(up)
-                open_ended = True
+                entered.add(up)
             elif (name := f"{up}/{way['name']}") not in named and (found := take(name)):
                 named.append(name)
                 files |= found
                 unread += [(text, _WAYS_UP) for text in code_in(found)]
-    listed = {f"{up}/{name}" for up in folders for name in _visible(recipe / up)}
+    reachable = {f"{up}/{name}" for up in entered for name in _not_output(recipe / up)}
+    usual = _not_output(recipe.parent) if project.root != recipe else []
+    listed, too_large = reachable | {f"../{name}" for name in usual if not _HOUSEKEEPING.fullmatch(name)}, []
     entries_left, bytes_left = 4 * MOST_ENTRIES, 4 * MOST_BYTES
     for name in [*sorted(mentioned - files.keys()), *sorted(listed - mentioned - files.keys())]:
         try:
             found = take(name, min(MOST_ENTRIES, entries_left))
-        except (TooLarge, OSError):
+        except TooLarge:
+            too_large.append(name)
             continue
-        if found and (size := sum(entry.size for entry in found.values())) <= min(MOST_BYTES, bytes_left):
+        except OSError:
+            continue
+        if (size := sum(entry.size for entry in found.values())) > min(MOST_BYTES, bytes_left):
+            too_large.append(name)
+        elif found:
             files |= {name: one for name, one in found.items() if not one.is_file or os.access(one.path, os.R_OK)}
             entries_left, bytes_left = entries_left - len(found), bytes_left - size
             named += [name] if name in mentioned else []
-    return Neighbours(files, named, open_ended)
+    return Neighbours(files, named, bool(entered), [name for name in too_large if name in reachable])
 
 
-def _visible(folder: Path) -> list[str]:
+def _not_output(folder: Path) -> list[str]:
     names = os.listdir(folder)
-    in_output = OwnFiles(())(str(folder), names)
-    return [name for name in names if name not in in_output and not _HOUSEKEEPING.fullmatch(name)]
+    return sorted(set(names) - OwnFiles(())(str(folder), names))

@@ -8,8 +8,10 @@ from pathlib import Path
 from feedwright.resolved import ResolvedJob
 from feedwright.system.conda_build import BUILD_VARIABLES
 from feedwright.system.files import digest
-from feedwright.system.trees import LeftOut, TooLarge, Tree, scan
+from feedwright.system.trees import Entry, LeftOut, TooLarge, Tree, scan
 
+UNCOUNTABLE = "uncountable "
+"""A random text follows this, since what cannot be counted is never taken as unchanged."""
 _MOST_ENTRIES = 100_000
 _PATH_IN_VALUE = re.compile(r"(?:^|[\s=:;,])(?:-[A-Za-z]+)?(/[^\s:;,/][^\s:;,]*)")
 
@@ -22,7 +24,8 @@ def passed_variables(resolved: ResolvedJob) -> dict[str, str]:
 
 def flag_variables() -> dict[str, str]:
     """Returns those that conda-build passes on to every script, such as CFLAGS."""
-    return {name: os.environ[name] for name in BUILD_VARIABLES if name in os.environ}
+    stated = {name: os.environ[name] for name in BUILD_VARIABLES if name in os.environ}
+    return {name: re.sub(r"--jobserver-\S+", "", value) for name, value in stated.items()}  # new in each run of make
 
 
 def named_files(variables: Mapping[str, str], left_out: LeftOut) -> Tree:
@@ -31,11 +34,15 @@ def named_files(variables: Mapping[str, str], left_out: LeftOut) -> Tree:
     for name, value in variables.items():
         whole = os.path.isabs(value) and os.path.exists(value)
         for number, path in enumerate([value] if whole else _PATH_IN_VALUE.findall(value)):
-            try:
-                tree = scan(Path(path).resolve(), left_out, _MOST_ENTRIES) if os.access(path, os.R_OK) else {}
-                times = [(inner, entry.size, entry.times) for inner, entry in tree.items()]
-            except (TooLarge, OSError):  # what cannot be counted is never taken as unchanged
-                tree, times = scan(Path(path), lambda _, names: set(names)), [(os.urandom(16).hex(), 0, (0, 0))]
-            if root := tree.get(""):
-                found[f"${name}/{number}"] = root._replace(content=digest(times)) if root.is_folder else root
+            if os.access(path, os.R_OK):
+                found[f"${name}/{number}"] = _summary(Path(path).resolve(), left_out)
     return found
+
+
+def _summary(path: Path, left_out: LeftOut) -> Entry:
+    root = Entry.of(str(path), path.stat())
+    try:
+        stamps = [(name, entry.stamp) for name, entry in scan(path, left_out, _MOST_ENTRIES).items()]
+    except (TooLarge, OSError):
+        return root._replace(content=UNCOUNTABLE + os.urandom(16).hex())
+    return root._replace(content=digest(stamps)) if root.is_folder else root

@@ -123,10 +123,11 @@ class _Reader:
         line = next((source[key][0][1] for key in ("sha256", "path", "url", "git_url") if source.get(key)), 0)
         return ResolvedSource(
             tuple(
-                url if "://" in url else (self.recipe_dir / url).resolve().as_uri() for url, _ in source.get("url", [])
+                url if "://" in url else (self.recipe_dir / os.path.expanduser(url)).resolve().as_uri()
+                for url, _ in source.get("url", [])
             ),
             one("sha256"),
-            one("path") and os.path.normpath(self.recipe_dir / one("path")),
+            one("path") and os.path.normpath(self.recipe_dir / os.path.expanduser(one("path"))),
             one("git_url"),
             one("git_rev") or one("git_tag") or one("git_branch"),
             one("folder"),

@@ -153,7 +153,7 @@ def _inputs_digest(recipe_dir: Path) -> str:
     try:
         tree = scan(recipe_dir, lambda folder, names: ours(folder, names) | {".git", "__pycache__"})
         tree |= {n: Entry.of(e.path, os.stat(e.path)) for n, e in tree.items() if e.is_link and os.path.isfile(e.path)}
-        tree |= {name: one._replace(content=str(one.times)) for name, one in tree.items() if one.size > MAX_TEXT_BYTES}
+        tree |= {name: one._replace(content=str(one.stamp)) for name, one in tree.items() if one.size > MAX_TEXT_BYTES}
         read = {name: one.content for name, one in hashed(tree, recipe_dir / "meta.yaml").items()}
     except OSError:  # what cannot be read is never taken as unchanged
         return os.urandom(16).hex()

@@ -22,6 +22,7 @@ from feedwright.system.cache import cache_dir
 from feedwright.system.channels import client, without_credentials
 from feedwright.system.files import remove
 from feedwright.system.package_cache import drop_damaged, unpacked
+from feedwright.system.packages import Paths
 
 _INHERITED = re.compile(
     r"PATH|HOME|USER|LOGNAME|LANG|LANGUAGE|LC_\w+|TZ|TERM|TMPDIR|TEMP|TMP|DISPLAY|CPU_COUNT|MAKEFLAGS|CI"
@@ -31,6 +32,21 @@ _INHERITED = re.compile(
     r"|(COMMON)?PROGRAM(FILES|FILES\(X86\)|W6432|DATA)|PROCESSOR_\w+|NUMBER_OF_PROCESSORS"
 )
 _PROXIES = re.compile(r"(?i)(https?|no)_proxy")
+
+
+class Installed(msgspec.Struct):
+    name: str
+    files: list[str] = []
+    sha256: str = ""
+    paths_data: Paths = msgspec.field(default_factory=lambda: Paths([]))
+
+    @property
+    def files_with_prefix(self) -> list[str]:
+        return [one.path for one in self.paths_data.paths if one.prefix_placeholder or "entry_point" in one.path_type]
+
+
+def installed_in(prefix: Path) -> list[Installed]:
+    return [msgspec.json.decode(path.read_bytes(), type=Installed) for path in prefix.glob("conda-meta/*.json")]
 
 
 class _Progress(rattler.InstallerReporter):
@@ -56,7 +72,7 @@ def install(
     report: Reporter = silent,
 ) -> None:
     """Brings `prefix` to exactly these packages. Files are reflinked or copied, so no write reaches the cache."""
-    present = {path.stem for path in prefix.glob("conda-meta/*.json")}
+    present = {one.sha256 for one in installed_in(prefix) if one.name not in (reinstall or ())}
     folders = [unpacked(record) for record in records]
     # One install at a time, since a damaged package is removed. py-rattler would take a lock of its own anyway.
     with FileLock(cache_dir("packages") / ".installing"):
@@ -84,9 +100,8 @@ def install(
         for folder in folders:
             if folder.exists() and not seals.is_intact(folder):
                 seals.seal(folder)
-    new = {folder.name for folder in folders} - present if link_scripts else set()
-    for record in rattler.PackageRecord.sort_topologically(list(records)):
-        if f"{record.name.normalized}-{record.version}-{record.build}" in new:
+    for record in rattler.PackageRecord.sort_topologically(list(records)) if link_scripts else ():
+        if (record.sha256 or b"?").hex() not in present:
             _run_post_link(record, prefix)
 
 

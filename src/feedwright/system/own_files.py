@@ -16,8 +16,13 @@ _IN_OUTPUT = re.compile(
 
 
 def mark_output(folder: Path) -> None:
+    """The mark lists what the user already had there under a name like those that we write."""
     folder.mkdir(parents=True, exist_ok=True)
-    (folder / OUTPUT_MARK).touch()
+    if not (folder / OUTPUT_MARK).exists():
+        names = os.listdir(folder)
+        was_output = {".lock", "report.json"} <= set(names)
+        theirs = [] if was_output else filter(_IN_OUTPUT.fullmatch, names)
+        (folder / OUTPUT_MARK).write_text("".join(f"{name}\n" for name in theirs), encoding="utf-8")
 
 
 class OwnFiles:
@@ -31,5 +36,8 @@ class OwnFiles:
     def __call__(self, folder: str, names: list[str]) -> set[str]:
         if MARK in names and os.path.isfile(os.path.join(folder, MARK)):
             return set(names)
-        written = set(filter(_IN_OUTPUT.fullmatch, names)) if OUTPUT_MARK in names else set()
+        written: set[str] = set()
+        if OUTPUT_MARK in names:
+            theirs = Path(folder, OUTPUT_MARK).read_text(encoding="utf-8").splitlines()
+            written = set(filter(_IN_OUTPUT.fullmatch, names)).difference(theirs)
         return written | self._by_folder.get(folder, set())

@@ -22,7 +22,7 @@ def seal_file(path: Path) -> Path:
 def seal(path: Path, unsealed: tuple[str, ...] = ()) -> None:
     """Files with one of the `unsealed` endings may change."""
     files = {name: one for name, one in scan(path).items() if not one.is_folder and not name.endswith(unsealed)}
-    facts = {os.fsencode(name): (one.mode, one.size, one.times[0] // 10**9) for name, one in files.items()}
+    facts = {os.fsencode(name): (one.mode, one.size, one.stamp.mtime // 10**9) for name, one in files.items()}
     write_files({seal_file(path): msgspec.msgpack.encode(facts)})
 
 

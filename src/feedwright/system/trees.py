@@ -17,7 +17,14 @@ from feedwright.system.files import digest, sha256_of, write_files
 _BATCH = 256
 _CLOCK_STEP_NS = 3 * 10**9
 """A file that is newer than this could be written again without its times changing, on a disk with a coarse clock."""
-_Known = dict[bytes, tuple[tuple[int, int], str]]
+
+
+class Stamp(NamedTuple):
+    """Any write changes the ctime, even one that puts the old content back. A renamed folder shows in the inode."""
+
+    mtime: int = 0
+    ctime: int = 0
+    inode: int = 0
 
 
 class Entry(NamedTuple):
@@ -25,17 +32,18 @@ class Entry(NamedTuple):
     """This is where it lies on this machine."""
     mode: int
     size: int
-    times: tuple[int, int]
-    """These are its mtime and ctime. Any write changes the second, even one that puts the old content back."""
+    stamp: Stamp
     content: str = ""
     """This is a link's target, or a file's sha256 once `hashed` has run."""
 
     @classmethod
     def of(cls, path: str, status: os.stat_result) -> "Entry":
         if stat.S_ISDIR(status.st_mode):
-            return cls(path, status.st_mode & ~stat.S_ISGID, 0, (0, 0))
+            return cls(path, status.st_mode & ~stat.S_ISGID, 0, Stamp())
         target = os.readlink(path) if stat.S_ISLNK(status.st_mode) else ""
-        return cls(path, status.st_mode, status.st_size, (status.st_mtime_ns, status.st_ctime_ns), target)
+        return cls(
+            path, status.st_mode, status.st_size, Stamp(status.st_mtime_ns, status.st_ctime_ns, status.st_ino), target
+        )
 
     @property
     def is_file(self) -> bool:
@@ -57,6 +65,7 @@ class Entry(NamedTuple):
             return True
 
 
+_Known = dict[bytes, tuple[Stamp, str]]
 Tree = dict[str, Entry]
 """The names are paths from the root, which is named "" and comes first. A folder comes before its content."""
 LeftOut = Callable[[str, list[str]], set[str]]
@@ -100,8 +109,8 @@ def hashed(entries: Mapping[str, Entry], remember_as: Path | None = None) -> Tre
         known = msgspec.msgpack.decode(store.read_bytes(), type=_Known) if store else {}
     filled, unknown = dict(entries), []
     for name, entry in files.items():
-        times, content = known.get(os.fsencode(entry.path), (None, ""))
-        if times == entry.times:
+        stamp, content = known.get(os.fsencode(entry.path), (None, ""))
+        if stamp == entry.stamp:
             filled[name] = entry._replace(content=content)
         else:
             unknown.append(name)
@@ -114,6 +123,6 @@ def hashed(entries: Mapping[str, Entry], remember_as: Path | None = None) -> Tre
         for part in pool.map(fill, (unknown[start : start + _BATCH] for start in range(0, len(unknown), _BATCH))):
             filled |= part
     if store and unknown:
-        kept = (filled[name] for name, entry in files.items() if max(entry.times) < settled)
-        write_files({store: msgspec.msgpack.encode({os.fsencode(one.path): (one.times, one.content) for one in kept})})
+        kept = (filled[name] for name, entry in files.items() if max(entry.stamp.mtime, entry.stamp.ctime) < settled)
+        write_files({store: msgspec.msgpack.encode({os.fsencode(one.path): (one.stamp, one.content) for one in kept})})
     return filled

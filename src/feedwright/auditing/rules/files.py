@@ -29,7 +29,8 @@ def program_not_executable(case: Case) -> Findings:
 @rule("absent-file")
 def absent_file(case: Case) -> Findings:
     listing = case.package.listing
-    if absent := [path for path in case.package.declared if path not in listing.paths and path not in listing.folders]:
+    declared = (path for path in case.package.declared if not path.startswith("info/"))  # the listing has none of those
+    if absent := [path for path in declared if path not in listing.paths and path not in listing.folders]:
         message = f"info/paths.json lists what the archive lacks, so installing fails: {some(absent)}"
         yield finding("error", message, "info/paths.json")
 

@@ -6,11 +6,10 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
 
-from feedwright.building.delivery import acceptance
-from feedwright.building.engines import BaseEngine
+from feedwright.building.engines import BaseEngine, acceptance
+from feedwright.building.engines.watch import watching
 from feedwright.building.environments.lock_file import installed_pins
 from feedwright.building.monitoring import logs
-from feedwright.building.monitoring.watch import watching
 from feedwright.building.work import Work
 from feedwright.errors import InputError
 from feedwright.events import Event

@@ -5,6 +5,7 @@ next use, which is much quicker than copying it all again.
 """
 
 import os
+import stat
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,7 +13,7 @@ import msgspec
 from rattler import RepoDataRecord
 
 from feedwright.building.environments import bytecode, spares
-from feedwright.system.environments import install, post_link_script
+from feedwright.system.environments import Installed, install, installed_in, post_link_script
 from feedwright.system.files import remove
 from feedwright.system.trees import Entry, scan
 
@@ -24,27 +25,6 @@ _State = tuple[int, int, int]
 class _Record(msgspec.Struct):
     prefix: bytes
     files: dict[str, _State]
-
-
-class _Path(msgspec.Struct):
-    path: str = msgspec.field(name="_path")
-    path_type: str = ""
-    prefix_placeholder: str | None = None
-
-
-class _Paths(msgspec.Struct):
-    paths: list[_Path] = []
-
-
-class _Installed(msgspec.Struct):
-    name: str
-    files: list[str] = []
-    sha256: str = ""
-    paths_data: _Paths = msgspec.field(default_factory=_Paths)
-
-    @property
-    def files_with_prefix(self) -> list[str]:
-        return [one.path for one in self.paths_data.paths if one.prefix_placeholder or "entry_point" in one.path_type]
 
 
 def _aside(prefix: Path) -> Path:
@@ -100,20 +80,20 @@ def create(records: Sequence[RepoDataRecord], prefix: Path, platform: str) -> No
 
 
 def _state(entry: Entry) -> _State:
-    return entry.mode, entry.size, entry.times[1]
+    return entry.mode, entry.size, entry.stamp.ctime
 
 
-def _undo_changes(prefix: Path, recorded: dict[str, _State]) -> tuple[list[_Installed], set[str]]:
+def _undo_changes(prefix: Path, recorded: dict[str, _State]) -> tuple[list[Installed], set[str]]:
     """Removes what was added. Returns the packages, and the names of those that must be installed again."""
     changed = {name for name, (_, _, ctime) in recorded.items() if ctime}  # a folder comes back with its files
     for name, entry in reversed(scan(prefix).items()):
-        if name not in recorded:
+        if name not in recorded or stat.S_IFMT(recorded[name][0]) != stat.S_IFMT(entry.mode):
             (os.rmdir if entry.is_folder else os.unlink)(entry.path)
         elif recorded[name] == _state(entry):
             changed.discard(name)
         else:
             changed.add(name)
-    installed = [msgspec.json.decode(path.read_bytes(), type=_Installed) for path in prefix.glob("conda-meta/*.json")]
+    installed = installed_in(prefix)
     if changed.difference(*(one.files for one in installed)):
         raise ValueError("what changed is in no package's list, so no install would mend it")
     if any(post_link_script(one.name, prefix).relative_to(prefix).as_posix() in changed for one in installed):

@@ -30,7 +30,7 @@ from feedwright.system.machine import native_platform
 from feedwright.system.stored import Stored
 from feedwright.system.tools import COMPILER_CACHE
 
-_MANIFEST = "checkpoint.json"
+_SAVED = "checkpoint.json"
 _SEAL_BYTES = 64
 _BLOCK = 2**20
 _OBJECT = re.compile(r"objects/((?:[0-9a-f]/){2,4}\w{20,})", re.ASCII)
@@ -45,7 +45,7 @@ class SavedJob(msgspec.Struct):
     """The next run takes the same packages, however the channel has moved, or it would compile with other ones."""
 
 
-class Manifest(Stored, kw_only=True):
+class Saved(Stored, kw_only=True):
     platform: str
     jobs: dict[str, SavedJob]
 
@@ -58,7 +58,7 @@ def cache_clock() -> int:
 
 def save(file: Path, works: Sequence[Work], since: int) -> None:
     """With the cache's entries that were made, used or restored `since` that reading of `cache_clock`."""
-    manifest = Manifest(platform=native_platform(), jobs={})
+    content = Saved(platform=native_platform(), jobs={})
     with replacing(file) as draft:
         with ZipFile(draft, "w", strict_timestamps=False) as archive:  # all that goes in is compressed already
             for work in works:
@@ -72,9 +72,9 @@ def save(file: Path, works: Sequence[Work], since: int) -> None:
                 }
                 for name in journal.content.made:
                     archive.write(journal.store / name, f"packages/{work.job.id}/{name}")
-                manifest.jobs[work.job.id] = SavedJob(work.result.inputs, journal.content, work.solves)
+                content.jobs[work.job.id] = SavedJob(work.result.inputs, journal.content, work.solves)
             _save_objects(archive, since, secrets.sought({k: v for w in works for k, v in w.passed_variables.items()}))
-            archive.writestr(_MANIFEST, msgspec.json.encode(manifest))
+            archive.writestr(_SAVED, msgspec.json.encode(content))
             archive.comment = bytes(_SEAL_BYTES)
         seal = _seals(draft)[0]
         with draft.open("r+b") as stream:
@@ -129,43 +129,43 @@ def restore(file: Path, works: Sequence[Work]) -> None:
         raise InputError("is damaged, or is no checkpoint: its checksum is wrong", place, hint=_START_OVER)
     try:
         with ZipFile(file) as archive:
-            manifest = _manifest(archive, place)
-            _confirm(manifest, {work.job.id: work.result.inputs for work in works}, place)
+            content = _read_saved(archive, place)
+            _confirm(content, {work.job.id: work.result.inputs for work in works}, place)
             objects = [found for name in archive.namelist() if (found := _OBJECT.fullmatch(name))]
             store = cache_dir("objects")
             for found in objects:
                 _extract(archive, found[0], store / found[1])
             for work in works:
-                if (saved := manifest.jobs.get(work.job.id)) and not work.packages:  # else it is done here already
+                if (saved := content.jobs.get(work.job.id)) and not work.packages:  # else it is done here already
                     _restore_job(archive, work, saved)
     except (BadZipFile, KeyError, msgspec.DecodeError) as error:
         raise InputError(f"is damaged: {error}", place, hint=_START_OVER) from None
     if objects and COMPILER_CACHE.name == "ccache":  # it keeps within its limit by counters, which this renews
         recount = {"CCACHE_DIR": str(store), "CCACHE_CONFIGPATH": os.devnull, "CCACHE_MAXSIZE": "0"}
         subprocess.run([COMPILER_CACHE.program("ccache", report), "-c"], env=recount, capture_output=True, check=False)
-    packages = sum(len(job.journal.made) for job in manifest.jobs.values())
+    packages = sum(len(job.journal.made) for job in content.jobs.values())
     report(Event("note", f"carrying on from {place} (packages: {packages}, compiler cache entries: {len(objects)})"))
 
 
-def _manifest(archive: ZipFile, place: Place) -> Manifest:
-    text, known = archive.read(_MANIFEST), Stored().format_version
+def _read_saved(archive: ZipFile, place: Place) -> Saved:
+    text, known = archive.read(_SAVED), Stored().format_version
     if (found := msgspec.json.decode(text, type=Stored).format_version) != known:
         hint = "use the release of feedwright that wrote it"
         raise InputError(f"has format {found}, and this release reads {known}", place, hint=hint)
-    manifest, members = msgspec.json.decode(text, type=Manifest), set(archive.namelist())
-    for job, saved in manifest.jobs.items():
+    content, members = msgspec.json.decode(text, type=Saved), set(archive.namelist())
+    for job, saved in content.jobs.items():
         for name in saved.journal.made:
             if not _PACKAGE.fullmatch(name) or f"packages/{job}/{name}" not in members:
                 raise BadZipFile(f"it lacks the package {name}")
-    return manifest
+    return content
 
 
-def _confirm(manifest: Manifest, inputs: dict[str, dict[str, str]], place: Place) -> None:
+def _confirm(content: Saved, inputs: dict[str, dict[str, str]], place: Place) -> None:
     """Another release's objects are as good as ours. Its packages are made again, and its digests mean other things."""
     differences = []
-    if manifest.platform != native_platform():
-        differences.append(f"it was made on {manifest.platform}, and this machine is {native_platform()}")
-    for job, saved in manifest.jobs.items():
+    if content.platform != native_platform():
+        differences.append(f"it was made on {content.platform}, and this machine is {native_platform()}")
+    for job, saved in content.jobs.items():
         if job not in inputs:
             differences.append(f"{job}: this run does not build that job")
             continue

@@ -29,20 +29,18 @@ OF_THIS_CHECKOUT = (MACHINE, "git", "project", "named files")
 def job_inputs(work: Work) -> dict[str, str]:
     """Returns a short digest of each input. They go into the report, so a secret's value is in none of them."""
     run, manifest, sources = work.run, work.manifest, work.resolved.sources
-    local = manifest.sources | {name: one for name, one in manifest.in_place.items() if name[0] != "$"}
+    local = manifest.sources | manifest.linked
     in_git = set(filter(is_in_repository, local))
     secret = dict.fromkeys(secret_values(manifest.variables), "")
     inputs = {
         "feedwright": digest(version("feedwright"), CONDA_BUILD.specs),
-        "options": digest(run.compression, work.marks, run.forge),
+        "options": digest(run.compression, work.marks, run.forge.conda_build, run.forge.channel_priority),
         "variant": digest(matrix.variant_file(work.job), work.job.build_platform),
         "variables": digest({**manifest.variables, **secret}, flag_variables()),
-        "named files": counted(manifest.in_place, (name for name in manifest.in_place if name[0] == "$")),
+        "named files": counted(manifest.named),
         MACHINE: digest([os.environ.get(name) for name in MACHINE_VARIABLES]),
-        "source": digest(
-            counted(local, (n for n in local if n not in in_git)), [_remote(one, work) for one in sources]
-        ),
-        "git": counted(local, sorted(in_git)),
+        "source": digest(counted(local, sorted(local.keys() - in_git)), [_remote(one, work) for one in sources]),
+        "git": digest(counted(local, sorted(in_git)), os.urandom(16) if any(map(_can_move, sources)) else ""),
         "project": counted(manifest.beside),
         **{f"patch {patch.name}": sha256_of(Path(patch.file)) for source in sources for patch in source.patches},
         **{f"recipe {name}": counted(manifest.recipe, [name]) for name in manifest.recipe},
@@ -52,21 +50,28 @@ def job_inputs(work: Work) -> dict[str, str]:
             inputs[f"channel {folder.name}"] = digest(
                 [sha256_of(one) for one in sorted(folder.glob("*/repodata.json"))]
             )
-    return {name: value[:16] for name, value in inputs.items()}
+    return {as_text(name): value[:16] for name, value in inputs.items()}
 
 
 def _remote(source: ResolvedSource, work: Work) -> str:
-    """A source whose content cannot be known beforehand, such as a branch, gets a new digest each time."""
-    if source.path:
-        return ""
     if source.urls:
         return source.sha256.lower() or sha256_of(download(source.urls, "", source.place, work.run.report))
-    return source.git_rev if re.fullmatch(r"[0-9a-f]{40}", source.git_rev) else os.urandom(16).hex()
+    return source.git_rev
+
+
+def _can_move(source: ResolvedSource) -> bool:
+    """A branch, a tag or another kind of repository may have new content at any time."""
+    return not (source.path or source.urls or re.fullmatch(r"[0-9a-f]{40}", source.git_rev))
+
+
+def as_text(name: str) -> str:
+    """Returns a file's name in a form that JSON can hold, even if it is not UTF-8."""
+    return os.fsencode(name).decode(errors="backslashreplace")
 
 
 def job_key(work: Work) -> str:
     """With the same key, a job that was finished needs nothing done."""
-    return digest(work.result.inputs, work.manifest.variables, sorted(work.run.options.accept))
+    return digest(work.result.inputs, work.manifest.variables, sorted(work.run.options.accept), work.can_test)
 
 
 def common_key(work: Work) -> str:
@@ -81,6 +86,6 @@ def common_key(work: Work) -> str:
 def readable(work: Work) -> dict[str, str]:
     """Returns the content of each input that counts for an output only if its build may have read it."""
     files = work.manifest.recipe | work.manifest.beside
-    return {name: one.content for name, one in files.items() if one.is_file} | {
+    return {as_text(name): one.content for name, one in files.items() if one.is_file} | {
         MACHINE_READ: work.result.inputs[MACHINE]
     }

@@ -18,6 +18,9 @@ from feedwright.system.seals import made_once
 
 _ORIGINS = ("url", "path", "git_url", "git")
 _ABOUT_THE_ORIGIN = re.compile(r"fn|file_name|md5|sha\d+|(git_)?(rev|tag|depth)|branch|lfs|expected_commit")
+_IN_FLOW_STYLE = re.compile(
+    r"""(?m)^(source:\s*(?:[-[]\s*)?\{(?:[^\n]*?,)??\s*)(?:path|url|git_url|git):\s*(?:"[^"\n]*"|'[^'\n]*'|[^,{}\n]*)(?=\s*[,}])"""
+)
 
 
 def with_source_path(text: str, path: str) -> str:
@@ -30,7 +33,7 @@ def with_source_path(text: str, path: str) -> str:
                 recipe.lines[mirror.index] = recipe.ending
         elif _ABOUT_THE_ORIGIN.fullmatch(node.key):
             recipe.blank(node)
-    return str(recipe)
+    return _IN_FLOW_STYLE.sub(lambda found: f"{found[1]}path: {scalar(path, str)}", str(recipe))
 
 
 def as_folder(source: Path) -> Path:

@@ -15,23 +15,32 @@ from ruamel.yaml import YAML
 
 from feedwright import generation
 from feedwright.building.staging.given_source import with_source_path
+from feedwright.errors import InputError, Place
 from feedwright.inputs.folders import is_in_repository
-from feedwright.inputs.manifest import ONLY_SOURCE, VARIANT_FILES, Inputs, Manifest
+from feedwright.inputs.manifest import (
+    SOURCE_APART,
+    VARIANT_FILES,
+    Inputs,
+    Manifest,
+    is_staged_apart,
+    local_repositories,
+)
 from feedwright.project import Project, matrix
 from feedwright.resolved import ResolvedJob
 from feedwright.system.files import read_text, remove, write_files
-from feedwright.system.trees import Entry, Tree, scan
+from feedwright.system.trees import Entry, Stamp, Tree, scan
 
-_Copies = dict[bytes, tuple[bytes, tuple[int, int], tuple[int, int]]]
-"""For each staged file, this has the path and the times of its original, and the times of the copy."""
+_Copies = dict[bytes, tuple[bytes, Stamp, Stamp]]
+"""For each staged file, this has the path and the stamp of its original, and the stamp of the copy."""
 
 
 def generated_texts(project: Project, format: str, has_given_source: bool) -> dict[str, str]:
     """Returns a model's files, fresh, whether or not `generate` has run since it changed."""
     generation.refuse_edits(project, generation.render(project))
     flat = project.flat
-    if has_given_source or flat.release.path:
-        flat = replace(flat, release=replace(flat.release, path=ONLY_SOURCE))
+    own_source = Path(os.path.normpath(project.recipe_dir / flat.release.path)) if flat.release.path else None
+    if has_given_source or (own_source and is_staged_apart(project, own_source)):
+        flat = replace(flat, release=replace(flat.release, path=SOURCE_APART))
     return generation.render(project, format, flat=flat, complete=True)
 
 
@@ -40,7 +49,7 @@ class Stage:
 
     def __init__(self, folder: Path, inputs: Inputs, manifest: Manifest, resolved: ResolvedJob) -> None:
         self._folder, self._inputs, self._manifest, self._resolved = folder, inputs, manifest, resolved
-        self._links = self._links_in_place()
+        self._links = self._repository_links()
         patches = (patch.name for source in resolved.sources for patch in source.patches)
         names = (*manifest.beside, *manifest.sources, *self._links, *patches)
         depth = max([1, *(f"{name}/".count("../") for name in names if name.startswith(".."))])
@@ -50,18 +59,13 @@ class Stage:
             *(one if re.fullmatch(r"[\w.-]+", one, re.ASCII) else "_" for one in parts[-depth:])
         )
 
-    def _links_in_place(self) -> dict[str, Path]:
-        """Returns the links that stand for what is not copied to its place: the only source, and local repositories."""
-        inputs, links = self._inputs, {}
-        for source in self._resolved.sources:
-            if source.git_url and ":" not in source.git_url:
-                repository = Path(os.path.normpath(inputs.project.recipe_dir / source.git_url))
-                place = repository / ".git" if inputs.project.recipe_dir.is_relative_to(repository) else repository
-                links[inputs.name_of(place)] = place
-            elif source.path and Path(source.path).parent == inputs.project.recipe_dir.parent:
-                links[inputs.name_of(Path(source.path))] = Path(ONLY_SOURCE).relative_to("..")
-        taken = {f"../{inputs.project.recipe_dir.name}", ".", *self._manifest.beside, *self._manifest.sources}
-        return {name: target for name, target in links.items() if name not in taken}
+    def _repository_links(self) -> dict[str, Path]:
+        """A local repository that is a git source is linked, since git clones it and does not write to it."""
+        recipe, links = self._inputs.project.recipe_dir, {}
+        for repository in local_repositories(recipe, self._resolved.sources):
+            place = repository / ".git" if recipe.is_relative_to(repository) else repository
+            links[self._inputs.name_of(place)] = place
+        return links
 
     def path(self, name: str) -> Path:
         return Path(os.path.normpath(self.recipe / name))
@@ -70,25 +74,31 @@ class Stage:
         """Returns the inputs that were written to since they were counted. `patches` has each one's repaired text."""
         manifest, edited = self._manifest, self._edited_files(patches)
         files = {name: one for name, one in (manifest.sources | manifest.beside | manifest.recipe).items() if one.path}
-        moved_on = self._copy({name: one for name, one in files.items() if name not in VARIANT_FILES})
+        moved_on = self._copy(files)
         self.recipe.mkdir(parents=True, exist_ok=True)
+        for name in VARIANT_FILES:  # a source that holds the recipe's folder brings them along
+            remove(self.path(name))
         for name, target in self._links.items():
             remove(self.path(name))
             self.path(name).parent.mkdir(parents=True, exist_ok=True)
             self.path(name).symlink_to(target)
-        for name in edited.keys() & files.keys():
-            if files[name].is_link:
-                self.path(name).unlink()
-        write_files({self.path(name): content for name, content in edited.items()})
+        for name, content in edited.items():
+            if self.path(name).parent.resolve().is_relative_to(self._folder):  # or a link leads to the user's own file
+                if self.path(name).is_symlink():
+                    self.path(name).unlink()
+                write_files({self.path(name): content})
         return moved_on
 
     def _edited_files(self, patches: Mapping[str, bytes]) -> dict[str, bytes]:
         project, recipe, edited = self._inputs.project, self._manifest.recipe, dict(self._inputs.generated)
         if not edited:
-            text = read_text(project.meta_file)
-            has_only_source = ONLY_SOURCE in self._manifest.sources
-            edited[project.meta_file.name] = (with_source_path(text, ONLY_SOURCE) if has_only_source else text).encode()
-            edited |= _with_unix_line_ends(recipe, text)
+            text = staged = read_text(project.meta_file)
+            if SOURCE_APART in self._manifest.sources and (staged := with_source_path(text, SOURCE_APART)) == text:
+                hint = "write the source section with each key on a line of its own"
+                raise InputError(
+                    "cannot find the source's place in this text", Place(str(project.meta_file)), hint=hint
+                )
+            edited = {project.meta_file.name: staged.encode(), **_with_unix_line_ends(recipe, text)}
         listed = (patch for source in self._resolved.sources for patch in source.patches)
         return edited | {patch.name: patches[patch.file] for patch in listed if not os.path.isabs(patch.name)}
 
@@ -105,7 +115,7 @@ class Stage:
             key, (_, entry) = os.fsencode(present.path), wanted.get(present.path, ("", None))
             if (
                 entry
-                and copies.get(key) == (os.fsencode(entry.path), entry.times, present.times)
+                and copies.get(key) == (os.fsencode(entry.path), entry.stamp, present.stamp)
                 and not entry.is_folder
             ):
                 kept[key] = copies[key]
@@ -116,8 +126,8 @@ class Stage:
             if os.fsencode(target) not in kept:
                 with suppress(FileNotFoundError):  # `was_written` reports it
                     _copy_entry(entry, target)
-                    times = Entry.of(target, os.lstat(target)).times
-                    kept[os.fsencode(target)] = os.fsencode(entry.path), entry.times, times
+                    stamp = Entry.of(target, os.lstat(target)).stamp
+                    kept[os.fsencode(target)] = os.fsencode(entry.path), entry.stamp, stamp
                 if entry.was_written() and not is_in_repository(name):
                     kept.pop(os.fsencode(target), None)
                     moved_on.append(name)

@@ -5,13 +5,13 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from feedwright.building.delivery import acceptance
+from feedwright.building.engines import acceptance
 from feedwright.building.engines.tuned.outputs import Output
+from feedwright.building.engines.tuned.solver import Solver
 from feedwright.building.engines.tuned.testing import run_package_tests, unpack_info
-from feedwright.building.environments.solver import Solver
 from feedwright.building.monitoring.logs import Handover
 from feedwright.building.reuse.journal import Journal, Made
-from feedwright.building.reuse.keys import MACHINE_READ, readable
+from feedwright.building.reuse.keys import MACHINE_READ, as_text, readable
 from feedwright.building.staging.reads import ReadWatch
 from feedwright.building.work import Work
 from feedwright.inputs.manifest import counted
@@ -58,7 +58,7 @@ class Delivery:
             self._kept(file, self._journal.content.made[file])
 
     def packaged(self, path: Path, count: Handover | None, read: set[str]) -> None:
-        self._read |= read | {MACHINE_READ}
+        self._read |= {*map(as_text, read), MACHINE_READ}
         contents = {name: self._readable[name] for name in sorted(self._read)}
         output, stored = self._outputs[path.name], self._journal.store / path.name
         self._journal.store.mkdir(exist_ok=True)

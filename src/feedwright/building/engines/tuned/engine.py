@@ -6,8 +6,7 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from feedwright.building.delivery import acceptance
-from feedwright.building.engines import BaseEngine
+from feedwright.building.engines import BaseEngine, acceptance
 from feedwright.building.engines.tuned.scheduler import Scheduler
 from feedwright.building.environments import lock_file
 from feedwright.building.reuse.journal import Journal

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from feedwright.building.environments.solver import Records, Solver
+from feedwright.building.engines.tuned.solver import Records, Solver
 from feedwright.building.reuse.journal import Keys
 from feedwright.building.reuse.keys import common_key
 from feedwright.building.work import Work
@@ -39,10 +39,6 @@ class Finalized(msgspec.Struct):
         entries = _listed((self.definition["recipe"].get("build") or {}).get("script_env"))
         return dict(entry.split("=", 1) for entry in entries if "=" in entry)
 
-    @property
-    def title(self) -> str:
-        return f"{self.index.name} for Python {self.python_label}" if self.python else self.index.name
-
 
 Group = tuple[Finalized, list[Finalized]]
 """One run of the top-level script, and its outputs in the order of building."""
@@ -62,6 +58,13 @@ class Output:
 
 def _listed(value: Any) -> list[str]:
     return [value] if isinstance(value, str) else list(value or ())
+
+
+def _title(work: Work, one: Finalized) -> str:
+    """Returns a name that tells this output from the job's other builds of it."""
+    keys = {key for output in work.resolved.outputs if output.name == one.index.name for key in output.variant}
+    variant = [f"{key}={one.definition['variant'].get(key)}" for key in sorted(keys)]
+    return " ".join([f"{one.index.name} for Python {one.python_label}" if one.python else one.index.name, *variant])
 
 
 def _has_script(one: Finalized) -> bool:
@@ -105,7 +108,9 @@ def solve_outputs(work: Work, groups: Sequence[Group], solver: Solver, store: Pa
         earlier: list[Finalized] = []
         for one in group:
             # Only earlier outputs exist by now: a tool may well need the channel's copy of this very package.
-            found = solved[one.file] = _solve(work, solver, one.title, one, {"build": one.build, "host": one.host})
+            found = solved[one.file] = _solve(
+                work, solver, _title(work, one), one, {"build": one.build, "host": one.host}
+            )
             solver.expect(store / one.file, one.index)
             alike = (other.file for other in earlier if not (one.python and other.python) or one.python == other.python)
             builds_on[one.file] = list(alike) if _has_script(one) else []
@@ -121,8 +126,8 @@ def solve_outputs(work: Work, groups: Sequence[Group], solver: Solver, store: Pa
             )
             itself = [one.index.exact_spec]
             specs = {"run": itself, "test": [*itself, *one.test["requires"], *["python"] * bool(in_python)]}
-            found = solved[one.file] | _solve(work, solver, one.title, one, specs)
-            tests = [one.test, sorted(work.run.options.accept), solver.pinned(found["test"])]
+            found = solved[one.file] | _solve(work, solver, _title(work, one), one, specs)
+            tests = [one.test, sorted(work.run.options.accept), work.can_test, solver.pinned(found["test"])]
             keys = Keys(built[one.file], digest(tests, siblings(built, found["test"])), recipe_key)
-            outputs[one.file] = Output(one, one.title, one.python_label, found, keys, builds_on[one.file])
+            outputs[one.file] = Output(one, _title(work, one), one.python_label, found, keys, builds_on[one.file])
     return outputs

@@ -5,6 +5,7 @@ import subprocess
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +14,12 @@ import msgspec
 from feedwright.building.engines.tuned.delivery import Delivery
 from feedwright.building.engines.tuned.outputs import Group, Output, solve_outputs
 from feedwright.building.engines.tuned.scheduler import Scheduler
+from feedwright.building.engines.tuned.solver import Records, Solver
+from feedwright.building.engines.watch import watching
 from feedwright.building.environments import prefixes
 from feedwright.building.environments.lock_file import EnvironmentLock, LockedSolves, lock_path
-from feedwright.building.environments.solver import Records, Solver
 from feedwright.building.monitoring import logs
 from feedwright.building.monitoring.recompiles import RecompileCounter
-from feedwright.building.monitoring.watch import watching
 from feedwright.building.reuse import compiler_cache
 from feedwright.building.reuse.journal import Complete, Journal
 from feedwright.building.reuse.keys import job_key
@@ -27,6 +28,7 @@ from feedwright.building.work import Work
 from feedwright.errors import Place
 from feedwright.events import Event
 from feedwright.inputs.folders import is_in_repository
+from feedwright.inputs.manifest import SOURCE_APART
 from feedwright.system.cache import cache_dir
 from feedwright.system.conda_build import adapter_command
 from feedwright.system.downloads import download
@@ -250,11 +252,12 @@ class Session:
         self._step.close()
         self._note_engine_reads()
         manifest = self._work.manifest
-        # Among several sources, one with an absolute path is read where it lies.
-        unstaged = manifest.in_place | (manifest.sources if len(self._work.resolved.sources) > 1 else {})
-        for name, entry in unstaged.items():
-            if not is_in_repository(name) and entry.was_written():
-                self._work.distrust(f"{entry.path} was written to during the build")
+        # A source that keeps its place may yet be named by its absolute path, and so be read where it lies.
+        sources = {} if SOURCE_APART in manifest.sources else manifest.sources
+        unstaged = (manifest.linked | manifest.named | sources).items()
+        written = (entry.path for name, entry in unstaged if not is_in_repository(name) and entry.was_written())
+        if name := next(chain(self._read & self._work.moved_on, written), ""):
+            self._work.distrust(f"{name} was written to during the build")
         file, top = Path(path), self._counts.get("")
         is_top = self.outputs[file.name].finalized.index.name == self._work.resolved.outputs[0].name
         nothing = logs.Handover("python", core_objects=top.core_objects) if top else None

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Literal
 
 from feedwright.building.engines.tuned.outputs import Output
+from feedwright.building.engines.tuned.solver import Records, Solver
 from feedwright.building.environments import prefixes
-from feedwright.building.environments.solver import Records, Solver
 from feedwright.building.work import Work
 from feedwright.errors import SolveError
 from feedwright.events import Event
