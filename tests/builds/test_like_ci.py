@@ -90,3 +90,30 @@ def test_a_mirror_leaves_the_hash_of_a_v1_package_as_it_is(tmp_path):
         server.shutdown()
     held = {one.path: one.read_whole() for one in members(project / "output" / package["file"])}
     assert json.loads(held["info/hash_input.json"])["channel_sources"] == "ours"
+
+
+@pytest.mark.parametrize(
+    ("more", "options", "message"),
+    [
+        ("", ["--engine", "rattler-build"], "cannot read this recipe"),
+        ("", ["--source", "."], "has 0"),
+        ("source:\n  path: .\n  patches:\n    - gone.patch\n", [], "there is no gone.patch"),
+        ("", ["--engine-version", "25.1"], "only the release that feedwright pins"),
+    ],
+)
+def test_a_dry_run_refuses_what_the_run_would(tmp_path, more, options, message):
+    write(tmp_path, {"recipe/meta.yaml": PLAIN["recipe/meta.yaml"] + more})
+    assert message in feedwright("-C", tmp_path, "build", "--dry-run", *options, expect=2).stderr
+
+
+def test_a_stray_bytecode_file_does_not_keep_a_package_out(tmp_path):
+    script = "mkdir -p $PREFIX/lib/python3.12/__pycache__\ntouch $PREFIX/lib/python3.12/__pycache__/a.cpython-311.pyc\n"
+    [package] = build(write(tmp_path, PLAIN | {"recipe/build.sh": script}))["outputs"]
+    assert [(one["rule"], one["severity"]) for one in package["findings"]] == [("foreign-bytecode", "warning")]
+
+
+@pytest.mark.slow
+def test_the_stock_engine_runs_another_release(tmp_path):
+    [package] = build(write(tmp_path, PLAIN), "--engine", "conda-build-stock", "--engine-version", "24.3")["outputs"]
+    about = next(m.read_whole() for m in members(tmp_path / "output" / package["file"]) if m.path == "info/about.json")
+    assert json.loads(about)["conda_build_version"].startswith("24.3.")

@@ -45,7 +45,6 @@ class Feedstock:
     """The file name and sha256 of the source distribution."""
     rearrange: Callable[[Path], None] | None = None
     """Gives the unpacked source distribution the layout of the archive that the recipe names."""
-    options: tuple[str, ...] = ()
     """For `feedwright build`, beside --source."""
     packages: int = len(PYTHONS)
     """How many a build makes."""
@@ -87,7 +86,7 @@ def source_distribution(file_name, sha256):
 def build_with_stock_tool(feedstock, project, source, output):
     """Returns the packages' files. rattler-build is run directly, since it is feedwright's engine for recipe.yaml."""
     if (project / "recipe/meta.yaml").exists():
-        options = ["--engine", "conda-build-stock", "--source", source, "--output", output, *feedstock.options]
+        options = ["--engine", "conda-build-stock", "--source", source, "--output", output]
         subprocess.run([sys.executable, "-m", "feedwright", "-C", project, "build", *options], check=True)
         return list(output.glob("*/*.conda"))
     yaml, recipe = YAML(), shutil.copytree(project / "recipe", output / "recipe") / "recipe.yaml"
@@ -138,8 +137,6 @@ FEEDSTOCKS = (
     Feedstock(
         name="pycairo",
         build_system="Meson",
-        # Meson's own Python leaves a bytecode file behind, in the published package too.
-        options=("--accept", "foreign-bytecode"),
         package=(
             "pycairo-1.29.2-py313h0e1c009_0.conda",
             "8d89a2557429d0c369a4e7f696df891cd3bdc08fe2f00e607572cb585edeea6a",

@@ -8,7 +8,7 @@ from feedstocks.real_feedstocks import FEEDSTOCKS, PYTHONS, QUICKEST, build_with
 def built_and_tested(feedstock, project, source):
     """The files of the packages that feedwright makes."""
     before = {path: path.read_bytes() for path in project.glob("recipe/**/*") if path.is_file()}
-    outputs = build(project, "--source", source, *feedstock.options)["outputs"]
+    outputs = build(project, "--source", source)["outputs"]
     assert [one["tests"] for one in outputs] == ["passed"] * feedstock.packages
     assert {one["python"] for one in outputs} - {""} == set(PYTHONS)
     assert {path: path.read_bytes() for path in project.glob("recipe/**/*") if path.is_file()} == before

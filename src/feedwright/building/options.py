@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from feedwright.errors import InputError
+from feedwright.errors import InputError, Place
 from feedwright.project import Project
 
 TUNED = "conda-build"
@@ -52,6 +52,10 @@ class BuildOptions:
         engine = self.engine or (TUNED if "v0" in project.formats else "rattler-build")
         if engine not in ENGINES:
             raise InputError(f"there is no engine {engine!r}", hint=f"choose from {', '.join(ENGINES)}")
+        if ("v1" if engine == "rattler-build" else "v0") not in project.formats:
+            raise InputError(
+                f"{engine} cannot read this recipe", Place(str(project.meta_file)), hint="leave out --engine"
+            )
         if self.engine_version and engine not in ("conda-build-stock", "rattler-build"):
             hint = "add --engine conda-build-stock"
             raise InputError(f"{engine} runs only the release that feedwright pins", hint=hint)

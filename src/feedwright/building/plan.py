@@ -3,12 +3,14 @@
 import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import NamedTuple
 
 from feedwright.building.environments.macos_sdk import with_sdk
 from feedwright.building.options import BuildOptions
 from feedwright.errors import InputError, MachineError
 from feedwright.events import Reporter, silent
+from feedwright.inputs.forge_settings import read_forge_settings
 from feedwright.model import archs
 from feedwright.model.toolkits import find_toolkit
 from feedwright.project import Project
@@ -77,7 +79,18 @@ def plan(project: Project, options: BuildOptions, report: Reporter = silent, *, 
         if toolkit and (problems := list(archs.problems(listed, toolkit))):
             fact = None if chosen else resolved.environment.get(archs.TORCH_VARIABLE)
             raise InputError(f"{resolved.job.id}: {problems[0]}", fact.place if fact else None, details=problems[1:])
+    _refuse_unbuildable(project, options, jobs)
     return Plan(tuple(_with_archs(one, chosen) if chosen and one.job.has_cuda else one for one in jobs), chosen)
+
+
+def _refuse_unbuildable(project: Project, options: BuildOptions, jobs: Sequence[ResolvedJob]) -> None:
+    read_forge_settings(project)
+    for one in jobs:
+        if options.source and len(one.sources) != 1:
+            raise InputError(f"--source stands for a recipe's only source, and {one.job.id} has {len(one.sources)}")
+        for patch in (patch for source in one.sources for patch in source.patches):
+            if not (patch.inherited or Path(patch.file).is_file()):
+                raise InputError(f"there is no {patch.name}", patch.place)
 
 
 def _with_archs(resolved: ResolvedJob, chosen: Sequence[archs.Arch]) -> ResolvedJob:

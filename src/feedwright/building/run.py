@@ -142,18 +142,11 @@ def opened(project: Project, options: BuildOptions, report: Reporter) -> Iterato
         planned = _with_source(planned, source) if source else planned
         channel = OutputChannel((options.output or project.root / "output").resolve())
         run = Run(project, options, planned, channel, held.enter_context(Children()), report, began=began)
-        _ = run.forge  # a fault in it shows before anything starts
         module = importlib.import_module(f"feedwright.building.engines.{ENGINES[str(options.engine)]}")
         engine: BaseEngine = module.Engine(run)
         if project.model_file:
             run.texts = stage.generated_texts(project, engine.format, bool(source))
             project.fetch_inherited(report)
-        elif engine.format != project.format:
-            place = Place(str(project.meta_file))
-            raise InputError(f"{options.engine} cannot read this recipe", place, hint="leave out --engine")
-        for patch in (patch for one in planned.jobs for source_ in one.sources for patch in source_.patches):
-            if not Path(patch.file).is_file():
-                raise InputError(f"there is no {patch.name}", patch.place)
         mark_output(channel.folder)
         works = [Work(run, resolved) for resolved in planned.jobs]
         for work in sorted(works, key=lambda work: work.root):
@@ -162,9 +155,6 @@ def opened(project: Project, options: BuildOptions, report: Reporter) -> Iterato
 
 
 def _with_source(planned: Plan, folder: Path) -> Plan:
-    for one in planned.jobs:
-        if len(one.sources) != 1:
-            raise InputError(f"--source stands for a recipe's only source, and {one.job.id} has {len(one.sources)}")
     jobs = (
         replace(
             one, sources=(ResolvedSource(path=str(folder), folder=old.folder, patches=old.patches, place=old.place),)

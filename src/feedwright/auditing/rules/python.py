@@ -18,14 +18,14 @@ _SPELLINGS = {"alpha": "a", "beta": "b", "c": "rc", "pre": "rc", "preview": "rc"
 def foreign_bytecode(case: Case) -> Findings:
     specs = " ".join([*case.depends.get("python_abi", ()), *case.depends.get("python", ())])
     pinned = re.search(r"python_abi (\d\.\d+)|python (?:>=(\d\.\d+)[^ ]*,<3|=*(\d\.\d+)\b)", specs)
-    foreign: dict[tuple[str, str], list[str]] = {}
+    foreign: dict[tuple[str, str, bool], list[str]] = {}
     for path in case.package.modes:
         if "cp" in path and (tag := _TAGGED.search(path)) and "/tests/data/" not in path:
             folder = re.match(r"lib/python(\d\.\d+)", path)
             own = folder[1] if folder else pinned[pinned.lastindex or 0] if pinned else None
             if own and own != f"{tag[1]}.{tag[2]}":
-                foreign.setdefault((f"{tag[1]}{tag[2]}", own), []).append(path)
-    for (other, own), paths in sorted(foreign.items()):
+                foreign.setdefault((f"{tag[1]}{tag[2]}", own, path.endswith(".pyc")), []).append(path)
+    for (other, own, _), paths in sorted(foreign.items()):
         message = f"this package is for Python {own}, but has cpython-{other} files: {some(paths)}"
         yield finding("error", message, min(paths), "clear what the build for the other Python left behind")
 

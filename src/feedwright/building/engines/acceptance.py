@@ -48,11 +48,11 @@ def describe(work: Work, file: Path, python: str, counted: Handover | None) -> P
 def audited(
     work: Work, file: Path, siblings: Sequence[Path], dependencies: "Sequence[RepoDataRecord] | None"
 ) -> list[Finding]:
-    """The warnings. An error keeps the package out of the channel."""
+    """Returns the warnings. An error keeps the package out of the channel."""
     refuse_leaks(file, work.passed_variables)
     expected = Expected(cuda_archs=work.cuda_archs)
     found = audit([file], siblings=siblings, dependencies=dependencies, expected=expected, channels=work.job.channels)
-    found = [replace(one, severity="warning") if one.rule in work.run.options.accept else one for one in found]
+    found = [replace(one, severity="warning") if _is_tolerated(one, work) else one for one in found]
     if errors := [finding for finding in found if finding.severity == "error"]:
         raise BuildError(
             f"{work.job.id}: {file.name} fails the audit",
@@ -60,6 +60,12 @@ def audited(
             hint=f"the package is kept as {Place(str(file))}; to take it as it is, add --accept {errors[0].rule}",
         )
     return found
+
+
+def _is_tolerated(finding: Finding, work: Work) -> bool:
+    """No Python loads another's bytecode, which build tools often leave behind, so that stops no finished build."""
+    is_bytecode = finding.rule == "foreign-bytecode" and bool(finding.place and finding.place.file.endswith(".pyc"))
+    return is_bytecode or finding.rule in work.run.options.accept
 
 
 def publish(work: Work, file: Path, package: Package, *, rebuilt: bool, held: bool = False) -> None:
