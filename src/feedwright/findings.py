@@ -7,7 +7,24 @@ from typing import Literal, NamedTuple
 
 from feedwright.errors import Place
 
-Severity = Literal["error", "warning"]
+Severity = Literal["error", "warning", "style"]
+"""An error breaks a build or a package, and a warning may. Style cannot, and is shown only when asked for."""
+SEVERITIES: tuple[Severity, ...] = ("error", "warning", "style")
+
+
+class Edit(NamedTuple):
+    """A safe mend of one line: `old`, which the line holds once, becomes `new`. With None, the line is removed."""
+
+    place: Place
+    old: str
+    new: str | None
+
+
+class Echo(NamedTuple):
+    """Another effect of a finding's cause."""
+
+    message: str
+    place: Place | None
 
 
 @dataclass(frozen=True)
@@ -19,6 +36,13 @@ class Finding:
     fix: str = ""
     subjects: tuple[str, ...] = ()
     """The ids of the jobs, or the file names of the packages, that it affects."""
+    where: str = ""
+    """The jobs in a few words, such as "Windows with CUDA only"."""
+    also: tuple[Echo, ...] = ()
+    edits: tuple[Edit, ...] = ()
+    """What `check --fix` does about it."""
+    cause: str = ""
+    """Findings of one rule that name the same cause become one. Without a cause, those with one place and fix do."""
 
 
 class Problem(NamedTuple):
@@ -29,6 +53,15 @@ class Problem(NamedTuple):
     fix: str
     severity: Severity = "error"
     jobs: tuple[str, ...] = ()
+    edits: tuple[Edit, ...] = ()
+    """Give these only where there is one mend, and it cannot change what the author meant."""
+    cause: str = ""
+    """Problems of one rule that name the same cause are shown as one finding, even if their places differ."""
+
+    def as_finding(self, rule: str) -> Finding:
+        return Finding(
+            rule, self.severity, self.message, self.place, self.fix, self.jobs, edits=self.edits, cause=self.cause
+        )
 
 
 def error_if(certain: object) -> Severity:

@@ -38,7 +38,7 @@ def plant(path, old, new):
 
 
 def checked(folder, *globs, **options):
-    return check(Project.open(folder), globs, **options)
+    return check(Project.open(folder), globs, **{"style": True, **options})
 
 
 def summary(findings):

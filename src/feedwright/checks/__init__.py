@@ -1,7 +1,6 @@
 """Every rule on every job, for a model or a hand-written recipe. No script is run."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 
 from feedwright.checks import (  # noqa: F401  (importing a module registers its rules)
     batch_files,
@@ -18,6 +17,7 @@ from feedwright.checks import (  # noqa: F401  (importing a module registers its
     variant_keys,
 )
 from feedwright.checks.accepting import without_accepted
+from feedwright.checks.grouping import by_cause, merged
 from feedwright.checks.rules import RULES, profile_rules
 from feedwright.checks.subject import Subject
 from feedwright.errors import InputError
@@ -37,11 +37,12 @@ profile_rules("pytorch", pytorch_cuda.RULES | pytorch_environment.RULES)
 
 
 def check(
-    project: Project, globs: Sequence[str] = (), report: Reporter = silent, *, solve: bool = False
+    project: Project, globs: Sequence[str] = (), report: Reporter = silent, *, solve: bool = False, style: bool = False
 ) -> list[Finding]:
     """Returns findings that are not accepted, errors first, each once with all of the jobs that it affects.
 
-    With `solve`, each job's environments are solved too, which needs the channel's index.
+    With `solve`, each job's environments are solved too, which needs the channel's index. With `style`, findings
+    that cannot break a build or a package are returned as well.
     """
     subject = Subject(project, globs, report)
     found: list[Finding] = []
@@ -59,16 +60,5 @@ def check(
 
         found += unsolvable(subject)
     idle = {*subject.not_run, *([] if solve else ["unsolvable", "solve-unknown"])}
-    kept = without_accepted(_merged(found), subject, idle if whole else None)
-    return sorted(kept, key=lambda one: (one.severity, *_position(one), one.rule, one.message))
-
-
-def _position(finding: Finding) -> tuple[str, int]:
-    return (finding.place.file, finding.place.line or 0) if finding.place else ("", 0)
-
-
-def _merged(findings: Iterable[Finding]) -> list[Finding]:
-    jobs: dict[Finding, set[str]] = {}
-    for finding in findings:
-        jobs.setdefault(replace(finding, subjects=()), set()).update(finding.subjects)
-    return [replace(finding, subjects=tuple(sorted(ids))) for finding, ids in jobs.items()]
+    kept = without_accepted(merged(found), subject, idle if whole else None)
+    return by_cause([one for one in kept if style or one.severity != "style"], subject.jobs)

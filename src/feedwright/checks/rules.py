@@ -19,9 +19,7 @@ def recipe_rule(id: str) -> Callable[[Rule[Subject]], Rule[Subject]]:
     """Registers a rule that looks at the recipe as a whole."""
 
     def register(rule: Rule[Subject]) -> Rule[Subject]:
-        RULES.append(
-            lambda subject: (Finding(id, p.severity, p.message, p.place, p.fix, p.jobs) for p in rule(subject))
-        )
+        RULES.append(lambda subject: (problem.as_finding(id) for problem in rule(subject)))
         return rule
 
     return register

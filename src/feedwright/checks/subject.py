@@ -21,6 +21,8 @@ class Subject:
         """Rules that could not run on this machine."""
         self.refusals: list[tuple[Job, ModelError]] = []
         """The jobs that a model refuses. Reading `builds` fills it."""
+        self.jobs: list[Job] = []
+        """The jobs that are checked. Reading `builds` fills it."""
         self._failure: InputError | None = None
 
     @cached_property
@@ -29,6 +31,7 @@ class Subject:
         if self._failure is None:
             try:
                 found = self.project.resolve(self.globs, self.report, refusals=self.refusals)
+                self.jobs = [*(one.job for one in found), *(job for job, _ in self.refusals)]
                 return [FollowedJob(self.project, one, self.report) for one in found]
             except InputError as error:
                 self._failure = error

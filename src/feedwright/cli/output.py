@@ -22,7 +22,8 @@ if TYPE_CHECKING:
     from feedwright.findings import Finding
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-_COLOURS = {"error": "red", "warning": "yellow"}
+_COLOURS = {"error": "red", "warning": "yellow", "style": "cyan"}
+_ECHOES_SHOWN = 3
 _HEARTBEAT_SECONDS = 60
 
 
@@ -61,11 +62,26 @@ def findings(found: Sequence["Finding"], as_json: bool = False) -> int:
         return int(errors > 0)
     for finding in found:
         line(f"{_tag(finding.severity, finding.rule)}: {finding.message}")
-        for label, text in (("at", finding.place), ("in", ", ".join(finding.subjects)), ("fix", finding.fix)):
+        for label, text in _details(finding):
             if text:
                 line(f"  {label}: {text}")
-    note(f"{count(errors, 'error')}, {count(len(found) - errors, 'warning')}")
+    style = sum(finding.severity == "style" for finding in found)
+    counted = f"{count(errors, 'error')}, {count(len(found) - errors - style, 'warning')}"
+    note(f"{counted}, {style} of style" if style else counted)
     return int(errors > 0)
+
+
+def _details(finding: "Finding") -> Iterator[tuple[str, object]]:
+    yield "at", finding.place
+    yield "in", finding.where or ", ".join(finding.subjects)
+    for message, place in finding.also[:_ECHOES_SHOWN]:
+        if place == finding.place or message == finding.message:
+            yield "also", message if place == finding.place else place
+        else:
+            yield "also", f"{message} ({place})" if place else message
+    if hidden := finding.also[_ECHOES_SHOWN:]:
+        yield "also", f"{len(hidden)} more, which --json lists"
+    yield "fix", f"{finding.fix} (--fix does this)" if finding.edits else finding.fix
 
 
 def error(problem: FeedwrightError) -> None:
@@ -94,7 +110,7 @@ def fold(title: str) -> Iterator[None]:
 
 
 def annotate(finding: "Finding") -> None:
-    subjects = f"in: {', '.join(finding.subjects)}" * bool(finding.subjects)
+    subjects = f"in: {finding.where or ', '.join(finding.subjects)}" * bool(finding.subjects)
     message = "\n".join(filter(None, [finding.message, subjects, f"fix: {finding.fix}" * bool(finding.fix)]))
     _commands(provider().annotation(finding.severity, finding.rule, message, finding.place))
 

@@ -7,10 +7,10 @@ from difflib import SequenceMatcher
 from typing import Literal, NamedTuple
 
 from feedwright.comparison.files import BESIDE
-from feedwright.comparison.naming import describe
 from feedwright.comparison.views import Aspect, View
 from feedwright.errors import InputError, Place
 from feedwright.model.archs import CMAKE_VARIABLES, TORCH_VARIABLE, read_archs
+from feedwright.project.job_words import describe
 from feedwright.resolved import Fact
 
 Action = Literal["added", "removed", "changed", "reordered"]
