@@ -45,6 +45,7 @@ if TYPE_CHECKING:
     from feedwright.patches.rebase import resume as resume_rebase
     from feedwright.patches.update import Update
     from feedwright.project import Project
+    from feedwright.project.local_variants import LocalVariants
     from feedwright.rebuilds import Cause, Rebuild, why_rebuild
     from feedwright.resolved import Fact, Job, ResolvedJob, ResolvedOutput, ResolvedPatch, ResolvedSource
     from feedwright.smoke_tests import smoke
@@ -53,7 +54,8 @@ if TYPE_CHECKING:
 __all__ = [
     "Adopted", "BuildError", "BuildOptions", "Built", "Bumped", "Cause", "Change", "Comparison", "Description",
     "Edited", "EditsError", "Event", "Expected", "Exported", "Fact", "FeedwrightError", "Finding", "Generated",
-    "InputError", "Job", "Listing", "MachineError", "ModelError", "Origin", "PatchError", "PatchResult", "Place",
+    "InputError", "Job", "Listing", "LocalVariants",
+    "MachineError", "ModelError", "Origin", "PatchError", "PatchResult", "Place",
     "Project", "Rebuild", "Report", "Reporter", "ResolvedJob", "ResolvedOutput", "ResolvedPatch", "ResolvedSource",
     "Result", "SolveError", "StaleError", "Update", "abort_rebase", "adopt", "apply_patches", "audit", "build",
     "bump", "check", "check_patches", "diff", "edit_patches", "explain", "export_patches", "generate",

@@ -144,7 +144,7 @@ class _HandwrittenDraft:
             copy_folder(project.recipe_dir, copy, lambda path: path.name.startswith(".") or path.name == "output")
             write_files({copy / project.meta_file.name: str(self.recipe).encode()})
             try:
-                jobs = Project(project.root, copy).resolve(report=report)
+                jobs = Project(project.root, copy, project.local).resolve(report=report)
             except InputError as error:
                 if error.place and Path(error.place.file).is_relative_to(copy):
                     error.place = error.place._replace(file=home(error.place.file))

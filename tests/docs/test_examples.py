@@ -60,6 +60,12 @@ def test_the_smallest_project(tmp_path):
     assert [one.rule for one in feedwright.check(feedwright.Project.open(tmp_path)) if one.severity == "error"] == []
 
 
+@runs(*examples("local.md", "--variant"))
+def test_varying_the_pytorch_recipe(lines):
+    assert shell(ROOT, lines[0]).split() == ["linux-64-cuda13.1-mkl"]
+    assert "gxx_linux-64 15" in shell(ROOT, lines[1])
+
+
 @runs(*examples("check.md")[:2], *examples("diff.md"), *examples("ci.md", " list "))
 def test_reading_the_pytorch_recipe(tmp_path, lines):
     check, check_some, *diffs, packages, explain, matrix = lines

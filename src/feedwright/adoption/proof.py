@@ -86,7 +86,7 @@ def _modelled(project: Project, files: Mapping[str, str], report: Reporter) -> l
         write_files({recipe_dir / name: text.encode() for name, text in files.items()})
         try:
             jobs = [*project.jobs((), report), *_skipped(project)]
-            return views_of(Project(root, recipe_dir), jobs, report, beside=project)
+            return views_of(Project(root, recipe_dir, project.local), jobs, report, beside=project)
         except InputError as error:
             details = [error.message, *error.details, "nothing was written"]
             raise InputError(

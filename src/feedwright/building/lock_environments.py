@@ -28,7 +28,7 @@ def lock(project: Project, options: BuildOptions | None = None, report: Reporter
         scheduler = Scheduler(works, engine.run.children.stopped)
         with ThreadPoolExecutor(machine.cores()) as pool:
             try:
-                content.jobs |= dict(pool.map(lambda work: (work.job.id, _locked_job(work, scheduler)), works))
+                content.jobs |= dict(pool.map(lambda work: (work.name_in_lock, _locked_job(work, scheduler)), works))
             finally:
                 engine.run.children.stop()
     content.tools |= {

@@ -61,11 +61,20 @@ class BuildOptions:
             raise InputError(f"{engine} runs only the release that feedwright pins", hint=hint)
         if not re.fullmatch(r"(\d[\w.]*)?", self.engine_version):
             raise InputError(f"{self.engine_version!r} is not a version such as 26.7")
-        if self.release and (self.source or self.cuda_arch or self.pythons):
-            raise InputError("a release is built as the recipe states, without --python, --cuda-arch or --source")
+        if self.release and (narrowing := self.narrowing(project)):
+            raise InputError(f"a release is built as the recipe states, without {narrowing[0]}")
         if (self.checkpoint or self.time_limit is not None) and engine != TUNED:
             raise InputError(f"{engine} cannot carry on from a checkpoint", hint=f"only the engine {TUNED} can")
         return replace(self, engine=engine)
+
+    def narrowing(self, project: Project) -> list[str]:
+        """Returns the options that make a run less than, or other than, what the recipe states."""
+        return [
+            *(f"--python {python}" for python in self.pythons),
+            *(["--source"] if self.source else []),
+            *project.local.options,
+            *([f"--cuda-arch {self.cuda_arch}"] if self.cuda_arch else []),
+        ]
 
     def time_is_up(self, elapsed: float) -> bool:
         """A tenth of the limit, or at most ten minutes, is kept back for stopping and for the checkpoint."""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from feedwright.building.environments.macos_sdk import with_sdk
 from feedwright.building.options import BuildOptions
 from feedwright.errors import InputError, MachineError
-from feedwright.events import Reporter, silent
+from feedwright.events import Event, Reporter, silent
 from feedwright.inputs.forge_settings import read_forge_settings
 from feedwright.model import archs
 from feedwright.model.toolkits import find_toolkit
@@ -64,6 +64,8 @@ def plan(project: Project, options: BuildOptions, report: Reporter = silent, *, 
     jobs = project.for_building().resolve(options.globs, report)
     if here:
         jobs = [with_sdk(one) for one in _buildable(jobs)]
+    for key in project.local.unread_keys({key for one in jobs for key in one.used_keys}):
+        report(Event("warning", f"the recipe does not use {key} in these jobs, so --variant may change nothing"))
     if options.pythons:
         jobs = _narrowed(jobs, options.pythons)
     chosen = (
@@ -114,7 +116,7 @@ def _buildable(jobs: Sequence[ResolvedJob]) -> list[ResolvedJob]:
 def _narrowed(jobs: Sequence[ResolvedJob], pythons: Sequence[str]) -> list[ResolvedJob]:
     known = dict.fromkeys(python_label(python) for one in jobs for python in one.job.pythons or [{}])
     if missing := [python for python in pythons if python not in known]:
-        hint = f"it has {', '.join(known)}; add another to conda_build_config.yaml"
+        hint = f"it has {', '.join(known)}; --variant python={missing[0]} makes that job"
         raise InputError(f"the matrix has no Python {missing[0]}", hint=hint)
     narrowed = (
         replace(

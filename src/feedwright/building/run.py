@@ -167,9 +167,7 @@ def _with_source(planned: Plan, folder: Path) -> Plan:
 
 def _narrowed(run: Run, works: Sequence[Work]) -> list[str]:
     """The options that had an effect. --cuda-arch counts only if the GPU code of every CUDA job confirms it."""
-    options = [f"--python {python}" for python in run.options.pythons]
-    if run.options.source:
-        options.append("--source")
+    options = replace(run.options, cuda_arch="").narrowing(run.project)
     doubts = {work: doubt_about(work.packages) for work in works if run.plan.cuda_archs and work.job.has_cuda}
     for work, doubt in doubts.items():
         if doubt and work.result.status in ("built", "unchanged"):

@@ -106,6 +106,11 @@ class Work:
         """What is being compiled, and where its part of the log starts."""
 
     @property
+    def name_in_lock(self) -> str:
+        """A local variant is locked beside the job that it came from."""
+        return " ".join([self.job.id, *self.run.project.local.options])
+
+    @property
     def virtual_packages(self) -> dict[str, str]:
         """A CUDA package is built and tested without a driver."""
         return {"__cuda": self.job.cuda_version} if self.job.has_cuda else {}
@@ -120,6 +125,8 @@ class Work:
         """For each package's about.json, so that it cannot be taken for a release that it is not."""
         draft = {} if self.run.options.release else {"feedwright-draft": "not a release build"}
         options = ["--source"] if self.run.options.source else []
+        # As with --python, the choice of Pythons changes no package, and finished ones are to be kept.
+        options += (one for one in self.run.project.local.options if not one.startswith("--variant python="))
         if self.job.has_cuda and self.run.plan.cuda_archs:  # whether it holds is known only after the build
             options.append(f"--cuda-arch {self.cuda_archs} was asked for")
         return draft | ({"feedwright-narrowed": " ".join(options)} if options else {})

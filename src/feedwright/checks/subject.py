@@ -57,7 +57,7 @@ class Subject:
     @cached_property
     def variant_words(self) -> set[str]:
         """Keys and values in the variant files, also those for platforms that have no job here."""
-        return {word for path in self.project.variant_files for word in re.findall(r"[\w.-]+", read_text(path))}
+        return {word for path in self.project.variant_stack for word in re.findall(r"[\w.-]+", read_text(path))}
 
     @property
     def matrix_is_whole(self) -> bool:

@@ -33,7 +33,7 @@ def key_unseen(subject: Subject) -> Iterator[Problem]:
     texts = {path: read_text(path) for path in (*files, project.recipe_file)}
     hosts = [f for b in subject.builds for one in b.resolved.parts for f in one.lists.get("requirements.host", ())]
     for platform in dict.fromkeys(build.job.platform for build in subject.builds):
-        jobs = read_jobs(project.variant_files, platform, project.builders)
+        jobs = read_jobs(project.variant_stack, platform, project.builders)
         for key in (key for job in jobs for axis in job.axes if not used & axis[0].keys() for key in axis[0]):
             places = [Place(str(path), n) for path, text in texts.items() if (n := _mention(key, text, path.suffix))]
             places += (f.place for f in hosts if f.place and re.match(rf"{key.replace('_', '[-_]')} [<>]", f.value))

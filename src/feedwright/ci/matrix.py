@@ -27,7 +27,7 @@ def affected_jobs(project: Project, since: str, globs: Sequence[str] = (), repor
     try:
         if generated := generated_files(project):  # a hand edit of a generated file is in no model
             refuse_edits(project, generated, report)
-        changed = {*changed_jobs(project.root, commit, report), *_relocked(project, git, commit)}
+        changed = {*changed_jobs(project.root, commit, report, local=project.local), *_relocked(project, git, commit)}
     except (EditsError, InputError, msgspec.DecodeError) as error:  # as when the change adds the recipe, or repairs it
         report(Event("warning", f"every job counts as changed, since {since} cannot be compared: {error}"))
         return [one.job for one in resolved]

@@ -73,7 +73,7 @@ class _Run:
 
     def __init__(self, project: Project, options: BuildOptions, report: Reporter) -> None:
         options = options.settled(project)
-        narrowed = options.pythons or options.cuda_arch or options.source
+        narrowed = options.narrowing(project)
         self._project, self._report, self._began = project, report, time.monotonic()
         self._options = replace(options, release=options.release or not narrowed)
         self.folder: Path = (options.output or project.root / "output").resolve()

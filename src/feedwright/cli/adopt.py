@@ -5,17 +5,17 @@ import click
 from feedwright.adoption import adopt
 from feedwright.cli import output
 from feedwright.cli.diff import show
+from feedwright.cli.opening import open_project, project_options
 from feedwright.errors import Place
-from feedwright.project import Project
 
 
 @click.command()
 @click.option("--handover/--no-handover", default=True, help="Use the checked hand-over where the script allows it.")
 @output.json_option
-@click.pass_obj
+@project_options
 def command(folder: Path, handover: bool, as_json: bool) -> int:
     with output.progress() as report:
-        done = adopt(Project.open(folder), handover=handover, report=report)
+        done = adopt(open_project(folder), handover=handover, report=report)
     if as_json:
         output.json({"format_version": 1, **vars(done)})
         return int(bool(done.left_over))

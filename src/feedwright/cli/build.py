@@ -6,6 +6,7 @@ import click
 
 from feedwright.building.options import CHECKPOINT_NAME, ENGINES, BuildOptions, parse_duration
 from feedwright.cli import output
+from feedwright.cli.opening import open_project, project_options
 from feedwright.errors import BuildError, Place
 from feedwright.project import Project
 
@@ -56,9 +57,9 @@ def build_options(command: Callable[..., Any]) -> Callable[..., Any]:
 @click.option("--scheduler", metavar="ADDRESS", help="Build on the workers of this Dask scheduler.")
 @click.option("--dry-run", is_flag=True, help="Show the packages in the order of building, and stop.")
 @output.json_option
-@click.pass_obj
+@project_options
 def command(folder: Path, /, scheduler: str | None, dry_run: bool, as_json: bool, **chosen: Any) -> int:
-    project, options = Project.open(folder), BuildOptions(**chosen)
+    project, options = open_project(folder), BuildOptions(**chosen)
     return (_dry_run if dry_run else run)(project, options, as_json, scheduler)
 
 

@@ -4,8 +4,8 @@ import click
 
 from feedwright.bumping import bump
 from feedwright.cli import output
+from feedwright.cli.opening import open_project, project_options
 from feedwright.errors import PatchError, Place
-from feedwright.project import Project
 
 
 @click.command()
@@ -15,10 +15,10 @@ from feedwright.project import Project
 )
 @click.option("--sha256", default="", help="The checksum of the new release, for when it cannot be downloaded.")
 @output.json_option
-@click.pass_obj
+@project_options
 def command(folder: Path, version: str, source: Path | None, sha256: str, as_json: bool) -> int:
     with output.progress() as report:
-        project = Project.open(folder)
+        project = open_project(folder)
         done = bump(project, version, source=source, sha256=sha256, report=report)
     if as_json:
         output.json(done)

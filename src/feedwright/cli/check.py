@@ -4,8 +4,8 @@ import click
 
 from feedwright.checks import UNREADABLE, check
 from feedwright.cli import output
+from feedwright.cli.opening import open_project, project_options
 from feedwright.errors import InputError
-from feedwright.project import Project
 
 
 @click.command()
@@ -14,10 +14,10 @@ from feedwright.project import Project
 @click.option("--strict", is_flag=True, help="Let warnings fail the check too.")
 @click.option("--style", is_flag=True, help="Also show what is untidy, but cannot break a build or a package.")
 @output.json_option
-@click.pass_obj
+@project_options
 def command(folder: Path, globs: tuple[str, ...], solve: bool, strict: bool, style: bool, as_json: bool) -> int:
     with output.progress() as report:
-        found = check(Project.open(folder), globs, report, solve=solve, style=style)
+        found = check(open_project(folder), globs, report, solve=solve, style=style)
     status = output.findings(found, as_json)
     if any(finding.rule == UNREADABLE for finding in found):
         return InputError.exit_status

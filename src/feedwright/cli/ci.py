@@ -6,20 +6,20 @@ import click
 
 from feedwright.building.options import BuildOptions
 from feedwright.cli import build, output
+from feedwright.cli.opening import open_project, project_options
 from feedwright.errors import FeedwrightError, InputError, Place
 from feedwright.findings import Finding
-from feedwright.project import Project
 
 
 @click.command()
 @build.build_options
 @output.json_option
-@click.pass_obj
+@project_options
 def command(folder: Path, /, globs: tuple[str, ...], as_json: bool, **chosen: Any) -> int:
     """Do all that one CI job needs: check, build, audit, smoke-test and report.
 
-    With no GLOB, the variable CONFIG names the job, by its id or its file in .ci_support. A run that is not narrowed
-    by --python, --cuda-arch or --source is a release build.
+    With no GLOB, the variable CONFIG names the job, by its id or its file in .ci_support. A run that no option
+    narrows or changes, as --python and --variant do, is a release build.
     """
     from feedwright.building.page import all_findings, log_excerpt
     from feedwright.building.run import PAGE_NAME
@@ -27,7 +27,7 @@ def command(folder: Path, /, globs: tuple[str, ...], as_json: bool, **chosen: An
     from feedwright.ci.summary import SUMMARY_NAME
 
     try:
-        project, options = Project.open(folder), BuildOptions(globs=globs or _configured(), **chosen)
+        project, options = open_project(folder), BuildOptions(globs=globs or _configured(), **chosen)
         with output.progress() as report:
             built = ci(project, options, report, output.fold)
     except FeedwrightError as error:

@@ -4,6 +4,7 @@ from pathlib import Path
 import click
 
 from feedwright.cli import output
+from feedwright.cli.opening import local_variants, project_options
 from feedwright.comparison import Change, diff
 from feedwright.comparison.markdown import as_markdown
 
@@ -14,7 +15,7 @@ from feedwright.comparison.markdown import as_markdown
 @click.option("--markdown", is_flag=True, help="Print Markdown, for a pull request.")
 @click.option("--exit-code", is_flag=True, help="Exit 1 if anything differs.")
 @output.json_option
-@click.pass_obj
+@project_options
 def command(folder: Path, old: str, new: str | None, markdown: bool, exit_code: bool, as_json: bool) -> int:
     """Say what changed from OLD to NEW, by meaning, and in which jobs.
 
@@ -22,7 +23,7 @@ def command(folder: Path, old: str, new: str | None, markdown: bool, exit_code: 
     they are given.
     """
     with output.progress() as report:
-        found = diff(folder, old, new, report)
+        found = diff(folder, old, new, report, local=local_variants())
     if as_json:
         output.json({"format_version": 1, **vars(found)})
     elif markdown:

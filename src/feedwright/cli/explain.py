@@ -3,18 +3,18 @@ from pathlib import Path
 import click
 
 from feedwright.cli import output
+from feedwright.cli.opening import open_project, project_options
 from feedwright.comparison.explain import explain
-from feedwright.project import Project
 
 
 @click.command(context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})
 @click.argument("id")
 @click.argument("name")
 @output.json_option
-@click.pass_obj
+@project_options
 def command(folder: Path, id: str, name: str, as_json: bool) -> None:
     with output.progress() as report:
-        origins = explain(Project.open(folder), id, name, report)
+        origins = explain(open_project(folder), id, name, report)
     if as_json:
         output.json({"format_version": 1, "origins": origins})
         return

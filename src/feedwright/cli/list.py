@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from feedwright.cli import output
-from feedwright.project import Project
+from feedwright.cli.opening import open_project, project_options
 from feedwright.resolve import python_label
 
 
@@ -11,15 +11,15 @@ from feedwright.resolve import python_label
 @click.argument("globs", nargs=-1, metavar="[GLOB]...")
 @click.option("--changed-since", metavar="REV", help="Only the jobs that differ from that git revision.")
 @output.json_option
-@click.pass_obj
+@project_options
 def command(folder: Path, globs: tuple[str, ...], changed_since: str | None, as_json: bool) -> None:
     with output.progress() as report:
         if changed_since is None:
-            jobs = Project.open(folder).jobs(globs, report)
+            jobs = open_project(folder).jobs(globs, report)
         else:
             from feedwright.ci.matrix import affected_jobs
 
-            jobs = affected_jobs(Project.open(folder), changed_since, globs, report)
+            jobs = affected_jobs(open_project(folder), changed_since, globs, report)
     if not as_json:
         for job in jobs:
             output.line(job.id)

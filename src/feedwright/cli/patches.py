@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from feedwright.cli import output
+from feedwright.cli.opening import open_project, project_options
 from feedwright.errors import PatchError
-from feedwright.project import Project
 
 if TYPE_CHECKING:
     from feedwright.patches.check import PatchResult
@@ -31,13 +31,13 @@ def command() -> None:
 
 @command.command("list")
 @output.json_option
-@click.pass_obj
+@project_options
 def list_(path: Path, as_json: bool) -> int:
     """Show the series: order, conditions, files, and which patch builds on which."""
     from feedwright.patches.listing import list_patches
 
     with output.progress() as report:
-        listing = list_patches(Project.open(path), report)
+        listing = list_patches(open_project(path), report)
     if as_json:
         output.json({"format_version": 1, "patches": listing.patches, "findings": listing.findings})
         return int(any(finding.severity == "error" for finding in listing.findings))
@@ -55,13 +55,13 @@ def list_(path: Path, as_json: bool) -> int:
 @_globs
 @_source
 @output.json_option
-@click.pass_obj
+@project_options
 def check(path: Path, globs: Sequence[str], source: Path | None, as_json: bool) -> int:
     """Try every distinct series on the source. Changes nothing."""
     from feedwright.patches.check import check_patches
 
     with output.progress() as report:
-        results = check_patches(Project.open(path), globs, source, report)
+        results = check_patches(open_project(path), globs, source, report)
     status = _show_results(results, as_json)
     tried, failed = {result.patch for result in results}, {result.patch for result in results if not result.applies}
     series = {tuple(one.patch for one in results if job in one.jobs) for result in results for job in result.jobs}
@@ -73,13 +73,13 @@ def check(path: Path, globs: Sequence[str], source: Path | None, as_json: bool) 
 @_globs
 @click.option("--source", type=_PATH, required=True, metavar="DIR", help="The source folder to change.")
 @output.json_option
-@click.pass_obj
+@project_options
 def apply(path: Path, globs: Sequence[str], source: Path, as_json: bool) -> int:
     """Apply one job's series to a folder, all or nothing. With no GLOB, that of this machine's jobs."""
     from feedwright.patches.apply import apply_patches
 
     with output.progress() as report:
-        results = apply_patches(Project.open(path), source, globs, report)
+        results = apply_patches(open_project(path), source, globs, report)
     return _show_results(results, as_json)
 
 
@@ -88,13 +88,13 @@ def apply(path: Path, globs: Sequence[str], source: Path, as_json: bool) -> int:
 @_source
 @_tree
 @output.json_option
-@click.pass_obj
+@project_options
 def edit(path: Path, globs: Sequence[str], source: Path | None, tree: Path | None, as_json: bool) -> None:
     """Make a git work tree with one commit for each patch, and print its path."""
     from feedwright.patches.edit import edit
 
     with output.progress() as report:
-        edited = edit(Project.open(path), source, tree, globs, report)
+        edited = edit(open_project(path), source, tree, globs, report)
     if as_json:
         output.json({"format_version": 1, **asdict(edited)})
         return
@@ -110,13 +110,13 @@ def edit(path: Path, globs: Sequence[str], source: Path | None, tree: Path | Non
 )
 @_no_list
 @output.json_option
-@click.pass_obj
+@project_options
 def export(path: Path, tree: Path | None, refresh: bool, no_list: bool, as_json: bool) -> int:
     """Write the work tree's commits back as patches, and update the recipe's list."""
     from feedwright.patches.export import export
 
     with output.progress() as report:
-        exported = export(Project.open(path), tree, refresh=refresh, edit_list=not no_list, report=report)
+        exported = export(open_project(path), tree, refresh=refresh, edit_list=not no_list, report=report)
     return _show_export(exported, as_json)
 
 
@@ -128,14 +128,14 @@ def export(path: Path, tree: Path | None, refresh: bool, no_list: bool, as_json:
 @_tree
 @_no_list
 @output.json_option
-@click.pass_obj
+@project_options
 def rebase(
     path: Path, source: Path | None, old: Path | None, step: str | None, tree: Path | None, no_list: bool, as_json: bool
 ) -> int:
     """Carry the series to a new source, dropping what went upstream."""
     from feedwright.patches import rebase
 
-    project = Project.open(path)
+    project = open_project(path)
     if step == "abort":
         rebase.abort(project, tree)
         output.note("the work tree is as it was")
@@ -156,12 +156,12 @@ def rebase(
 @_source
 @_no_list
 @output.json_option
-@click.pass_obj
+@project_options
 def import_(path: Path, /, origin: Path, revisions: str, no_list: bool, as_json: bool, **options: Any) -> None:
     """Add patches from a patch file, a feedstock, a package file, or a RANGE of commits in a repository."""
     from feedwright.patches.importing import import_patches
 
-    project = Project.open(path)
+    project = open_project(path)
     with output.progress() as report:
         update = import_patches(project, origin, revisions, edit_list=not no_list, report=report, **options)
     if as_json:

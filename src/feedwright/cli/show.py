@@ -4,9 +4,9 @@ from pathlib import Path
 import click
 
 from feedwright.cli import output
+from feedwright.cli.opening import open_project, project_options
 from feedwright.errors import Place
 from feedwright.model.archs import covered_gpus, listed_archs
-from feedwright.project import Project
 from feedwright.resolved import ResolvedJob, ResolvedOutput, Script
 
 _COVERAGE = {"native": "GPUs covered natively", "ptx": "GPUs covered by PTX only", "none": "GPUs not covered"}
@@ -15,10 +15,10 @@ _COVERAGE = {"native": "GPUs covered natively", "ptx": "GPUs covered by PTX only
 @click.command()
 @click.argument("id")
 @output.json_option
-@click.pass_obj
+@project_options
 def command(folder: Path, id: str, as_json: bool) -> None:
     with output.progress() as report:
-        found = Project.open(folder).resolve_one(id, report)
+        found = open_project(folder).resolve_one(id, report)
     archs = listed_archs(found.environment)
     gpus = covered_gpus(archs, found.job.platform) if archs else {}
     if as_json:

@@ -20,7 +20,7 @@ from feedwright.project.project import PATCH_FOLDERS
 from feedwright.resolved import ResolvedSource
 from feedwright.system.files import sha256_of
 
-_GIVEN_SOURCE = ".given-source"
+_GIVEN_SOURCE, _GIVEN_VARIANTS = ".given-source", ".given-variants"
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,8 @@ class Bundle:
     """The folder that it stands for: the nearest one above the project and its local sources."""
     source: Path | None
     """Where `--source` is in it."""
+    variant_files: tuple[Path, ...]
+    """Where each `--variant-file` is in it."""
 
 
 def pack(project: Project, plan: Plan, source: Path | None, file: Path) -> Bundle:
@@ -46,11 +48,13 @@ def pack(project: Project, plan: Plan, source: Path | None, file: Path) -> Bundl
         members |= {
             given / name: Path(one.path) for name, one in inputs.source(source, ResolvedSource()).inside.items()
         }
+    variants = {Path(_GIVEN_VARIANTS, str(n), *one.parts[1:][-2:]): one for n, one in enumerate(project.local.files)}
+    members |= {name: path.resolve() for name, path in variants.items()}
     compressor = zstandard.ZstdCompressor(level=1, threads=-1)
     with zstandard.open(file, "wb", compressor) as stream, tarfile.open(fileobj=stream, mode="w|") as archive:
         for name, content in members.items():
             archive.add(content, name, recursive=False, filter=_without_secrets)
-    return Bundle(file, sha256_of(file), origin, given)
+    return Bundle(file, sha256_of(file), origin, given, tuple(variants))
 
 
 def _project_files(inputs: Inputs, sources: Sequence[ResolvedSource]) -> dict[Path, Path]:
@@ -66,7 +70,12 @@ def _project_files(inputs: Inputs, sources: Sequence[ResolvedSource]) -> dict[Pa
     named = tuple(f"{name}/" for name in beside.named)
     entries |= {name: one for name, one in beside.files.items() if f"{name}/".startswith(named)}
     files = {Path(os.path.normpath(project.recipe_dir / name)): Path(one.path) for name, one in entries.items()}
-    settings = [*project.variant_files, *project.ci_support_files, lock_path(project), project.root / "conda-forge.yml"]
+    settings = [
+        *project.variant_files,
+        *project.root.glob(".ci_support/*.yaml"),
+        lock_path(project),
+        project.root / "conda-forge.yml",
+    ]
     patches = [Path(patch.file) for one in sources for patch in one.patches]
     patches += [path for name in PATCH_FOLDERS for path in (project.root / name).rglob("*")]
     return files | {path: path.resolve() for path in (*settings, *patches) if path.is_file()}

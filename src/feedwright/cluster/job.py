@@ -25,7 +25,8 @@ def _build(order: Order, folder: Path, report: Reporter) -> FeedwrightError | No
     tree = folder / TREE
     unpack(folder / BUNDLE, tree)
     (folder / BUNDLE).unlink()
-    project, source = Project.open(tree / order.project), order.options.source
+    local = replace(order.local, files=tuple(tree / file for file in order.local.files))
+    project, source = Project.open(tree / order.project, local), order.options.source
     for one in () if source else project.for_building().resolve(order.options.globs, report)[0].sources:
         if one.path and not Path(one.path).is_relative_to(tree):
             hint = "write the path from the recipe's folder, or give it as --source"

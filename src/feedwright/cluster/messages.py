@@ -8,6 +8,7 @@ import msgspec
 from feedwright import errors
 from feedwright.building.options import BuildOptions
 from feedwright.building.report import Report
+from feedwright.project.local_variants import LocalVariants
 
 PIECE_BYTES = 8 * 2**20
 """Files travel in pieces of this size, one at a time, so no machine holds more of one in memory."""
@@ -31,6 +32,8 @@ class Order:
     """Its `source` is a path in the bundle, and its `output` is the client's folder."""
     project: Path
     """In the bundle."""
+    local: LocalVariants
+    """Its files are paths in the bundle."""
     origin: Path
     """The client's folder that the bundle stands for."""
     bundle_sha256: str

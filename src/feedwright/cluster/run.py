@@ -36,6 +36,8 @@ def build(project: Project, address: str, options: BuildOptions | None = None, r
     options, began = (options or BuildOptions()).settled(project), time.monotonic()
     if options.checkpoint:
         raise InputError("a cluster takes no checkpoint", hint="its workers carry on from their own caches")
+    if folders := [name for name in project.local.channels if name.startswith("file:") or Path(name).is_absolute()]:
+        raise InputError(f"{folders[0]} would be each worker's own folder of that name", hint="serve it over HTTP")
     channel = OutputChannel((options.output or project.root / "output").resolve())
     mark_output(channel.folder)
     summary, planned = new_report(options), plan(project, options, report, here=False)
@@ -55,7 +57,8 @@ def build(project: Project, address: str, options: BuildOptions | None = None, r
             summary.status = "interrupted"
             raise
         finally:
-            _merge(summary, planned.jobs, dispatcher.ended, options)
+            _merge(summary, planned.jobs, dispatcher.ended, replace(options, cuda_arch="").narrowing(project))
+            summary.release = options.release and not summary.narrowed
             if all(job.status in ("built", "unchanged") for job in summary.jobs):
                 summary.status = "succeeded"
             elif not in_time:
@@ -87,6 +90,7 @@ def _order(project: Project, planned: Plan, resolved: ResolvedJob, options: Buil
         job.id,
         replace(options, globs=(job.id,), pythons=pythons, cuda_arch=archs),
         project.root.relative_to(bundle.origin),
+        replace(project.local, files=bundle.variant_files),
         bundle.origin,
         bundle.sha256,
         Need.of(resolved).memory,
@@ -94,8 +98,7 @@ def _order(project: Project, planned: Plan, resolved: ResolvedJob, options: Buil
     )
 
 
-def _merge(summary: Report, jobs: Sequence[ResolvedJob], ended: Mapping[str, Ended], options: BuildOptions) -> None:
-    narrowed = [f"--python {python}" for python in options.pythons]
+def _merge(summary: Report, jobs: Sequence[ResolvedJob], ended: Mapping[str, Ended], narrowed: list[str]) -> None:
     for resolved in jobs:
         one = ended.get(resolved.job.id, Ended(Outcome()))
         theirs, failure = one.outcome.report, one.outcome.failure
@@ -112,4 +115,3 @@ def _merge(summary: Report, jobs: Sequence[ResolvedJob], ended: Mapping[str, End
     # A job that did not confirm --cuda-arch leaves it out, and then so does the run.
     everywhere = sum(option.startswith("--cuda-arch") for option in narrowed) == sum(one.job.has_cuda for one in jobs)
     summary.narrowed = [option for option in dict.fromkeys(narrowed) if everywhere or "--cuda-arch" not in option]
-    summary.release = options.release and not summary.narrowed

@@ -17,6 +17,7 @@ from feedwright.comparison.views import Aspect, View, views_of
 from feedwright.errors import InputError, Place
 from feedwright.events import Reporter, silent
 from feedwright.project import Project
+from feedwright.project.local_variants import LocalVariants
 from feedwright.resolved import Fact, Job
 from feedwright.system.files import read_text
 
@@ -30,13 +31,21 @@ class _Side(NamedTuple):
     """Stands for its folder in places, if that is not one of the user's."""
 
 
-def diff(folder: Path, old: str = "HEAD", new: str | None = None, report: Reporter = silent) -> Comparison:
+def diff(
+    folder: Path,
+    old: str = "HEAD",
+    new: str | None = None,
+    report: Reporter = silent,
+    *,
+    local: LocalVariants | None = None,
+) -> Comparison:
     """From `old` to `new`, which is by default the project in `folder` as it is now.
 
     Each is a folder, a package file, `conda-forge::SPEC`, or a git revision of the project. Models are run.
+    `local` is laid over the matrix of each side that is no package.
     """
     with ExitStack() as stack:
-        sides = [stack.enter_context(_opened(name, folder, report)) for name in (old, new)]
+        sides = [stack.enter_context(_opened(name, folder, local, report)) for name in (old, new)]
         before, after = (_views(side, other, report) for side, other in (sides, sides[::-1]))
         if any(side.published for side in sides):  # a package holds only the recipe's folder
             before, after = (
@@ -65,9 +74,11 @@ def diff(folder: Path, old: str = "HEAD", new: str | None = None, report: Report
     return replace(found, changes=tuple(replace(change, place=shown(change.place)) for change in found.changes))
 
 
-def changed_jobs(folder: Path, since: str = "HEAD", report: Reporter = silent) -> tuple[str, ...]:
+def changed_jobs(
+    folder: Path, since: str = "HEAD", report: Reporter = silent, *, local: LocalVariants | None = None
+) -> tuple[str, ...]:
     """The ids of the project's jobs that are new or differ since a revision, or anything else that `diff` takes."""
-    return diff(folder, since, report=report).changed
+    return diff(folder, since, report=report, local=local).changed
 
 
 def _without_ignored(views: Sequence[View], revision: Sequence[View], project: Project) -> list[View]:
@@ -95,7 +106,7 @@ def _views(side: _Side, other: _Side, report: Reporter) -> Sequence[View]:
     """A package holds the whole recipe but only its own variant, so it borrows the other side's jobs."""
     views = partial(views_of, side.project, report=report, beside=other.project)
     if not side.published:
-        has_jobs = side.project.variant_files or side.project.ci_support_files or other.published
+        has_jobs = side.project.variant_stack or side.project.ci_support_files or other.published
         return views(None if has_jobs else other.project.jobs((), report))
     own = side.project.matrices[0]
     if other.published:
@@ -115,19 +126,19 @@ def _views(side: _Side, other: _Side, report: Reporter) -> Sequence[View]:
 
 
 @contextmanager
-def _opened(name: str | None, folder: Path, report: Reporter) -> Iterator[_Side]:
+def _opened(name: str | None, folder: Path, local: LocalVariants | None, report: Reporter) -> Iterator[_Side]:
     if name is None:
-        yield _Side(Project.open(folder))
+        yield _Side(Project.open(folder, local))
     elif name.startswith(CHANNEL_PREFIX) or name.endswith((".conda", ".tar.bz2")):
         from feedwright.project.published import recipe_of
 
         package = _download(name, report) if name.startswith(CHANNEL_PREFIX) else Path(name)
         yield _Side(Project.open(recipe_of(package)), True, package.name)
     elif Path(name).is_dir():
-        yield _Side(Project.open(name))
+        yield _Side(Project.open(name, local))
     else:
         with TemporaryDirectory() as scratch:
-            yield _Side(_checked_out(Project.open(folder), name, Path(scratch).resolve()), label=name)
+            yield _Side(_checked_out(Project.open(folder, local), name, Path(scratch).resolve()), label=name)
 
 
 def _download(spec: str, report: Reporter) -> Path:
@@ -176,6 +187,6 @@ def _checked_out(project: Project, revision: str, scratch: Path) -> Project:
         "--git-dir", git.text("rev-parse", "--absolute-git-dir"), "--work-tree", str(tree), "checkout-index", "-a"
     )
     recipe_dir = tree / project.recipe_dir.relative_to(project.root)
-    if done.returncode or not (then := Project(tree, recipe_dir)).meta_file.exists():
+    if done.returncode or not (then := Project(tree, recipe_dir, project.local)).meta_file.exists():
         raise InputError(f"the revision {revision} has no {project.meta_file.relative_to(project.root)}")
     return then

@@ -72,7 +72,7 @@ def update(listed: Listed, entries: Sequence[Entry], edit_list: bool, report: Re
 
 def _confirmed(listed: Listed, entries: Sequence[Entry], report: Reporter) -> Listed:
     """Reads the edited recipe, and holds each job's series against what it should be."""
-    after = Listed.read(Project.open(listed.project.recipe_dir), report)
+    after = Listed.read(Project.open(listed.project.recipe_dir, listed.project.local), report)
     had, has = (
         {job: [patch.name for patch in one.patches if not patch.inherited] for one in state.series for job in one.jobs}
         for state in (listed, after)

@@ -79,7 +79,7 @@ class FollowedJob:
 
     def place_of_key(self, key: str = CUDA_KEY) -> Place:
         files = [path for path in self.project.ci_support_files if path.stem == self.job.config]
-        places = [key_place(path, key) for path in (*reversed(self.project.variant_files), *files)]
+        places = [key_place(path, key) for path in (*reversed(self.project.variant_stack), *files)]
         return next((place for place in places if place.line), Place(str(self.project.meta_file)))
 
     @property

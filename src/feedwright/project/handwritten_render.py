@@ -97,7 +97,9 @@ class Renderer:
         if failed := next((one for one in answers if one.error), None):
             ids = [job.id for job, one in zip(jobs, answers, strict=True) if one.error == failed.error]
             place = Place(str(file), failed.line or _line_quoted_in(failed.error, text))
-            raise InputError(failed.error, place, details=[f"in {', '.join(ids)}"] if len(ids) < len(jobs) else [])
+            details = [f"in {', '.join(ids)}"] if len(ids) < len(jobs) else []
+            hint = "if it is a variant key, give it with --variant or --variant-file"
+            raise InputError(failed.error, place, details=details, hint=hint if "is undefined" in failed.error else "")
         return [replace(one, variables=sorted({*names, *one.variables}), volatile=volatile) for one in answers]
 
     def _remembered_or_asked(self, requests: Sequence[object], variables: dict[str, str]) -> list[Rendered]:

@@ -20,6 +20,7 @@ from feedwright.model.toolkits import Toolkit
 from feedwright.project import inherited, matrix
 from feedwright.project.generation_record import InheritedSeries, read_lock
 from feedwright.project.handwritten_text import Line, read_lines
+from feedwright.project.local_variants import LocalVariants
 from feedwright.project.model_file import load_model
 from feedwright.project.modelled import ModelReader
 from feedwright.project.release import owned_lines, read_release, rendered_url
@@ -35,8 +36,8 @@ SCRIPT_SUFFIXES = (".yaml", ".sh", ".bat")
 class Project:
     """Reads each file once, so open it again after an edit. Reading a model runs its code."""
 
-    def __init__(self, root: Path, recipe_dir: Path) -> None:
-        self.root, self.recipe_dir = root, recipe_dir
+    def __init__(self, root: Path, recipe_dir: Path, local: LocalVariants | None = None) -> None:
+        self.root, self.recipe_dir, self.local = root, recipe_dir, local or LocalVariants()
         self.format = next((name for name, file in RECIPE_FILES.items() if (recipe_dir / file).exists()), "v0")
         self.meta_file = recipe_dir / RECIPE_FILES[self.format]
         self.model_file = recipe_dir / "model.py" if (recipe_dir / "model.py").exists() else None
@@ -45,12 +46,12 @@ class Project:
         self._run_setup_py = False
 
     @classmethod
-    def open(cls, path: str | os.PathLike[str] = ".") -> Self:
-        """`path` holds a recipe/ folder, or is one."""
+    def open(cls, path: str | os.PathLike[str] = ".", local: LocalVariants | None = None) -> Self:
+        """`path` holds a recipe/ folder, or is one. `local` is laid over its matrix."""
         folder = Path(path).resolve()
         for recipe_dir in (folder / "recipe", folder):
             if any((recipe_dir / name).exists() for name in ("model.py", *RECIPE_FILES.values())):
-                return cls(recipe_dir.parent if recipe_dir.name == "recipe" else recipe_dir, recipe_dir)
+                return cls(recipe_dir.parent if recipe_dir.name == "recipe" else recipe_dir, recipe_dir, local)
         hint = "name the project with -C, or try `feedwright demo`"
         raise InputError(f"{folder} has no recipe/model.py, recipe/meta.yaml or recipe/recipe.yaml", hint=hint)
 
@@ -70,7 +71,16 @@ class Project:
         return [path for path in found if path.exists()]
 
     @property
+    def variant_stack(self) -> list[Path]:
+        """The project's variant files, among those that the caller gave."""
+        return [*self.local.pinnings, *self.variant_files, *self.local.overlays]
+
+    @property
     def ci_support_files(self) -> list[Path]:
+        return self.local.job_files or ([] if self.local.pinnings else self._own_ci_support_files)
+
+    @property
+    def _own_ci_support_files(self) -> list[Path]:
         return sorted(self.root.glob(".ci_support/*.yaml"))
 
     @property
@@ -114,7 +124,7 @@ class Project:
 
     def as_on_disk(self) -> Self:
         """Returns the project as an engine reads it, which knows nothing of a model."""
-        other = type(self)(self.root, self.recipe_dir)
+        other = type(self)(self.root, self.recipe_dir, self.local)
         other.model_file = None
         return other
 
@@ -124,7 +134,7 @@ class Project:
 
     def at(self, release: Release) -> Self:
         """Returns the same model for another release."""
-        other = type(self)(self.root, self.recipe_dir)
+        other = type(self)(self.root, self.recipe_dir, self.local)
         other.recipe, other.release, other._inherited = self.recipe, release, self._inherited
         return other
 
@@ -137,7 +147,7 @@ class Project:
             patches = [(p.path, parse_selector(p.selector or "True", source.place)) for p in found.patches]
             return Inherited(patches, [file.path for file in found.licenses])
 
-        platforms = [*(recipe.platforms or [native_platform()]), *(path.stem for path in self.ci_support_files)]
+        platforms = [*(recipe.platforms or [native_platform()]), *(path.stem for path in self._own_ci_support_files)]
         offered = not recipe.platforms and any(self.recipe_dir.glob("steps/*.bat"))
         return flatten(recipe, release, series, offered or any(str(name).startswith("win") for name in platforms))
 
@@ -195,10 +205,11 @@ class Project:
         found: list[Job] = []
         for path in self.ci_support_files:
             for target in dict.fromkeys(job.platform for job in read([path], native_platform())):
-                found += (job for job in read([*own, path], target, config=path.stem) if job.platform == target)
+                stack = [*self.local.pinnings, *own, path, *self.local.overlays]
+                found += (job for job in read(stack, target, config=path.stem) if job.platform == target)
         for platform in () if found else self.builders:
-            found += (job for job in read(self.variant_files, platform) if job not in found)
-        return matrix.with_ids(found)
+            found += (job for job in read(self.variant_stack, platform) if job not in found)
+        return matrix.with_ids(self.local.applied(found, lambda: "\n".join(self.written_files.values())))
 
     @property
     def _is_v1(self) -> bool:

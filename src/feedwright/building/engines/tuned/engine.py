@@ -25,7 +25,7 @@ class Engine(BaseEngine):
 
     def count_inputs(self, work: Work) -> None:
         if not work.result.inputs:
-            locked = {"lock": digest(self.lock.tools, self.lock.jobs.get(work.job.id))[:16]} if self.lock else {}
+            locked = {"lock": digest(self.lock.tools, self.lock.jobs.get(work.name_in_lock))[:16]} if self.lock else {}
             work.result.inputs = job_inputs(work) | locked
 
     def reuse(self, work: Work) -> bool:

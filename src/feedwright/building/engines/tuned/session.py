@@ -41,7 +41,7 @@ from feedwright.system.tools import CONDA_BUILD
 class Session:
     def __init__(self, work: Work, scheduler: Scheduler, lock: EnvironmentLock | None) -> None:
         self._work, self._scheduler, self._journal = work, scheduler, Journal(work.root)
-        job = lock.jobs.get(work.job.id) if lock else None
+        job = lock.jobs.get(work.name_in_lock) if lock else None
         locked = LockedSolves(job.solves if job else {}, Place(str(lock_path(work.run.project)))) if lock else None
         self.solver = Solver(work, locked)
         self.outputs: dict[str, Output] = {}
