@@ -175,6 +175,23 @@ class ResolvedOutput:
 
 
 @dataclass(frozen=True)
+class Unread:
+    """A key of a meta.yaml that conda-build passes over, or does not take as it was meant."""
+
+    kind: Literal["repeated", "replaced", "unknown", "mapping"]
+    """A repeated key loses a list or a section, and a replaced one a single value. A mapping stands for text."""
+    section: str
+    key: str
+    line: int
+    earlier: int = 0
+    """The line on which the same key stood before."""
+    homes: tuple[str, ...] = ()
+    """The sections that have such a key."""
+    known: tuple[str, ...] = ()
+    """The keys of this section."""
+
+
+@dataclass(frozen=True)
 class ResolvedJob:
     job: Job
     sources: tuple[ResolvedSource, ...]
@@ -194,6 +211,7 @@ class ResolvedJob:
     """The variant keys that the recipe names in a way that its engine sees."""
     profile: Fact | None = None
     """The profile that the recipe asks for under `extra`."""
+    unread: tuple[Unread, ...] = field(default=(), compare=False)
 
     @property
     def parts(self) -> tuple[ResolvedOutput, ...]:

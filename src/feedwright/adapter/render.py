@@ -21,6 +21,7 @@ from conda_build import api, jinja_context, metadata, render, source, utils, var
 
 from . import allowlists, speedups, tracing
 from .replacing import only_what_exists
+from .unread import unread
 
 _PINS: list[dict[str, Any]] = []
 _PIN = re.compile(r"==0\.0pin(\d+)")
@@ -300,6 +301,7 @@ def _render(recipe: str, job: dict[str, Any], scratch: str) -> dict[str, Any]:
         "staging": staging,
         "sources": list(_sources(first)),
         "keys": sorted(used),
+        "unread": unread(trace),
         "profile": _placed([profile.value], profile, trace) if profile else [],
     }
 

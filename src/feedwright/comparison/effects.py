@@ -1,7 +1,7 @@
 """What a script does in one job, in a form that two scripts can be compared by."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -83,10 +83,12 @@ class _Recorder(Shell):
 
 
 class _Cmd(_Recorder, Cmd):
-    def start(self, text: str, line: int, status_lost: bool = False, *, compiles: bool | None = None) -> None:
+    def start(
+        self, text: str, line: int, lost: bool = False, *, compiles: bool | None = None, words: Sequence[Value] = ()
+    ) -> None:
         if compiles is None and not _IDLE.match(text):
             self.record(text, line)
-        super().start(text, line, status_lost, compiles=compiles)
+        super().start(text, line, lost, compiles=compiles, words=words)
 
 
 class _Bash(_Recorder, Bash):

@@ -61,6 +61,7 @@ class _Reader:
             staging=tuple(self.output(one, job) for one in rendered.staging),
             used_keys=frozenset(rendered.keys),
             profile=self.fact(*rendered.profile[0]) if rendered.profile else None,
+            unread=tuple(rendered.unread),
         )
         return with_roles(resolved, self.recipe_dir)
 

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from feedwright.errors import InputError, MachineError, Place
 from feedwright.events import Event, Reporter
 from feedwright.project.matrix import variant_file
-from feedwright.resolved import Job
+from feedwright.resolved import Job, Unread
 from feedwright.system.cache import cache_dir
 from feedwright.system.conda_build import adapter_command, engine_environment
 from feedwright.system.files import MAX_TEXT_BYTES, digest, read_text, write_files
@@ -61,6 +61,7 @@ class Rendered(msgspec.Struct):
     """The variant keys that conda-build sees as used: by the top level if only those were asked for, or else at all."""
     staging: list[RenderedOutput] = []
     profile: Placed = []
+    unread: list[Unread] = []
     variables: list[str] = []
     """The names that it looked up in `environ`, or that a `script_env` passes on."""
     volatile: bool = False
@@ -161,7 +162,7 @@ def _inputs_digest(recipe_dir: Path) -> str:
         return os.urandom(16).hex()
     code = [
         (files("feedwright.adapter") / f"{name}.py").read_bytes()
-        for name in ("render", "tracing", "speedups", "allowlists")
+        for name in ("render", "tracing", "speedups", "allowlists", "unread")
     ]
     return digest(read, code, CONDA_BUILD.specs)
 

@@ -36,6 +36,13 @@ class Bash(Shell):
             truth = self.run(node)
         return truth
 
+    def _tested(self, nodes: Sequence[Node]) -> Truth:
+        before, self.guarded = self.guarded, True
+        try:
+            return self.run_all(nodes)
+        finally:
+            self.guarded = before
+
     def run(self, node: Node, piped: bool = False) -> Truth:
         """Returns whether it succeeds."""
         self.step()
@@ -116,7 +123,7 @@ class Bash(Shell):
     def _list(self, node: Node) -> Truth:
         left, right = node.parts[0], node.parts[-1]
         conjunction = any(child.kind == "&&" for child in node.children)
-        truths = [self.run(left)]
+        truths = [self._tested([left])]
         goes_on, test = (truths[0], left.text) if conjunction else (negated(truths[0]), f"! {left.text}")
         if conjunction and left.kind == "command" and goes_on is None and not self._testing:
             # `cd x && export A=1`: the script stops, or is broken anyway, if the first fails.
@@ -134,7 +141,7 @@ class Bash(Shell):
             clause.between("then", "elif_clause", "else_clause"),
         )
         self._testing = True
-        truth = self.run_all(tests)
+        truth = self._tested(tests)
         self._testing = False
         text = "; ".join(test.text for test in tests)
         self.choose(truth, text, clause.line, lambda: self.run_all(body), lambda: self._if(clauses[1:]))
@@ -190,7 +197,7 @@ class Bash(Shell):
                 before = dict(self.variables) if settings else self.variables
                 for setting in settings:
                     self._assign(setting, node.why, export=True)
-                self.start(" ".join(shown), node.line, piped and not self._pipefail)
+                self.start(" ".join(shown), node.line, piped and not self._pipefail, words=words)
                 self.variables = before
         return None
 

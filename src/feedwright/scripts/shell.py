@@ -60,6 +60,10 @@ class Command(NamedTuple):
     compiles: bool
     status_lost: bool
     """It is piped into another, with no pipefail."""
+    words: tuple[Value, ...] = ()
+    """Only bash's commands have these."""
+    vital: bool = False
+    """The job is sure to reach it, and no `if`, `&&` or `||` takes its status."""
 
 
 class Comparison(NamedTuple):
@@ -111,6 +115,8 @@ class Shell:
         self.variables: dict[str, Variable] = {}
         self.conditions: list[str] = []
         self.sure = True
+        self.guarded = False
+        """Whether something takes the status of the command that is running."""
         self.blind = False
         """Whether code that could not be read may have set variables."""
         self._unread: dict[str, Fact] = {}
@@ -234,11 +240,14 @@ class Shell:
                 kept[self.spelled(key)] = variable.fact
         self._compiling = True
 
-    def start(self, text: str, line: int, status_lost: bool = False, *, compiles: bool | None = None) -> None:
+    def start(
+        self, text: str, line: int, lost: bool = False, *, compiles: bool | None = None, words: Sequence[Value] = ()
+    ) -> None:
         """Notes that a program is run. Unless the caller knows whether it compiles, its words tell."""
         if compiles is None:
             compiles = bool(_COMPILES.search(text)) and not _NOT_COMPILES.search(text)
-        self.trace.commands.append(Command(text, Place(self.file, line), compiles, status_lost))
+        vital = self.sure and not self.guarded
+        self.trace.commands.append(Command(text, Place(self.file, line), compiles, lost, tuple(words), vital))
         self._said = text[5:].strip('"') if text.lower().startswith("echo ") else ""
         if compiles:
             self._take_environment()
