@@ -65,7 +65,7 @@ def build(project: Project, options: BuildOptions | None = None, report: Reporte
         if pending:
             prepare(engine, pending)
         try:
-            in_time = _run_jobs(engine, pending)
+            in_time = run_jobs(engine, pending)
             if all(work.result.status in ("built", "unchanged") for work in works):
                 summary.status = "succeeded"
             elif not in_time:
@@ -132,7 +132,9 @@ def _suspend(run: Run, works: Sequence[Work], since: int) -> Path:
 
 
 @contextmanager
-def opened(project: Project, options: BuildOptions, report: Reporter) -> Iterator[tuple[BaseEngine, list[Work]]]:
+def opened(
+    project: Project, options: BuildOptions, report: Reporter, *, is_rehearsal: bool = False
+) -> Iterator[tuple[BaseEngine, list[Work]]]:
     """The engine and the jobs of a run, each job locked against other runs."""
     began, options = time.monotonic(), options.settled(project)
     planned = plan(project, options, report)
@@ -142,6 +144,7 @@ def opened(project: Project, options: BuildOptions, report: Reporter) -> Iterato
         planned = _with_source(planned, source) if source else planned
         channel = OutputChannel((options.output or project.root / "output").resolve())
         run = Run(project, options, planned, channel, held.enter_context(Children()), report, began=began)
+        run.is_rehearsal = is_rehearsal
         module = importlib.import_module(f"feedwright.building.engines.{ENGINES[str(options.engine)]}")
         engine: BaseEngine = module.Engine(run)
         if project.model_file:
@@ -220,7 +223,7 @@ def prepare(engine: BaseEngine, works: Sequence[Work]) -> None:
         work.result.log = work.shown(work.log).relative_to(run.channel.folder).as_posix()
 
 
-def _run_jobs(engine: BaseEngine, works: Sequence[Work]) -> bool:
+def run_jobs(engine: BaseEngine, works: Sequence[Work]) -> bool:
     """False if the time ran out."""
     run = engine.run
 

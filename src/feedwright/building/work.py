@@ -50,6 +50,8 @@ class Run:
     report: Reporter
     texts: Mapping[str, str] = field(default_factory=dict)
     """A model's generated files."""
+    is_rehearsal: bool = False
+    """A rehearsal has job folders of its own, so that no build can come upon its stand-ins."""
     began: float = field(default_factory=time.monotonic)
     tools: dict[str, Tool] = field(default_factory=dict)
     """The engine's own programs, by name."""
@@ -88,7 +90,7 @@ class Run:
 class Work:
     def __init__(self, run: Run, resolved: ResolvedJob) -> None:
         self.run, self.resolved, self.job = run, resolved, resolved.job
-        self.root = job_dir(f"{run.project.root} {self.job.id}")
+        self.root = job_dir(f"{run.project.root} {self.job.id}" + (" rehearsal" if run.is_rehearsal else ""))
         self.variant_file = self.root / "variant.yaml"
         self.scratch = self.root / "engine"
         # A log that may hold a secret reaches the output folder only once that is blotted out.

@@ -21,7 +21,7 @@ from feedwright.system import seals
 from feedwright.system.cache import cache_dir
 from feedwright.system.channels import client, without_credentials
 from feedwright.system.files import remove
-from feedwright.system.package_cache import drop_damaged, unpacked
+from feedwright.system.package_cache import drop_damaged, private_cache, unpacked
 from feedwright.system.packages import Paths
 
 _INHERITED = re.compile(
@@ -73,14 +73,19 @@ def install(
 ) -> None:
     """Brings `prefix` to exactly these packages. Files are reflinked or copied, so no write reaches the cache."""
     present = {one.sha256 for one in installed_in(prefix) if one.name not in (reinstall or ())}
-    folders = [unpacked(record) for record in records]
+    folders, cache = [unpacked(record) for record in records], cache_dir("packages")
+    if private := next(filter(None, map(private_cache, records)), None):
+        # py-rattler takes one cache at a time, and asks it only for what the prefix lacks.
+        shared = [record for record in records if not private_cache(record)]
+        install(shared, prefix, platform, link_scripts=False, reinstall=reinstall)
+        cache, reinstall = private, None
     # One install at a time, since a damaged package is removed. py-rattler would take a lock of its own anyway.
     with FileLock(cache_dir("packages") / ".installing"):
         drop_damaged(folders)
         installing = rattler.install(
             list(records),
             prefix,
-            cache_dir=cache_dir("packages"),
+            cache_dir=cache,
             reinstall_packages=reinstall,
             platform=rattler.Subdir(platform) if platform not in (None, "noarch") else None,
             execute_link_scripts=False,  # it would pass over one that fails

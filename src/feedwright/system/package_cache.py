@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
+from urllib.parse import unquote, urlsplit
 
 import msgspec
 
@@ -14,10 +15,22 @@ from feedwright.system.packages import Index, Paths
 if TYPE_CHECKING:
     from rattler import RepoDataRecord
 
+PRIVATE_CACHE = ".unpacked"
+"""Package files that have a folder of this name beside them are unpacked there, and never into the shared cache."""
+
+
+def private_cache(record: "RepoDataRecord") -> Path | None:
+    if not record.url.startswith("file:"):
+        return None
+    folder = Path(unquote(urlsplit(record.url).path)).with_name(PRIVATE_CACHE)
+    return folder if folder.is_dir() else None
+
 
 def unpacked(record: "RepoDataRecord") -> Path:
     """Returns the package's folder in the cache, which may not exist yet."""
-    return cache_dir("packages") / f"{record.name.normalized}-{record.version}-{record.build}"
+    return (
+        private_cache(record) or cache_dir("packages")
+    ) / f"{record.name.normalized}-{record.version}-{record.build}"
 
 
 def drop_damaged(folders: Iterable[Path]) -> None:

@@ -6,7 +6,8 @@ next use, which is much quicker than copying it all again.
 
 import os
 import stat
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -46,6 +47,20 @@ def release(job_folder: Path) -> None:
         put_aside(prefix)
     for kept in job_folder.glob("kept_*") if spares.CAN_MOVE else ():
         spares.give(kept)
+
+
+def release_untouched(job_folder: Path, tainted: Collection[str]) -> None:
+    """Releases only environments that hold no `tainted` package, each once it is again as it was installed."""
+    for prefix in job_folder.glob("*/_*_env*"):
+        put_aside(prefix)
+    for kept in job_folder.glob("kept_*") if spares.CAN_MOVE else ():
+        with suppress(OSError, ValueError):
+            if not any(one.name in tainted for one in installed_in(kept)):
+                content = (kept / _RECORD).read_bytes()
+                _, damaged = _undo_changes(kept, msgspec.msgpack.decode(content, type=_Record).files)
+                (kept / _RECORD).write_bytes(content)
+                if not damaged:
+                    spares.give(kept)
 
 
 def create(records: Sequence[RepoDataRecord], prefix: Path, platform: str) -> None:

@@ -1,8 +1,9 @@
 """The default engine. conda-build renders, post-processes and packages; all else is done here, and only once."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -17,8 +18,14 @@ from feedwright.system.files import digest
 from feedwright.system.machine import INDEX_LIFETIME_SECONDS
 from feedwright.system.tools import COMPILER_CACHE, CONDA_BUILD
 
+if TYPE_CHECKING:
+    from feedwright.building.engines.tuned.purpose import Purpose
+
 
 class Engine(BaseEngine):
+    purpose: "Callable[[Work], Purpose] | None" = None
+    """A rehearsal sets this."""
+
     @cached_property
     def lock(self) -> lock_file.EnvironmentLock | None:
         return lock_file.read_lock(self.run.project) if self.run.options.locked else None
@@ -67,6 +74,6 @@ class Engine(BaseEngine):
 
         statistics_file(work).unlink(missing_ok=True)
         try:
-            Session(work, self.scheduler, self.lock).run()
+            Session(work, self.scheduler, self.lock, self.purpose(work) if self.purpose else None).run()
         finally:
             self.scheduler.leave(work)

@@ -13,6 +13,7 @@ import msgspec
 
 from feedwright.building.engines.tuned.delivery import Delivery
 from feedwright.building.engines.tuned.outputs import Group, Output, solve_outputs
+from feedwright.building.engines.tuned.purpose import Purpose, ScriptRun
 from feedwright.building.engines.tuned.scheduler import Scheduler
 from feedwright.building.engines.tuned.solver import Records, Solver
 from feedwright.building.engines.watch import watching
@@ -39,7 +40,10 @@ from feedwright.system.tools import CONDA_BUILD
 
 
 class Session:
-    def __init__(self, work: Work, scheduler: Scheduler, lock: EnvironmentLock | None) -> None:
+    def __init__(
+        self, work: Work, scheduler: Scheduler, lock: EnvironmentLock | None, purpose: Purpose | None = None
+    ) -> None:
+        self._purpose = purpose or Purpose(work)
         self._work, self._scheduler, self._journal = work, scheduler, Journal(work.root)
         job = lock.jobs.get(work.name_in_lock) if lock else None
         locked = LockedSolves(job.solves if job else {}, Place(str(lock_path(work.run.project)))) if lock else None
@@ -82,7 +86,7 @@ class Session:
         if work.trusted:
             journal.content.complete = Complete(job_key(work), list(self.outputs), work.result.environments)
             journal.save()
-        prefixes.release(work.root)
+        self._purpose.release_environments()
         remove(work.scratch)
 
     def _build(self) -> None:
@@ -164,7 +168,7 @@ class Session:
         self._step.close()
         if self._plan_only:
             return {}
-        self._delivery = delivery = Delivery(work, self._journal, self.solver, self.outputs)
+        self._delivery = delivery = self._purpose.delivery(self._journal, self.solver, self.outputs)
         if not delivery.needs_engine or self._scheduler.is_far_behind(work):  # a worker holds over 100 MB as it waits
             return {}
         self._wait_for_turn(delivery)
@@ -217,15 +221,17 @@ class Session:
         self._step.enter_context(work.phase("compile", work.compiling[0]))
         self._note_engine_reads()
         installed = (record for records in self._in_use.values() for record in records)
-        return compiler_cache.variables(work, self._tools) | compiler_cache.surroundings(work, self._layout, installed)
+        cached = compiler_cache.variables(work, self._tools) | compiler_cache.surroundings(
+            work, self._layout, installed
+        )
+        self._script = ScriptRun(title, self._output, work.scratch / "work", list(self._in_use), work.compiling[1])
+        return self._purpose.script_starts(self._script, cached)
 
     def _on_script_ended(self, status: int) -> None:
         work = self._work
-        assert work.compiling
-        (what, start), work.compiling = work.compiling, None
+        start, work.compiling = self._script.log_start, None
         self._step.close()
-        if status:
-            raise work.failure(f"{what} failed", start=start)
+        self._purpose.script_ended(self._script, status)
         self._read |= self._reads.opened()
         reported = logs.handover_reports(work.log, start)
         for note in (note for report in reported for note in report.notes):

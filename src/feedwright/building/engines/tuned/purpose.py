@@ -1,0 +1,46 @@
+"""What a job is run for. A rehearsal takes the same way as a build, and differs only in these few points."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from feedwright.building.engines.tuned.delivery import Delivery
+from feedwright.building.engines.tuned.outputs import Output
+from feedwright.building.engines.tuned.solver import Solver
+from feedwright.building.environments import prefixes
+from feedwright.building.reuse.journal import Journal
+from feedwright.building.work import Work
+
+
+@dataclass(frozen=True)
+class ScriptRun:
+    """This is one run of one of the recipe's scripts."""
+
+    title: str
+    output: Output | None
+    """It is None for the top level's script."""
+    folder: Path
+    environments: Sequence[Path]
+    log_start: int
+
+
+class Purpose:
+    """This is a build's purpose: to deliver real packages."""
+
+    def __init__(self, work: Work) -> None:
+        self.work = work
+
+    def delivery(self, journal: Journal, solver: Solver, outputs: dict[str, Output]) -> Delivery:
+        return Delivery(self.work, journal, solver, outputs)
+
+    def script_starts(self, script: ScriptRun, variables: Mapping[str, str]) -> dict[str, str]:
+        """Returns the variables to add for the script, given those that a build adds."""
+        return dict(variables)
+
+    def script_ended(self, script: ScriptRun, status: int) -> None:
+        """Raises if the job cannot go on."""
+        if status:
+            raise self.work.failure(f"compiling {script.title} failed", start=script.log_start)
+
+    def release_environments(self) -> None:
+        prefixes.release(self.work.root)
