@@ -161,8 +161,7 @@ def test_conda_build(recipe):
 def test_rattler_build(recipe):
     for job in JOBS:
         rendered = {
-            one["recipe"]["package"]["name"]: one["recipe"]
-            for one in v1_render.render(recipe / "recipe.yaml", [job])[0]
+            one.recipe["package"]["name"]: one.recipe for one in v1_render.render(recipe / "recipe.yaml", [job])[0]
         }
         assert numbers(" ".join(rendered["listing"]["requirements"]["run"])) == expected(job)
 

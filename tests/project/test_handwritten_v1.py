@@ -79,3 +79,23 @@ def test_the_verbs_read_it(folder, tmp_path_factory):
 def test_a_mistake_gives_its_line(folder, old, new, line):
     write(folder, {"recipe/recipe.yaml": RECIPE.replace(old, new)})
     assert f"recipe.yaml:{line}" in feedwright("-C", folder, "list", expect=2).stderr
+
+
+def test_a_render_is_repeated_only_when_something_that_it_reads_has_changed(folder, monkeypatch):
+    def rendered():
+        events = []
+        [job, _] = Project.open(folder).resolve(["*mkl"], events.append)
+        return any("rendering" in event.message for event in events), job.outputs[0].version
+
+    write(folder, {"recipe/recipe.yaml": RECIPE.replace('"1.2"', f'${{{{ env.get("V", default="1") }}}} # {folder}')})
+    assert [rendered(), rendered()] == [(True, "1"), (False, "1")]
+    monkeypatch.setenv("UNREAD", "2")
+    assert rendered() == (False, "1")
+    monkeypatch.setenv("V", "2")
+    assert rendered() == (True, "2")
+    write(folder, {"recipe/variants.yaml": VARIANTS.replace("12.1", "12.2")})
+    assert rendered() == (True, "2")
+    write(folder, {"recipe/recipe.yaml": RECIPE.replace('"1.2"', '${{ load_from_file("v.json").v }}')})
+    for version in "34":
+        write(folder, {"recipe/v.json": json.dumps({"v": version})})
+        assert rendered() == (True, version)

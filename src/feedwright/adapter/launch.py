@@ -1,4 +1,4 @@
-"""`python launch.py MODULE ARGS...` runs a module of this folder, with nothing else of feedwright on the path."""
+"""`python launch.py [--path=FOLDER] MODULE ARGS...` runs a module of this folder, and nothing else of feedwright."""
 
 import importlib
 import sys
@@ -6,6 +6,8 @@ import types
 from pathlib import Path
 
 if __name__ == "__main__":
+    if sys.argv[1].startswith("--path="):
+        sys.path.append(sys.argv.pop(1).removeprefix("--path="))
     package = sys.modules["feedwright_adapter"] = types.ModuleType("feedwright_adapter")
     package.__path__ = [str(Path(__file__).parent)]
     importlib.import_module(f"feedwright_adapter.{sys.argv.pop(1)}").main()

@@ -2,28 +2,24 @@
 
 import os
 import re
-import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import msgspec
 from msgspec.structs import replace
 
-from feedwright.errors import InputError, MachineError, Place
-from feedwright.events import Event, Reporter
+from feedwright.events import Reporter
+from feedwright.project import renders
 from feedwright.project.matrix import variant_file
 from feedwright.resolved import Job, Unread
-from feedwright.system.cache import cache_dir
-from feedwright.system.conda_build import adapter_command, engine_environment
-from feedwright.system.files import MAX_TEXT_BYTES, digest, read_text, write_files
+from feedwright.system.conda_build import adapter_command
+from feedwright.system.files import MAX_TEXT_BYTES, digest, read_text
 from feedwright.system.own_files import OwnFiles
 from feedwright.system.tools import CONDA_BUILD
 from feedwright.system.trees import Entry, hashed, scan
 
-MAX_SECONDS = 120
 Placed = list[tuple[str, int]]
 """Values, each with its line in meta.yaml, or 0."""
 _READS_MORE = re.compile(
@@ -52,7 +48,7 @@ class RenderedOutput(msgspec.Struct):
     """The lines that selectors and Jinja let through."""
 
 
-class Rendered(msgspec.Struct):
+class Rendered(renders.Answer):
     """One job. It has no outputs if it is skipped."""
 
     outputs: list[RenderedOutput] = []
@@ -65,8 +61,6 @@ class Rendered(msgspec.Struct):
     variables: list[str] = []
     """The names that it looked up in `environ`, or that a `script_env` passes on."""
     volatile: bool = False
-    error: str = ""
-    line: int = 0
 
 
 @dataclass(frozen=True)
@@ -95,59 +89,21 @@ class Renderer:
             if not (more := offered.intersection(name for one in answers for name in one.variables) - names):
                 break
             names |= more
-        if failed := next((one for one in answers if one.error), None):
-            ids = [job.id for job, one in zip(jobs, answers, strict=True) if one.error == failed.error]
-            place = Place(str(file), failed.line or _line_quoted_in(failed.error, text))
-            details = [f"in {', '.join(ids)}"] if len(ids) < len(jobs) else []
-            hint = "if it is a variant key, give it with --variant or --variant-file"
-            raise InputError(failed.error, place, details=details, hint=hint if "is undefined" in failed.error else "")
+        for one in answers:
+            one.line = one.line or (_line_quoted_in(one.error, text) if one.error else 0)
+        renders.raise_first_error(file, jobs, answers)
         return [replace(one, variables=sorted({*names, *one.variables}), volatile=volatile) for one in answers]
 
-    def _remembered_or_asked(self, requests: Sequence[object], variables: dict[str, str]) -> list[Rendered]:
-        inputs, store = _inputs_digest(self.recipe_dir), cache_dir("rendered")
-        paths = [store / f"{digest(inputs, request, variables)}.json" for request in requests]
-        known = {path: found for path in paths if (found := _remembered(path))}
-        if missing := {path: request for path, request in zip(paths, requests, strict=True) if path not in known}:
-            fresh = dict(zip(missing, self._ask(list(missing.values()), variables), strict=True))
-            known |= fresh
-            if inputs == _inputs_digest(self.recipe_dir):
-                write_files({path: msgspec.json.encode(one) for path, one in fresh.items() if not one.error})
-        return [known[path] for path in paths]
+    def _remembered_or_asked(self, jobs: Sequence[object], variables: dict[str, str]) -> list[Rendered]:
+        def inputs() -> str:
+            return digest(_inputs_digest(self.recipe_dir), variables)
 
-    def _ask(self, requests: Sequence[object], variables: dict[str, str]) -> list[Rendered]:
-        from feedwright.system.processes import Children
+        return renders.remembered_or_asked(inputs, jobs, Rendered, lambda missing: self._ask(missing, variables))
 
-        command = adapter_command("render", self.report)
-        request = {
-            "recipe": str(self.recipe_dir),
-            "jobs": requests,
-            "workers": os.cpu_count() or 1,
-            "run_setup_py": self.run_setup_py,
-        }
-        self.report(Event("progress", "rendering with conda-build", "meta.yaml"))
-        with TemporaryDirectory() as scratch, Children() as children:
-            answers, pipe = Path(scratch, "answers.json"), subprocess.PIPE
-            options = {"stdin": pipe, "stdout": pipe, "stderr": subprocess.STDOUT, "cwd": scratch}
-            with children.start([*command, answers], env=variables | engine_environment(), **options) as process:
-                seconds = MAX_SECONDS + 2 * len(requests)
-                try:
-                    said = process.communicate(msgspec.json.encode(request), seconds)[0].decode(errors="replace")
-                except subprocess.TimeoutExpired:
-                    place = Place(str(self.recipe_dir / "meta.yaml"))
-                    raise InputError(f"rendering took longer than the limit of {seconds} s", place) from None
-            if process.returncode:
-                raise MachineError(
-                    "conda-build stopped", details=said.splitlines()[-1:], hint="run `feedwright doctor`"
-                )
-            self.report(Event("done", "rendered", "meta.yaml"))
-            return msgspec.json.decode(answers.read_bytes(), type=list[Rendered])
-
-
-def _remembered(path: Path) -> Rendered | None:
-    try:
-        return msgspec.json.decode(path.read_bytes(), type=Rendered)
-    except (FileNotFoundError, msgspec.DecodeError):
-        return None
+    def _ask(self, jobs: Sequence[object], variables: dict[str, str]) -> list[Rendered]:
+        command, file = adapter_command("render", self.report), self.recipe_dir / "meta.yaml"
+        request = {"recipe": str(self.recipe_dir), "jobs": jobs, "run_setup_py": self.run_setup_py}
+        return renders.ask("conda-build", command, file, request, variables, Rendered, self.report)
 
 
 def _inputs_digest(recipe_dir: Path) -> str:
@@ -167,11 +123,11 @@ def _inputs_digest(recipe_dir: Path) -> str:
     return digest(read, code, CONDA_BUILD.specs)
 
 
-def _line_quoted_in(message: str, text: str) -> int | None:
+def _line_quoted_in(message: str, text: str) -> int:
     """conda-build names a bad value, but not its line."""
     lines = [line.split(" #")[0] for line in text.split("\n")]
     for word in sorted(re.findall(r"""['"]([^'"]{2,})['"]""", message), key=len, reverse=True):
         holding = (n for n, line in enumerate(lines, 1) if word in line and not line.lstrip().startswith("#"))
         if number := next(holding, None):
             return number
-    return None
+    return 0

@@ -12,7 +12,7 @@ from feedwright import resolve
 from feedwright.errors import Place
 from feedwright.events import Reporter, silent
 from feedwright.project.skips import skips_of
-from feedwright.project.v1_render import render
+from feedwright.project.v1_render import Package, render
 from feedwright.project.v1_text import Names, RecipeText, typed
 from feedwright.project.written_scripts import script_of, with_roles
 from feedwright.resolved import (
@@ -69,7 +69,7 @@ def resolve_v1(recipe_dir: Path, jobs: Sequence[Job], report: Reporter = silent)
     return [_job(job, rendered, text, file) for job, rendered in zip(jobs, answers, strict=True) if rendered]
 
 
-def _job(job: Job, rendered: Sequence[Any], text: RecipeText, file: Path) -> ResolvedJob:
+def _job(job: Job, rendered: Sequence[Package], text: RecipeText, file: Path) -> ResolvedJob:
     packages: list[_Package] = []
     packages += (_Package(one, job, text, file, packages) for one in rendered)
     names = [package.name for package in packages]
@@ -78,7 +78,7 @@ def _job(job: Job, rendered: Sequence[Any], text: RecipeText, file: Path) -> Res
         if not any(replace(one, variant=other.variant) == other and one.script == other.script for other in staging):
             staging.append(one)
     reads = text.variables_read(job)
-    secrets = (name for one in rendered for path in _SECRETS for name in _at(one["recipe"], path))
+    secrets = (name for one in rendered for path in _SECRETS for name in _at(one.recipe, path))
     resolved = ResolvedJob(
         job,
         tuple(dict.fromkeys(source for package in packages for source in package.sources())),
@@ -113,13 +113,12 @@ def _at(data: Any, path: str) -> list[Any]:
 
 
 class _Package:
-    def __init__(self, rendered: Any, job: Job, text: RecipeText, file: Path, siblings: list["_Package"]) -> None:
-        self.recipe, self.job, self.text, self.file, self.siblings = rendered["recipe"], job, text, file, siblings
+    def __init__(self, rendered: Package, job: Job, text: RecipeText, file: Path, siblings: list["_Package"]) -> None:
+        self.recipe, self.job, self.text, self.file, self.siblings = rendered.recipe, job, text, file, siblings
         self.name, self.version = self.recipe["package"]["name"], self.recipe["package"]["version"]
-        settings = rendered["build_configuration"]
-        self.variant = {key: str(value) for key, value in settings["variant"].items()}
-        self.string = self.recipe["build"]["string"].replace(f"h{settings['hash']['hash']}", HASH_PLACEHOLDER)
-        known = typed(job.variant) | settings["variant"] | self.recipe.get("context", {})
+        self.variant = {key: str(value) for key, value in rendered.variant.items()}
+        self.string = self.recipe["build"]["string"].replace(f"h{rendered.hash}", HASH_PLACEHOLDER)
+        known = typed(job.variant) | rendered.variant | self.recipe.get("context", {})
         self.names = Names.of(job.platform, job.build_platform, **known)
         self.inner = {key: self.variant[key] for axis in job.axes for key in axis[0] if key in self.variant}
         # A package that only takes its files from a staging output is built as that is.

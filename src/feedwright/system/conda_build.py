@@ -1,9 +1,12 @@
-"""How the pinned conda-build is started."""
+"""How the pinned conda-build and py-rattler-build are started."""
 
 import json
 import os
+import sys
 from collections.abc import Mapping
 from importlib.resources import files
+from importlib.util import find_spec
+from pathlib import Path
 
 from feedwright.events import Reporter, silent
 from feedwright.system.cache import cache_dir
@@ -52,4 +55,24 @@ def engine_environment(settings: Mapping[str, object] = {}) -> dict[str, str]:
 
 def adapter_command(module: str, report: Reporter = silent, tool: Tool = CONDA_BUILD) -> list[str]:
     """Runs `main()` of a module in feedwright/adapter."""
-    return [str(tool.program("python", report)), "-P", str(files("feedwright.adapter") / "launch.py"), module]
+    return [str(tool.program("python", report)), "-P", _launcher(), module]
+
+
+def own_adapter_command(module: str) -> list[str]:
+    """Runs such a module in our own Python, which finds py-rattler-build where we do, whatever its variables."""
+    return [sys.executable, "-P", _launcher(), f"--path={_rattler_build_folder().parent}", module]
+
+
+def rattler_build_release() -> list[str]:
+    """Returns what changes with the release of py-rattler-build. Asking for its version would take much longer."""
+    return [path.name for path in _rattler_build_folder().parent.glob("py_rattler_build-*")]
+
+
+def _rattler_build_folder() -> Path:
+    found = find_spec("rattler_build")
+    assert found and found.origin
+    return Path(found.origin).parent
+
+
+def _launcher() -> str:
+    return str(files("feedwright.adapter") / "launch.py")
