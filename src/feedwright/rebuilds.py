@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -68,7 +69,31 @@ def _diagnose(tree: handover.Tree) -> tuple[handover.Tree, handover.Causes]:
     dirty = [edge.outputs[0] for edge in pending if edge.compiles]
     causes = handover.command_causes(before, tree, dirty, {})
     others = [path for path in dirty if before.get(path) == tree.commands[path]]
-    return tree, {**causes, **handover.time_causes(tree, others, pending, rewritten)}
+    return tree, {**causes, **_time_causes(tree, others, pending, rewritten)}
+
+
+def _time_causes(
+    tree: handover.Tree, dirty: list[str], pending: list[handover.Edge], rewritten: set[str]
+) -> handover.Causes:
+    """Says why ninja holds these objects dirty, when the last configure did not change their commands."""
+    times = {path: time for path in dirty if (time := handover.mtime(path)) is not None}
+    causes = {"the object file is missing": [path for path in dirty if path not in times]}
+    remade = {path for edge in pending for path in edge.outputs}
+    oldest = min(times.values(), default=0)
+    newer = {path: time for path in tree.inputs(times) if (time := handover.mtime(path) or sys.maxsize) > oldest}
+    users = tree.users(remade.union(newer), times)
+    for path, name in sorted(handover.with_packages(users).items()):
+        if path in remade:
+            causes[f"{name} would be generated again"] = users[path]
+        else:
+            what = "is written again by the configure" if path in rewritten else "is newer than the object"
+            causes[f"{name} {what if os.path.exists(path) else 'is gone'}"] = [
+                user for user in users[path] if times[user] < newer[path]
+            ]
+    explained = {path for paths in causes.values() for path in paths}
+    other = "ninja did not make it with this command\nan earlier configure changed that, or .ninja_log is lost"
+    causes[other] = [path for path in dirty if path not in explained]
+    return {reason: paths for reason, paths in causes.items() if paths}
 
 
 def _require_usable(tree: handover.Tree) -> None:

@@ -21,7 +21,6 @@ FAULTS = {
     "stale": (M, 'cuda.version("12.9")', 'cuda.version("12.6")', "dead-condition", "no job has cuda_compiler_version"),
     "launcher": (M, '"python"), build', '"python"), "sccache", build', "outputs-differ", "sccache is in the build"),
     "zlib": (M, PYTHON_HOST, PYTHON_HOST + ', "zstd"', "outputs-differ", "zstd is in the host list of pytorch"),
-    "CUDAFLAGS": (E, 'Env("CMAKE_CUDA_FLAGS"', 'Env("CUDAFLAGS"', "env-late", "CMAKE_CUDA_FLAGS"),
     "ignored": (E, GENERATOR, 'Env("CMAKE_CXX_FLAGS", "-w"),', "env-ignored", "CXXFLAGS"),
     "cut": (E, GENERATOR, 'Env("BUILD_PARTS", "a;b"),', "env-cut", "first `;`"),
     "bracket": (E, GENERATOR, 'Env("NOTE", "a[b"),', "env-cut", "unclosed"),

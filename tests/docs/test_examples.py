@@ -86,6 +86,12 @@ def test_adopting(tmp_path, lines):
     assert "handover.py" in (tmp_path / "recipe/build.sh").read_text()
 
 
+@runs(*examples("handover.md", " adopt "))
+def test_adopting_only_the_handover(tmp_path, lines):
+    shell(copy_feedstock(tmp_path, globs=["linux-64-cpu-mkl"]), *lines)
+    assert (tmp_path / "recipe/handover.py").exists()
+
+
 @runs(*examples("pytorch.md", " generate "))
 def test_moving_into_a_feedstock(tmp_path, lines):
     copy_model(tmp_path / "feedwright")

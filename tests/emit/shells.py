@@ -44,27 +44,33 @@ def run_bash(script, variables, cwd=None):
 
 
 @cache
-def windows_python():
-    """conda-forge's own python.exe."""
-    prefix = cache_dir("tools") / "test-windows-python"
+def windows_environment(name, *specs):
+    """conda-forge's packages for Windows."""
+    prefix = cache_dir("tools") / f"test-windows-{name}"
     if not (prefix / ".complete").exists():
-        install(Channels().solve(["python 3.12.*"], "win-64", virtual={"__win": "10"}), prefix, "win-64")
+        install(Channels().solve(specs, "win-64", virtual={"__win": "10"}), prefix, "win-64", link_scripts=False)
         (prefix / ".complete").touch()
-    return prefix / "python.exe"
+    return prefix
+
+
+def windows_python():
+    return windows_environment("python", "python 3.12.*") / "python.exe"
 
 
 def dos(path):
     return "Z:" + str(path).replace("/", "\\")
 
 
-def run_cmd(script, variables, cwd=None):
+def run_cmd(script, variables, cwd=None, timeout=180):
     env = {"PATH": os.environ["PATH"], "WINEPREFIX": str(cache_dir("tools") / "test-wine"), "WINEDEBUG": "-all"}
     env |= {name: dos(value) if isinstance(value, Path) else value for name, value in variables.items()}
     # Wine's services would hold a pipe open after the run, and python.exe cannot write to a file that Unix opened.
     log = Path(script).with_suffix(".log")
     runner = write(log.parent, {"runner.bat": f"@cmd /d /c {dos(script)} > {dos(log)} 2>&1 < NUL\r\n"}) / "runner.bat"
     quiet = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.DEVNULL)
-    done = subprocess.run(["wine", "cmd", "/d", "/c", dos(runner)], env=env, cwd=cwd, timeout=180, check=False, **quiet)
+    done = subprocess.run(
+        ["wine", "cmd", "/d", "/c", dos(runner)], env=env, cwd=cwd, timeout=timeout, check=False, **quiet
+    )
     done.stdout = done.stderr = log.read_text(errors="replace")
     return done
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from support import CMAKE, write
 
-from feedwright.runtime import handover
+from feedwright.project.helper import helper_text
 from feedwright.system.environments import on_path
 from feedwright.system.tools import Tool
 
@@ -79,7 +79,8 @@ class Project:
     def stage(self, stage, *options, backend="setup.py", args=("setup.py", "build"), **env):
         options = ("--backend", backend, "--build-dir", "build", "--python-target", "bind*", *options)
         env.setdefault("PKG_NAME", "libtiny" if stage == "core" else "tiny")
-        return self.run(self.python, handover.__file__, stage, *options, "--", *args, **env)
+        helper = write(self.root, {"handover.py": helper_text([backend])}) / "handover.py"  # as a recipe has it
+        return self.run(self.python, helper, stage, *options, "--", *args, **env)
 
     def passes(self, *args, again=0, **options):
         """The report, after checking it against ninja's log, and that a Python stage compiled `again` core objects."""

@@ -136,7 +136,9 @@ def test_a_pending_regeneration_or_a_glob_hides_nothing(project):
     project.passes("core")
     log = project.build / ".ninja_log"
     log.write_text("".join(line for line in log.read_text().splitlines(True) if "two.c.o" not in line))
-    assert "1 object of core: ninja did not make it with this command" in project.stops("python", NO_WASTE)
+    assert "1 object of core: its inputs are unchanged, but ninja" in project.stops("python", NO_WASTE)
+    asked = feedwright("why-rebuild", project.build, env=project.env, expect=1)
+    assert "1 object of core: ninja did not make it with this command" in asked.stdout
     write(project.source, {"more/three.c": "int three;\n"})
     assert "target core has new sources" in project.stops("python", NO_WASTE)
 
@@ -163,7 +165,7 @@ add_dependencies(core always)"""
     if careful:
         project.passes("python")
     else:
-        assert "made.h is newer than the object" in project.notes("python", again=1)
+        assert "made.h is written again" in project.notes("python", again=1)
 
 
 def test_a_lost_or_damaged_core_object_is_named(project):

@@ -1,3 +1,4 @@
+# feedwright's hand-over, revision 2, checksum 638c6b49b6ac0d0a. `feedwright check` says when to renew it.
 """Hands one CMake and ninja tree from the core package to each Python package.
 
 No stale object is reused, and no compile that matters is repeated. From the source folder:
@@ -8,6 +9,9 @@ No stale object is reused, and no compile that matters is repeated. From the sou
 `core` configures until the commands settle, builds, and stamps the tree with the content of every file in the build.
 `python` points the saved cache at this Python and builds, unless too much of the core would be compiled again.
 ARGS are for Python, or for CMake's configure step if the backend is cmake.
+
+To review it, start at hand_over() near the end. Above that are the backends, the checks that they call, and what those
+read: the saved cache, the stamp and the tree. It uses no network, and runs only CMake, ninja and the given command.
 
 This file is part of feedwright (BSD-3-Clause). It needs Python 3.10 or later, and only the standard library.
 """
@@ -43,6 +47,7 @@ MOST_CAUSES = 8
 CORE_TREE = "core-tree"
 DECLARE_IT = "if the target is built for each Python, declare it with --python-target"
 RESTLESS = "gets new content at every configure"
+OUT_OF_DATE = "its inputs are unchanged, but ninja holds it out of date\n`feedwright why-rebuild` on this tree says why"
 Record = dict[str, Any]  # the content of one of the JSON files in BUILD_DIR/handover
 Causes = dict[str, list[str]]  # a reason (its later lines are advice), and the objects that it touches
 
@@ -69,6 +74,10 @@ SOURCE_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inc", ".inl", ".c", ".
 
 class Stop(Exception):
     """Its arguments are the lines of the message."""
+
+
+def lines_of(problem: Stop | OSError) -> list[str]:
+    return list(problem.args) if isinstance(problem, Stop) else [str(problem)]
 
 
 def read(path: str | Path) -> str:
@@ -365,6 +374,10 @@ def package_records() -> list[Path]:
     return sorted(record for prefix in prefixes if prefix for record in Path(prefix, "conda-meta").glob("*.json"))
 
 
+def packages() -> list[str]:
+    return [record.stem for record in package_records()]
+
+
 def owners(paths: Collection[str]) -> dict[str, str]:
     """The conda package, as name-version-build, of each path that has one."""
     real = {os.path.realpath(path): path for path in paths}
@@ -442,34 +455,12 @@ def command_causes(before: dict[str, str], tree: Tree, objects: Iterable[str], e
     return causes
 
 
-def file_causes(tree: Tree, changed: Collection[str], objects: list[str], packages: Iterable[str]) -> Causes:
+def file_causes(tree: Tree, changed: Collection[str], objects: list[str], earlier: Iterable[str]) -> Causes:
     users = tree.users(changed, objects)
-    names = with_packages(users, packages)
+    names = with_packages(users, earlier)
     return {
         f"{names[path]} {'has changed' if os.path.exists(path) else 'is gone'}": users[path] for path in sorted(users)
     }
-
-
-def time_causes(tree: Tree, dirty: list[str], pending: list[Edge], rewritten: Collection[str] = ()) -> Causes:
-    """Why ninja holds these objects dirty, when the last configure did not change their commands."""
-    times = {path: time for path in dirty if (time := mtime(path)) is not None}
-    causes = {"the object file is missing": [path for path in dirty if path not in times]}
-    remade = {path for edge in pending for path in edge.outputs}
-    oldest = min(times.values(), default=0)
-    newer = {path: time for path in tree.inputs(times) if (time := mtime(path) or sys.maxsize) > oldest}
-    users = tree.users(remade.union(newer), times)
-    for path, name in sorted(with_packages(users).items()):
-        if path in remade:
-            causes[f"{name} would be generated again"] = users[path]
-        else:
-            what = "is written again by the configure" if path in rewritten else "is newer than the object"
-            causes[f"{name} {what if os.path.exists(path) else 'is gone'}"] = [
-                user for user in users[path] if times[user] < newer[path]
-            ]
-    explained = {path for paths in causes.values() for path in paths}
-    other = "ninja did not make it with this command\nan earlier configure changed that, or .ninja_log is lost"
-    causes[other] = [path for path in dirty if path not in explained]
-    return {reason: paths for reason, paths in causes.items() if paths}
 
 
 def first_causes(objects: Iterable[str], *groups: Causes) -> Causes:
@@ -561,22 +552,14 @@ def namesakes(tree: Tree, files: set[str]) -> set[str]:
     return set(filter(os.path.isfile, candidates - files))
 
 
-def save_stamp(tree: Tree, started: int, *, after_kill: bool = False) -> None:
-    """After a kill, the stamp is made late, and vouches only for the files that nothing has touched since."""
-    known, now, last = load(tree.folder, "stamp").get("files", {}), time.time_ns(), last_compile(tree.folder)
-
-    def in_doubt(path: str) -> bool:
-        # Unlike the mtime, the ctime cannot be set back. On Windows it means something else.
-        return after_kill and path not in tree.objects and (os.name == "nt" or os.stat(path).st_ctime_ns >= last)
-
+def save_stamp(tree: Tree, started: int) -> None:
+    known, now = load(tree.folder, "stamp").get("files", {}), time.time_ns()
     inputs = tree.inputs(filter(os.path.exists, tree.objects))
     files = {}
     for path in inputs.union(namesakes(tree, inputs), tree.outputs, *(edge.inputs for edge in tree.edges.values())):
         if (when := mtime(path)) is None:
             continue
-        if in_doubt(path):
-            files[path] = ["unknown", 0]
-        elif path in tree.outputs and path in known and known[path][1] == when:
+        if path in tree.outputs and path in known and known[path][1] == when:
             files[path] = known[path]
         elif content := digest(path):
             if path in inputs and path in known and known[path][0] == content:  # written again, but alike
@@ -586,12 +569,12 @@ def save_stamp(tree: Tree, started: int, *, after_kill: bool = False) -> None:
     numbers = {command: number for number, command in enumerate(dict.fromkeys(tree.commands.values()))}
     names = [name for key, name in tree.cache.items() if re.fullmatch(r"CMAKE_[A-Za-z]+_(HOST_)?COMPILER", key)]
     stamp = {
-        "last_compile": last,
+        "last_compile": last_compile(tree.folder),
         "commands": list(numbers),
         "objects": {path: numbers[command] for path, command in tree.commands.items()},
         "files": files,
-        "tools": {path: "unknown" if in_doubt(path) else digest(path) for path in map(shutil.which, names) if path},
-        "packages": [record.stem for record in package_records()],
+        "tools": {path: digest(path) for path in map(shutil.which, names) if path},
+        "packages": packages(),
     }
     save(tree.folder, "stamp", stamp)
 
@@ -925,7 +908,9 @@ def check_python(tree: Tree, options: argparse.Namespace) -> Record:
             restore_mtimes(tree, stamp, inputs - tree.outputs)
         pending = tree.pending(core, ran)
     dirty = [edge.outputs[0] for edge in pending if edge.compiles]
-    causes = first_causes(core, causes, time_causes(tree, dirty, pending))
+    remade = {path for edge in pending for path in edge.outputs}
+    remade.update(path for path in tree.inputs(dirty) if mtime(path) != stamp["files"].get(path, (None, None))[1])
+    causes = first_causes(core, causes, readers(tree, remade, dirty, "is written again"), {OUT_OF_DATE: dirty})
     weigh(causes, again, core, seconds, options.max_waste)
     return {"causes": causes}
 
@@ -971,16 +956,12 @@ def gate(folder: Path, command: list[str]) -> int:
     os.environ["PATH"] = os.environ.get("PATH", os.defpath).replace(f"{folder / 'handover' / 'bin'}{os.pathsep}", "")
     builds = "--build" in command if Path(command[0]).stem != "ninja" else {"-t", "--version"}.isdisjoint(command)
     named = {os.path.realpath(word.removeprefix("-C")) for word in (".", *command)}
-    if (
-        outermost
-        and builds
-        and (str(folder) in named or "--preset" in command)
-        and (folder / "CMakeCache.txt").exists()
-    ):
+    is_ours = str(folder) in named or "--preset" in command
+    if outermost and builds and is_ours and (folder / "CMakeCache.txt").exists():
         try:
             check(argparse.Namespace(**load(folder, "options")))
         except (Stop, OSError) as problem:
-            save(folder, "refusal", {"lines": problem.args if isinstance(problem, Stop) else [str(problem)]})
+            save(folder, "refusal", {"lines": lines_of(problem)})
             return 1
     return subprocess.call(command)
 
@@ -1002,26 +983,6 @@ def run(command: list[str], options: argparse.Namespace, **variables: str) -> No
         sys.exit(status if status > 0 else 128 - status)
 
 
-def build_with_setup_py(options: argparse.Namespace) -> None:
-    """PyTorch's setup.py stops after configuring if CMAKE_ONLY is set. Any other meets the gate on its PATH."""
-    folder, path = options.build_dir, os.environ["PATH"]
-    if os.name != "nt":  # where a script cannot stand in for a program
-        write_gate(folder, "ninja")
-        path = f"{write_gate(folder, 'cmake').parent}{os.pathsep}{path}"
-    if options.new_cache:
-        before = last_compile(folder)
-        args = options.args if options.args[0] == "setup.py" else ["setup.py", "build"]
-        run([sys.executable, *args], options, PATH=path, CMAKE_ONLY="1")
-        if args == options.args and load(folder, "checks"):
-            return
-        if last_compile(folder) != before and not load(folder, "checks"):
-            options.notes.append("setup.py compiled before the checks could run; let CMAKE_ONLY stop it earlier")
-    else:
-        Tree(folder).configure()  # PyTorch's setup.py would leave that to ninja
-    check(options)
-    run([sys.executable, *options.args], options, PATH=path)
-
-
 def build_with_scikit_build_core(options: argparse.Namespace) -> None:
     # This file holds the path of the last Python's site-packages; when that differs, the whole tree is thrown away.
     (options.build_dir / ".skbuild-info.json").unlink(missing_ok=True)
@@ -1030,59 +991,21 @@ def build_with_scikit_build_core(options: argparse.Namespace) -> None:
         raise Stop("`cmake --build` never ran, so nothing was checked", "is scikit-build-core this project's backend?")
 
 
-def build_with_cmake(options: argparse.Namespace) -> None:
-    """The core's files go to CORE_TREE, laid out as in the prefix. A Python output adds to the prefix what it lacks."""
-    cmake, folder, staged = program("cmake"), str(options.build_dir), options.build_dir / "handover" / "staged"
-    if not (prefix := os.environ.get("PREFIX")):
-        raise Stop("PREFIX is not set", "the cmake backend installs for the prefix of a conda build")
-    defines = {f"{name}_EXECUTABLE": python_facts()["executable"] for name in ("Python", "Python3", "PYTHON")}
-    defines["CMAKE_INSTALL_PREFIX"] = os.environ.get("LIBRARY_PREFIX", prefix)
-    defines["CMAKE_BUILD_TYPE"] = os.environ.get("CMAKE_BUILD_TYPE", "Release")
-    args = [*shlex.split(os.environ.get("CMAKE_ARGS", ""), posix=os.name != "nt"), *options.args]
-    source = [] if any(word.startswith("-S") for word in args) else ["-S", "."]
-    run([cmake, "-B", folder, *source, *(f"-D{key}={value}" for key, value in defines.items()), *args], options)
-    check(options)
-    jobs = os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL") or os.environ.get("CPU_COUNT")
-    run([cmake, "--build", folder, *(["--parallel", jobs] if jobs else [])], options)
-
-    installed = staged.joinpath(*Path(prefix).parts[1:])
-    shutil.rmtree(staged, ignore_errors=True)
-    installed.mkdir(parents=True)
-    run([cmake, "--install", folder], options, DESTDIR=str(staged))
-
-    def already_there(source: str, names: list[str]) -> list[str]:
-        target = Path(prefix, os.path.relpath(source, installed))
-        return [name for name in names if (target / name).is_symlink() or (target / name).is_file()]
-
-    if options.stage == "core":
-        shutil.rmtree(CORE_TREE, ignore_errors=True)
-        shutil.move(installed, CORE_TREE)
-    else:
-        shutil.copytree(
-            installed, prefix, symlinks=True, ignore=already_there, copy_function=shutil.move, dirs_exist_ok=True
-        )
-
-
 BACKENDS = {
-    "setup.py": build_with_setup_py,
     "scikit-build-core": build_with_scikit_build_core,
-    "cmake": build_with_cmake,
 }
 
 
 def prepare_new_cache(folder: Path) -> None:
     """If the core was built, or begun, in this tree before, keeps only the objects that are still good."""
     unseen = {name: flag_words(value) for name, value in os.environ.items() if name.startswith("NVCC_")}
-    packages = [record.stem for record in package_records()]
-    attempt = {"package": os.environ.get("PKG_NAME", ""), "packages": packages, "nvcc": unseen}
-    if load(folder, "attempt") != attempt:
+    attempt = {"package": os.environ.get("PKG_NAME", ""), "packages": packages(), "nvcc": unseen}
+    stamp = load(folder, "stamp")
+    same = load(folder, "attempt") == attempt and stamp.get("last_compile") == last_compile(folder)
+    if not same or changed_compilers(stamp):
         forget_objects(folder)
     try:
-        if last_compile(folder) != load(folder, "stamp").get("last_compile", 0):
-            save_stamp(Tree(folder), time.time_ns(), after_kill=True)
-        if (stamp := load(folder, "stamp")) and changed_compilers(stamp):
-            forget_objects(folder)
-        elif stamp and (folder / "CMakeCache.txt").exists():
+        if (folder / "CMakeCache.txt").exists():
             keep_good_objects(Tree(folder))
     except Stop:
         forget_objects(folder)
@@ -1183,8 +1106,7 @@ def main(argv: list[str]) -> int:
     try:
         print(f"handover-report: {json.dumps(hand_over(options))}")
     except (Stop, OSError) as problem:
-        lines = problem.args if isinstance(problem, Stop) else [str(problem)]
-        print("error[handover]: " + "\n  ".join([*lines, *options.notes]), file=sys.stderr)
+        print("error[handover]: " + "\n  ".join([*lines_of(problem), *options.notes]), file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130

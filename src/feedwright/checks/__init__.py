@@ -8,6 +8,7 @@ from feedwright.checks import (  # noqa: F401  (importing a module registers its
     cuda,
     environment,
     files,
+    helper,
     names,
     outputs,
     scripts,

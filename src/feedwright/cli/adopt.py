@@ -4,6 +4,7 @@ import click
 
 from feedwright.adoption import adopt
 from feedwright.cli import output
+from feedwright.cli.adopt_handover import adopt_handover_only
 from feedwright.cli.diff import show
 from feedwright.cli.opening import open_project, project_options
 from feedwright.errors import Place
@@ -11,9 +12,15 @@ from feedwright.errors import Place
 
 @click.command()
 @click.option("--handover/--no-handover", default=True, help="Use the checked hand-over where the script allows it.")
+@click.option("--handover-only", is_flag=True, help="Write no model: put the hand-over in the scripts, or renew it.")
+@click.option("--discard-edits", is_flag=True, help="With --handover-only, overwrite a helper that was edited.")
 @output.json_option
 @project_options
-def command(folder: Path, handover: bool, as_json: bool) -> int:
+def command(folder: Path, handover: bool, handover_only: bool, discard_edits: bool, as_json: bool) -> int:
+    if (handover_only and not handover) or (discard_edits and not handover_only):
+        raise click.UsageError("--handover-only excludes --no-handover, and --discard-edits needs it")
+    if handover_only:
+        return adopt_handover_only(folder, discard_edits, as_json)
     with output.progress() as report:
         done = adopt(open_project(folder), handover=handover, report=report)
     if as_json:

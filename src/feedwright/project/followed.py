@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
+from feedwright.emit.common import HELPER
 from feedwright.errors import InputError, Place
 from feedwright.events import Reporter
 from feedwright.model import archs
@@ -11,7 +12,7 @@ from feedwright.model.conditions import version_numbers
 from feedwright.model.toolkits import Toolkit, find_toolkit
 from feedwright.project.project import Project
 from feedwright.project.variants import key_place
-from feedwright.resolved import Fact, Job, ResolvedJob, ResolvedOutput
+from feedwright.resolved import Fact, Job, Operation, ResolvedJob, ResolvedOutput
 from feedwright.scripts import Trace, follow
 
 CUDA_KEY = "cuda_compiler_version"
@@ -64,6 +65,14 @@ class FollowedJob:
     @cached_property
     def core_trace(self) -> Trace:
         return next(iter(self.all_traces), Trace())
+
+    @property
+    def has_handover(self) -> bool:
+        """Says whether the core compiles through the helper."""
+        if any(isinstance(part, Operation) and part.compiles for part in self.core.script):
+            return True
+        compiles = [command.text for command in self.core_trace.commands if command.compiles]
+        return bool(compiles) and HELPER in compiles[0]
 
     @cached_property
     def environment(self) -> dict[str, Fact]:

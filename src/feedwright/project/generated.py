@@ -3,7 +3,6 @@
 import importlib
 import os
 from dataclasses import replace
-from importlib.resources import files
 from pathlib import Path
 
 from feedwright.emit import FORMATS
@@ -12,6 +11,7 @@ from feedwright.errors import ModelError
 from feedwright.model.flat import FlatPatch, FlatRecipe
 from feedwright.model.items import Entry
 from feedwright.model.script import Step
+from feedwright.project.helper import helper_text
 from feedwright.project.project import Project
 from feedwright.resolved import Job, ResolvedJob, ResolvedOutput, Script
 from feedwright.system.files import read_text
@@ -48,7 +48,7 @@ def render(
         flat, Inputs(step_text, patch_name)
     )
     if flat.backend:
-        texts[HELPER] = (files("feedwright.runtime") / HELPER).read_text(encoding="utf-8")
+        texts[HELPER] = helper_text([flat.backend.name])
     return texts
 
 

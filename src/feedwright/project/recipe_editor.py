@@ -92,14 +92,29 @@ class Node:
         return max(node.index for node in self.walk()) + 1
 
 
-class RecipeEditor:
-    """An edit puts other text, of any number of lines, in an entry of `lines`. So each node's index stays true."""
+class TextLines:
+    """A file's lines, each with its end. Put together again, they keep its line ends and its byte order mark."""
 
     def __init__(self, text: str) -> None:
         self.ending = next((ending for ending in ("\r\n", "\n", "\r") if ending in text), "\n")
         self._mark = _BOM if text.startswith(_BOM) else ""
         self._added = "" if text.endswith(("\n", "\r")) else self.ending
         self.lines: list[str] = re.findall(r"[^\r\n]*(?:\r\n|\r|\n)", text.removeprefix(_BOM) + self._added)
+
+    @staticmethod
+    def text_of(file: Path) -> str:
+        read_text(file)  # it refuses what is too large, or not UTF-8
+        return file.read_bytes().decode()
+
+    def __str__(self) -> str:
+        return self._mark + "".join(self.lines).removesuffix(self._added)
+
+
+class RecipeEditor(TextLines):
+    """An edit puts other text, of any number of lines, in an entry of `lines`. So each node's index stays true."""
+
+    def __init__(self, text: str) -> None:
+        super().__init__(text)
         self.nodes: list[Node] = []
         self.jinja_ends: dict[int, int] = {}
         """From the index of a Jinja block's first line to that after its last."""
@@ -121,11 +136,7 @@ class RecipeEditor:
 
     @classmethod
     def read(cls, file: Path) -> Self:
-        read_text(file)  # it refuses what is too large, or not UTF-8
-        return cls(file.read_bytes().decode())
-
-    def __str__(self) -> str:
-        return self._mark + "".join(self.lines).removesuffix(self._added)
+        return cls(cls.text_of(file))
 
     def find(self, *path: str) -> list[Node]:
         """Returns the nodes whose path ends like this: the key itself, and the items of its list."""

@@ -20,7 +20,9 @@ def _forwarded(build: FollowedJob) -> dict[str, Fact]:
 
 
 def env_late(build: FollowedJob) -> Iterator[Problem]:
-    if build.value("CUDAFLAGS").replace("${CUDAFLAGS}", "").replace("%CUDAFLAGS%", "").strip():
+    """The hand-over heals this, by configuring until the commands settle."""
+    added = build.value("CUDAFLAGS").replace("${CUDAFLAGS}", "").replace("%CUDAFLAGS%", "").strip()
+    if added and not build.has_handover:
         yield Problem(
             "CMake ignores CUDAFLAGS until its second run, and then compiles every CUDA object again",
             build.environment["CUDAFLAGS"].place,
