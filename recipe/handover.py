@@ -1,4 +1,4 @@
-# feedwright's hand-over, revision 2, checksum 14babdcc13b83706. `feedwright check` says when to renew it.
+# feedwright's hand-over, revision 3, checksum b98cfe0d585ef3fa. `feedwright check` says when to renew it.
 """Hands one CMake and ninja tree from the core package to each Python package.
 
 No stale object is reused, and no compile that matters is repeated. From the source folder:
@@ -811,8 +811,8 @@ def python_folder_causes(tree: Tree) -> Causes:
     folders = {
         path: f"of this Python\n{DECLARE_IT}" for path in (facts["include"], facts["site"]) if facts["version"] in path
     }
-    if "SKBUILD" in tree.cache:
-        folders[tree.cache["CMAKE_INSTALL_PREFIX"]] = "that scikit-build-core makes anew for each build"
+    if wheel := os.path.dirname(tree.cache.get("SKBUILD_PLATLIB_DIR", "")):
+        folders[wheel.replace("\\", "/")] = "that scikit-build-core makes anew for each build"
     causes = {}
     for folder, why in folders.items():
         naming = {command for command in set(tree.commands.values()) if folder in command.replace("\\", "/")}

@@ -138,7 +138,7 @@ def test_a_copy_holds_only_its_own_backend(tmp_path):
 
 def test_the_revision_rises_with_the_helper():
     seal = helper.helper_text(handover.BACKENDS).partition(". ")[0]
-    assert seal.endswith("revision 2, checksum a1e1cd84e7f1c045"), "raise REVISION, and note both here"
+    assert seal.endswith("revision 3, checksum 381ed928fd630442"), "raise REVISION, and note both here"
 
 
 @pytest.mark.parametrize(

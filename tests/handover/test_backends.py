@@ -118,6 +118,15 @@ def test_a_core_command_that_holds_the_temporary_install_prefix_is_named(project
     assert "a folder that scikit-build-core makes anew" in project.stops("core", **wheel(project.root))
 
 
+def test_a_lasting_install_prefix_in_a_core_command_is_no_fault(project):
+    """PyTorch's recipe hands all of conda's CMAKE_ARGS on, and each command names a folder of that prefix."""
+    project.add("", BACKENDS["scikit-build-core"])
+    project.use_python("3.12")
+    options = wheel(project.root)
+    options["args"].append(f"-Ccmake.args=-DCMAKE_INSTALL_PREFIX={project.prefix}")
+    assert not project.notes("core", **options)
+
+
 HIDDEN_FLAG = """
 string(APPEND CMAKE_CXX_FLAGS " -O1")
 enable_language(CXX)

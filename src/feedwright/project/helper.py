@@ -12,7 +12,7 @@ from typing import Literal
 from feedwright.emit.common import HELPER
 from feedwright.system.files import read_text
 
-REVISION = 2
+REVISION = 3
 """It rises with each change to the helper, so that an older feedwright does not take a newer copy for an old one."""
 _SEAL = re.compile(r"# feedwright's hand-over, revision (\d{1,9}), checksum (\w+)\..*\n")
 _BACKEND_ENTRY = re.compile(r'(?m)^(    "([\w.-]+)": (build_with_\w+),\n)')

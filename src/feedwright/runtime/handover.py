@@ -810,8 +810,8 @@ def python_folder_causes(tree: Tree) -> Causes:
     folders = {
         path: f"of this Python\n{DECLARE_IT}" for path in (facts["include"], facts["site"]) if facts["version"] in path
     }
-    if "SKBUILD" in tree.cache:
-        folders[tree.cache["CMAKE_INSTALL_PREFIX"]] = "that scikit-build-core makes anew for each build"
+    if wheel := os.path.dirname(tree.cache.get("SKBUILD_PLATLIB_DIR", "")):
+        folders[wheel.replace("\\", "/")] = "that scikit-build-core makes anew for each build"
     causes = {}
     for folder, why in folders.items():
         naming = {command for command in set(tree.commands.values()) if folder in command.replace("\\", "/")}
