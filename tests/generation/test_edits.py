@@ -2,13 +2,13 @@ import io
 import os
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 from handwritten.feedstock import ARM, CUDA, edit, feedstock, line_of
 from ruamel.yaml import YAML
 from support import feedwright, write
 
-from feedwright.adoption import adopt
 from feedwright.errors import EditsError
 from feedwright.generation import generate
 from feedwright.generation.fingerprints import fingerprint
@@ -18,7 +18,7 @@ from feedwright.project import Project
 @pytest.fixture(scope="module")
 def template(tmp_path_factory):
     root = feedstock(tmp_path_factory.mktemp("generated"))
-    adopt(Project.open(root))
+    shutil.copytree(Path(__file__).parents[1] / "stored/1/recipe", root / "recipe", dirs_exist_ok=True)
     generate(Project.open(root), discard_edits=True)
     return root
 

@@ -43,7 +43,7 @@ def test_the_new_keys_mean_what_the_old_ones_did_and_override_them(tmp_path, key
     assert "libdriver" in feedwright("-C", new, "diff", project(tmp_path / "none", ""), expect=None).stdout
 
     feedwright("-C", new, "adopt")
-    assert "runpath_allowlist=" in (new / "recipe/model.py").read_text()
+    assert "runpath_allowlist" in (new / "recipe/model.py").read_text()
     assert values(Project.open(new).resolve()[0].outputs[0], "build.missing_dso_whitelist") == ["*/libdriver.so"]
 
 

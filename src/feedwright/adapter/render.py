@@ -259,6 +259,21 @@ def _pinned(value: str, line: int, output: dict[str, Any], outputs: list[dict[st
     return _PIN.sub(bounds, value).strip() if "==0.0pin" in value else value
 
 
+def _whole(metas: list[Any], tops: list[Any]) -> str:
+    """Returns all that conda-build holds about each build and about the top level, without this run's folders."""
+    builds = []
+    for meta in (*metas, *tops):
+        config, is_top = meta.config, any(meta is top for top in tops)
+        content = dict(tracing.declared(meta) if is_top else meta.meta | {"entry": _entry(meta)})
+        content.pop("outputs", None)  # each has a build of its own here
+        content["variant"] = {key: config.variant.get(key) for key in meta.get_used_vars()}
+        text = json.dumps(["top level" if is_top else meta.name(), content], default=str)
+        for folder in (config.host_prefix, config.build_prefix, config.work_dir, config.croot, metas[0].path):
+            text = text.replace(json.dumps(folder)[1:-1], "FOLDER") if folder else text
+        builds.append(_PIN.sub(lambda pin: json.dumps(str(_PINS[int(pin[1])]))[1:-1], text))
+    return f"[{', '.join(builds)}]"
+
+
 def _top_level_keys(meta: Any) -> list[str]:
     """These are the keys by which conda-build repeats the top level, and conda-smithy splits the jobs."""
     meta.config.variants = variants.get_package_variants(meta)
@@ -299,6 +314,7 @@ def _render(recipe: str, job: dict[str, Any], scratch: str) -> dict[str, Any]:
     return {
         "outputs": outputs,
         "staging": staging,
+        "whole": _whole(metas, [top for top, *_ in tops if not top.skip()]),
         "sources": list(_sources(first)),
         "keys": sorted(used),
         "unread": unread(trace),

@@ -33,7 +33,7 @@ def ci(
 ) -> Built:
     """Takes the steps in turn, each inside `section(name)`, up to the first that fails. Its failure is returned."""
     run = _Run(project.for_building(), options or BuildOptions(), report)
-    actions = {"generated files": run.confirm_generated} if project.model_file else {}
+    actions = {"generated files": run.confirm_generated} if project.model_file or project.document else {}
     actions |= {"check": run.check, "build": run.build, "audit": run.audit, "smoke": run.smoke}
     mark_output(run.folder)
     steps = [Outcome(name, "skipped") for name in actions]

@@ -35,7 +35,7 @@ def _stored_lines(text: str) -> Iterator[str]:
         yield line
 
 
-def _check_storable(text: str) -> None:
+def check_storable(text: str) -> None:
     """To test a package, conda-build renders the recipe in it again, and by then every escape is gone."""
     hint = "conda-build reads it again when it tests the package; reword it, or move it into a file"
     if found := re.search(r"\{[{%#]", text):
@@ -51,7 +51,7 @@ def scalar(text: str, spell: Callable[[Reference], str]) -> str:
     """Returns the text as a scalar of meta.yaml. `spell` writes each reference in Jinja."""
     parts = pieces(text)
     sample = "".join(part if isinstance(part, str) else "value" for part in parts)
-    _check_storable(sample)
+    check_storable(sample)
     if not NOT_PLAIN.search(sample) and not any(isinstance(part, str) and part.endswith("{") for part in parts):
         return "".join(part if isinstance(part, str) else spell(part) for part in parts)
     return '"' + "".join(_escaped(part) if isinstance(part, str) else spell(part) for part in parts) + '"'

@@ -92,6 +92,8 @@ class Inputs:
     @cached_property
     def recipe(self) -> Tree:
         folder, left_out = self.project.recipe_dir, {*VARIANT_FILES, "environments.lock"}
+        if self.project.document:
+            left_out |= {"model.py", LOCK_NAME}
         if self.generated:
             left_out |= {"model.py", LOCK_NAME, *RECIPE_FILES.values(), *read_lock(folder).generated}
             said = b"".join(self.generated.values())

@@ -4,6 +4,7 @@ import json
 
 from feedwright.model import conditions as c
 from feedwright.model import names
+from feedwright.model.document import Expression
 
 _NAMED: dict[c.Condition, str] = {names.cuda: "cuda", names.tegra: "tegra", names.cross: "cross"}
 _NAMED |= {c.Platform(name): name for name in c.PLATFORMS if hasattr(names, name)}
@@ -21,6 +22,8 @@ def condition(holds: c.Condition) -> str:
     match holds:
         case c.Constant(value):
             return "linux | ~linux" if value else "linux & ~linux"
+        case Expression(code):
+            return f"expression({quoted(code)})"
         case c.Not(term):
             return f"~{_bracketed(term)}"
         case c.All(terms):
@@ -35,6 +38,12 @@ def condition(holds: c.Condition) -> str:
         return " | ".join(map(_bracketed, terms))
     test = "cuda.version" if equal[0].key == names.CUDA_KEY.name else f'key("{equal[0].key}").is_'
     return f"{test}({', '.join(json.dumps(term.value, ensure_ascii=False) for term in equal)})"
+
+
+def quoted(text: str) -> str:
+    """Returns the text as a Python literal, in double quotes where it can be."""
+    written = repr(text)
+    return f'"{written[1:-1]}"' if written[0] == "'" and '"' not in text else written
 
 
 def _bracketed(term: c.Condition) -> str:

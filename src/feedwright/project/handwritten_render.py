@@ -57,6 +57,8 @@ class Rendered(renders.Answer):
     """The variant keys that conda-build sees as used: by the top level if only those were asked for, or else at all."""
     staging: list[RenderedOutput] = []
     profile: Placed = []
+    whole: str = "[]"
+    """This is the JSON of each build's name and of all that conda-build holds about it, with nothing left out."""
     unread: list[Unread] = []
     variables: list[str] = []
     """The names that it looked up in `environ`, or that a `script_env` passes on."""

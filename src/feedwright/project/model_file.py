@@ -12,13 +12,14 @@ from typing import Any, cast
 
 import feedwright.model
 from feedwright.errors import InputError, ModelError, Place
+from feedwright.model.document import Document
 from feedwright.model.recipe import Recipe
 from feedwright.system.files import read_text
 
 _IMPORTING = threading.Lock()
 
 
-def load_model(path: Path) -> Recipe:
+def load_model(path: Path) -> Recipe | Document:
     """Returns the `recipe` that the file defines.
 
     Its sibling modules are importable while it runs, and forgotten after.
@@ -41,7 +42,7 @@ def load_model(path: Path) -> Recipe:
                 if Path(getattr(sys.modules[name], "__file__", None) or "/").is_relative_to(path.parent):
                     del sys.modules[name]
     recipe = names.get("recipe")
-    if not isinstance(recipe, Recipe):
+    if not isinstance(recipe, Recipe | Document):
         raise ModelError("the model must define `recipe = Recipe(...)`", Place(str(path)))
     return recipe
 

@@ -12,6 +12,7 @@ from feedwright.emit import RECIPE_FILES
 from feedwright.errors import InputError, ModelError, Place
 from feedwright.events import Reporter, silent
 from feedwright.model import conditions as c
+from feedwright.model.document import Document
 from feedwright.model.flat import FlatPatch, FlatRecipe, Inherited, flatten
 from feedwright.model.recipe import Inherit, Recipe, Release
 from feedwright.model.selectors import parse_selector
@@ -40,7 +41,6 @@ class Project:
         self.root, self.recipe_dir, self.local = root, recipe_dir, local or LocalVariants()
         self.format = next((name for name, file in RECIPE_FILES.items() if (recipe_dir / file).exists()), "v0")
         self.meta_file = recipe_dir / RECIPE_FILES[self.format]
-        self.model_file = recipe_dir / "model.py" if (recipe_dir / "model.py").exists() else None
         self._inherited: dict[Inherit, InheritedSeries] = {}
         self._candidates: list[Job] | None = None
         self._run_setup_py = False
@@ -54,6 +54,19 @@ class Project:
                 return cls(recipe_dir.parent if recipe_dir.name == "recipe" else recipe_dir, recipe_dir, local)
         hint = "name the project with -C, or try `feedwright demo`"
         raise InputError(f"{folder} has no recipe/model.py, recipe/meta.yaml or recipe/recipe.yaml", hint=hint)
+
+    @cached_property
+    def document(self) -> Document | None:
+        """The model, if it is a Document. Every verb but `generate` then reads the recipe file, as if hand-written."""
+        path = self.recipe_dir / "model.py"
+        model = load_model(path) if path.is_file() and b"Document" in path.read_bytes() else None
+        return model if isinstance(model, Document) else None
+
+    @cached_property
+    def model_file(self) -> Path | None:
+        """The file of a model that is a Recipe, which feedwright resolves by itself."""
+        path = self.recipe_dir / "model.py"
+        return path if path.exists() and not self.document else None
 
     @cached_property
     def patch_root(self) -> Path:
@@ -94,7 +107,10 @@ class Project:
             raise InputError(
                 "this project has no model.py", Place(str(self.meta_file)), hint="`feedwright adopt` writes one"
             )
-        return load_model(self.model_file)
+        recipe = load_model(self.model_file)
+        if not isinstance(recipe, Recipe):
+            raise ModelError("a Document must be made in model.py itself", recipe.place)
+        return recipe
 
     @property
     def recipe_file(self) -> Path:
@@ -125,7 +141,7 @@ class Project:
     def as_on_disk(self) -> Self:
         """Returns the project as an engine reads it, which knows nothing of a model."""
         other = type(self)(self.root, self.recipe_dir, self.local)
-        other.model_file = None
+        other.model_file = other.document = None
         return other
 
     @cached_property
@@ -221,6 +237,7 @@ class Project:
         Without a .ci_support they are split as conda-smithy would.
         """
         if self._candidates is None:
+            self._refuse_stale()
             wide = [job for job in self.matrices if self._may_split(job)]
             jobs = [job for job in self.matrices if job not in wide]
             for job, keys in zip(wide, self._top_level_keys(wide, report), strict=True):
@@ -230,6 +247,12 @@ class Project:
                 jobs += [job] if job.config and len(sources) < 2 else parts
             self._candidates = matrix.with_ids(jobs)
         return self._candidates
+
+    def _refuse_stale(self) -> None:
+        if self.document:
+            from feedwright.project.documented import refuse_stale
+
+            refuse_stale(self.document, self.recipe_dir)
 
     def _may_split(self, job: Job) -> bool:
         if job.config:  # each package of a recipe.yaml may have its own sources

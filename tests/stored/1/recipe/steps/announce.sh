@@ -1,0 +1,1 @@
+echo x86 > arch.txt

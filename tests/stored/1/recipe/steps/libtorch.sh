@@ -1,0 +1,2 @@
+cp build/lib.*/torch/lib/* $PREFIX/lib
+cp "$RECIPE_DIR/activate.sh" $PREFIX/etc

@@ -1,0 +1,2 @@
+set -ex
+rm -f pyproject.toml

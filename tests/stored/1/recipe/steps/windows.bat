@@ -1,0 +1,3 @@
+set USE_CUDA=0
+%PYTHON% -m pip install .
+if %ERRORLEVEL% neq 0 exit 1
