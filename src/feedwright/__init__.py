@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from feedwright.building.run import Built, build
     from feedwright.bumping import Bumped, bump
     from feedwright.checks import check
+    from feedwright.checks import fix as fix_findings
     from feedwright.comparison import Change, Comparison, diff
     from feedwright.comparison.explain import Origin, explain
     from feedwright.errors import (
@@ -108,6 +109,7 @@ __all__ = [
     "edit_patches",
     "explain",
     "export_patches",
+    "fix_findings",
     "generate",
     "import_patches",
     "list_patches",

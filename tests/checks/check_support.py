@@ -38,7 +38,14 @@ def plant(path, old, new):
 
 
 def checked(folder, *globs, **options):
-    return check(Project.open(folder), globs, **{"style": True, **options})
+    """A fault is planted in a model without generating its files again."""
+    found = check(Project.open(folder), globs, **{"style": True, **options})
+    return [one for one in found if one.rule != "generated-stale"]
+
+
+def said(finding):
+    """All of its words."""
+    return " ".join([finding.message, finding.fix, *(echo.message for echo in finding.also)])
 
 
 def summary(findings):

@@ -12,13 +12,15 @@ from feedwright.profiles.pytorch import cuda as pytorch_cuda
 from feedwright.profiles.pytorch import environment as pytorch_environment
 
 DEAD = 'when(linux & osx, "a")'
-BAD_STEP = {"recipe/steps/s.sh": "rm $(ls)\n", "recipe/steps/s.bat": ""}
+BAD_STEP = {"recipe/steps/s.sh": "ls\n--all\n", "recipe/steps/s.bat": ""}
 
 
 def test_json_and_exit_statuses(tmp_path):
-    assert feedwright("-C", small_model(tmp_path), "check").stdout == ""
+    feedwright("-C", small_model(tmp_path), "generate")
+    assert feedwright("-C", tmp_path, "check").stdout == ""
     feedwright("-C", tmp_path, "check", "osx-*", expect=2)
     small_model(tmp_path, f"host={DEAD}")
+    feedwright("-C", tmp_path, "generate")
     report = json.loads(feedwright("-C", tmp_path, "check", "--json", expect=1).stdout)
     assert [(one["rule"], one["place"][1]) for one in report["findings"]] == [("dead-condition", 4)]
     small_model(tmp_path, "host=when(linux and osx)")
@@ -28,7 +30,8 @@ def test_json_and_exit_statuses(tmp_path):
 
 def test_warnings_fail_only_when_strict(tmp_path):
     small_model(tmp_path, 'steps=Step("s")', files=BAD_STEP)
-    assert "SC2046" in feedwright("-C", tmp_path, "check").stdout
+    feedwright("-C", tmp_path, "generate")
+    assert "SC2215" in feedwright("-C", tmp_path, "check").stdout
     feedwright("-C", tmp_path, "check", "--strict", expect=1)
 
 
@@ -62,6 +65,7 @@ def test_files_as_editors_save_them(tmp_path):
 
 def test_without_shellcheck_there_is_one_warning(tmp_path):
     folder = small_model(tmp_path / "project", 'steps=Step("s")', files={**BAD_STEP, "recipe/steps/t.sh": "true\n"})
+    feedwright("-C", folder, "generate")
     write(tmp_path, {".condarc": f"channel_alias: {(tmp_path / 'no-mirror').as_uri()}\n"})
     kept = {name: value for name, value in os.environ.items() if not re.match("CONDA|MAMBA|RATTLER", name)}
     places = {"FEEDWRIGHT_CACHE_DIR": tmp_path / "cache", "HOME": tmp_path, "CONDARC": tmp_path / ".condarc"}

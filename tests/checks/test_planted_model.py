@@ -1,7 +1,7 @@
 """One-line faults, each planted alone in this repository's own model."""
 
 import pytest
-from checks.check_support import checked, copy_model, plant
+from checks.check_support import checked, copy_model, plant, said
 from support import ROOT
 
 M, E, V = "recipe/model.py", "recipe/environment.py", "conda_build_config.yaml"
@@ -26,7 +26,7 @@ FAULTS = {
     "bracket": (E, GENERATOR, 'Env("NOTE", "a[b"),', "env-cut", "unclosed"),
     "twice": (E, "    archs,\n", '    archs, Env("USE_CUDA", 0),\n', "env-twice cuda-setting", "USE_CUDA"),
     "overlap": (E, "when(osx & arm64, Env(", "when(aarch64 | arm64, Env(", "env-twice", "USE_MKLDNN"),
-    "pattern": (M, 'when(cuda, "cuda*")', 'when(cuda, "cuda")', "sibling-unmatched", "cuda130_mkl"),
+    "pattern": (M, 'when(cuda, "cuda*")', 'when(cuda, "cuda")', "sibling-unmatched", "must match"),
     "one python": (M, META_RUN, 'pin("pytorch", exact=True)', "pin-one-python", "built once"),
     "too early": (M, CONSTRAINT, 'pin("pytorch", exact=True)', "pin-too-early pin-one-python", "not final"),
     "export": (M, ', pin("libtorch", max_pin="x.x")]', "]", "run-exports", "no pin on libtorch"),
@@ -66,7 +66,7 @@ def test_a_fault_gives_its_finding_and_no_other(fault, tmp_path):
     plant(copy_model(tmp_path) / file, old, new)
     found = checked(tmp_path)
     assert {one.rule for one in found} == set(rules.split())
-    assert any(words in f"{one.message} {one.fix}" for one in found)
+    assert any(words in said(one) for one in found)
     assert all(one.place and one.place.file.startswith(str(tmp_path)) for one in found)
 
 
@@ -100,11 +100,11 @@ def test_a_toolkit_that_is_too_old_or_unknown(tmp_path):
     plant(tmp_path / E, '"12.8", "12.9"', '"12.0", "14.0"')
     plant(tmp_path / V, "- 12.8 ", "- 12.0 ")
     plant(tmp_path / V, "- 12.9                       # [linux]", "- 14.0  # [linux]")
-    said = {one.message: one.severity for one in checked(tmp_path) if one.rule == "cuda-toolkit"}
-    assert said.pop("PyTorch 2.13.0 needs CUDA 12.1 or later, not 12.0") == "error"
-    assert list(said.values()) == ["warning"]
+    graded = {one.message: one.severity for one in checked(tmp_path) if one.rule == "cuda-toolkit"}
+    assert graded.pop("PyTorch 2.13.0 needs CUDA 12.1 or later, not 12.0") == "error"
+    assert list(graded.values()) == ["warning"]
     plant(tmp_path / M, "anchor_python=", 'toolkits=[Toolkit("14.0", "9.0 10.0")], anchor_python=')
-    assert any("CUDA 14.0 has no architecture 5.0" in one.message for one in checked(tmp_path))
+    assert any("CUDA 14.0 has no architecture 5.0" in said(one) for one in checked(tmp_path))
 
 
 @pytest.mark.parametrize(("code", "lost"), [("$(echo $NOTE)", False), ("${NOTE//a/b}", False), ("$NOTE_2", True)])

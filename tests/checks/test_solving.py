@@ -37,5 +37,6 @@ def test_siblings_that_are_not_built_yet_bring_their_requirements(tmp_path):
     plant(model / "recipe/model.py", "))", ")])")
     assert checked(tmp_path, solve=True) == []
     plant(model / "recipe/model.py", 'run="a"', 'run_constrained="a >=2"')
-    found = checked(tmp_path, solve=True)
-    assert len(found) == 2 and all("host environment of two" in one.message for one in found)
+    (found,) = checked(tmp_path, solve=True)
+    assert "host environment of two" in found.message
+    assert found.subjects == ("linux-64-cpu", "win-64-cpu")

@@ -8,6 +8,7 @@ from feedwright.checks import (  # noqa: F401  (importing a module registers its
     cuda,
     environment,
     files,
+    generated,
     helper,
     names,
     outputs,
@@ -18,8 +19,11 @@ from feedwright.checks import (  # noqa: F401  (importing a module registers its
     variant_keys,
 )
 from feedwright.checks.accepting import without_accepted
+from feedwright.checks.behind import findings_behind
+from feedwright.checks.fixing import fix
 from feedwright.checks.grouping import by_cause, merged
-from feedwright.checks.rules import RULES, profile_rules
+from feedwright.checks.rules import RULES, UNREADABLE, profile_rules, unreadable
+from feedwright.checks.since import brought_in
 from feedwright.checks.subject import Subject
 from feedwright.errors import InputError
 from feedwright.events import Reporter, silent
@@ -27,39 +31,53 @@ from feedwright.findings import Finding
 from feedwright.profiles.pytorch import cuda as pytorch_cuda
 from feedwright.profiles.pytorch import environment as pytorch_environment
 from feedwright.project import Project
+from feedwright.project.revisions import checked_out
 
-__all__ = ["UNREADABLE", "check"]
-
-UNREADABLE = "recipe-invalid"
-"""The rule of a fault that keeps other rules from running."""
-
+__all__ = ["UNREADABLE", "check", "fix"]
 
 profile_rules("pytorch", pytorch_cuda.RULES | pytorch_environment.RULES)
 
 
 def check(
-    project: Project, globs: Sequence[str] = (), report: Reporter = silent, *, solve: bool = False, style: bool = False
+    project: Project,
+    globs: Sequence[str] = (),
+    report: Reporter = silent,
+    *,
+    solve: bool = False,
+    style: bool = False,
+    since: str | None = None,
 ) -> list[Finding]:
     """Returns findings that are not accepted, errors first, each once with all of the jobs that it affects.
 
     With `solve`, each job's environments are solved too, which needs the channel's index. With `style`, findings
-    that cannot break a build or a package are returned as well.
+    that cannot break a build or a package are returned as well. With `since`, a git revision, those that the project
+    already had then are left out.
     """
     subject = Subject(project, globs, report)
+    found = _findings(subject, solve)
+    found += findings_behind(found, project, lambda other: _findings(Subject(other, globs, report), False))
+    found = [one for one in found if style or one.severity != "style"]
+    if since is not None:
+        with checked_out(project, since) as then:
+            # The globs may match none of the jobs that there were then.
+            before = Subject(then, (), report)
+            found = brought_in(found, subject, _findings(before, solve) if found else [], before)
+    return by_cause(found, subject.jobs)
+
+
+def _findings(subject: Subject, solve: bool) -> list[Finding]:
     found: list[Finding] = []
     for rule in RULES:
         try:
             found += rule(subject)
         except InputError as error:
-            if error.place is None:
-                raise
-            message = "; ".join([error.message, *error.details])
-            found.append(Finding(UNREADABLE, "error", message, error.place, error.hint))
-    whole = not globs and all(finding.rule != UNREADABLE for finding in found)
-    if solve and all(finding.rule != UNREADABLE for finding in found):
+            found.append(unreadable(error))
+    found += subject.unreadable
+    found += (unreadable(error, job.id) for job, error in subject.refusals if not subject.project.model_file)
+    readable = all(finding.rule != UNREADABLE for finding in found)
+    if solve and readable:
         from feedwright.checks.solving import unsolvable
 
         found += unsolvable(subject)
     idle = {*subject.not_run, *([] if solve else ["unsolvable", "solve-unknown"])}
-    kept = without_accepted(merged(found), subject, idle if whole else None)
-    return by_cause([one for one in kept if style or one.severity != "style"], subject.jobs)
+    return without_accepted(merged(found), subject, idle if readable and not subject.globs else None)

@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
+from feedwright.checks.rules import UNREADABLE
 from feedwright.checks.subject import Subject
 from feedwright.errors import InputError, Place
-from feedwright.findings import Finding
+from feedwright.findings import Edit, Finding
 
 _REMARK = r"(?:#|\brem\b|::)"
 _MARK = re.compile(rf"{_REMARK}\s*feedwright:\s*accept\b(?P<rest>.*)", re.IGNORECASE)
@@ -22,6 +23,7 @@ class Accept:
     target: Place | None
     """None for everywhere."""
     glob: str
+    removal: tuple[Edit, ...]
 
 
 def _accepts(subject: Subject) -> Iterator[Accept | Finding]:
@@ -37,7 +39,8 @@ def _accepts(subject: Subject) -> Iterator[Accept | Finding]:
                 continue
             code = (number for number in range(index, len(lines)) if not _COMMENT_LINE.match(lines[number]))
             target = None if found["everywhere"] else Place(str(path), next(code, index) + 1)
-            yield Accept(place, found["rule"], target, found["glob"] or "*")
+            removal = (Edit(place, line, None),) if not line[: mark.start()].strip(" \t@") else ()
+            yield Accept(place, found["rule"], target, found["glob"] or "*", removal)
 
 
 def without_accepted(findings: Sequence[Finding], subject: Subject, idle: set[str] | None) -> list[Finding]:
@@ -57,10 +60,12 @@ def without_accepted(findings: Sequence[Finding], subject: Subject, idle: set[st
             left = tuple(job for job in jobs if not fnmatchcase(job, accept.glob))
             used |= {accept} if left != jobs else set()
             jobs = left
-        if jobs or finding.rule == "recipe-invalid":
+        if finding.rule == UNREADABLE:
+            kept.append(finding)
+        elif jobs:
             kept.append(replace(finding, subjects=tuple(filter(None, jobs))))
     for one in read if idle is not None else ():
         if isinstance(one, Accept) and one not in used and one.rule not in (idle or ()):
             message = f"no finding of the rule {one.rule} is left to accept here"
-            kept.append(Finding("accept-unused", "warning", message, one.place, "remove the comment"))
+            kept.append(Finding("accept-unused", "style", message, one.place, "remove the comment", edits=one.removal))
     return kept

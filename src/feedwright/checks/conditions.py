@@ -111,12 +111,13 @@ def dead_condition(subject: Subject) -> Iterator[Problem]:
                 yield _stale(subject, stale.key, stale.value, place)
     for key, pattern, place in script_comparisons(subject):
         if key in limits and not matching(limits[key], pattern) and not value_meant(subject, key, pattern):
-            yield _stale(subject, key, pattern, place)
+            # A branch for a value that may come back does no harm. If one is missing, other rules tell.
+            yield _stale(subject, key, pattern, place)._replace(severity="style", cause=f"{key} in scripts")
 
 
 def _stale(subject: Subject, key: str, value: str, place: Place) -> Problem:
     fix = f"remove it, or use one of {', '.join(sorted(subject.values[key]))}"
-    return Problem(f"no job has {key} {value}", place, fix, "warning")
+    return Problem(f"no job has {key} {value}", place, fix, "warning", cause=f"{key} {value}")
 
 
 def script_comparisons(subject: Subject) -> list[Comparison]:
@@ -125,7 +126,7 @@ def script_comparisons(subject: Subject) -> list[Comparison]:
 
 def value_meant(subject: Subject, key: str, pattern: str) -> str:
     """Returns the value that was surely meant, if this one is wrong."""
-    if key in ("target_platform", "build_platform"):
+    if key in ("target_platform", "host_platform", "build_platform"):
         return "" if not pattern or matching(PLATFORMS, pattern) else nearest(pattern, PLATFORMS, 0)
     known = subject.values.get(key, set()) | _CUSTOMARY.get(key, set())
     if key == "PKG_NAME":

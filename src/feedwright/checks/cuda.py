@@ -30,8 +30,9 @@ def cuda_toolkit(build: FollowedJob) -> Iterator[Problem]:
 
 @job_rule("cuda-host-compiler")
 def cuda_host_compiler(build: FollowedJob) -> Iterator[Problem]:
-    if not (build.compiles_cuda and (toolkit := build.toolkit)):
+    if not (build.compiles_cuda and (toolkit := build.toolkit)) or build.clang_compiles_cuda:
         return
+    lifted = any("allow-unsupported-compiler" in fact.value for fact in build.environment.values())
     for fact in build.core.lists.get("requirements.build", ()):
         if found := re.match(r"(gxx|clangxx)_\S+ =*(\d+)", fact.value):
             name, limit = ("gcc", toolkit.max_gcc) if found[1] == "gxx" else ("clang", toolkit.max_clang)
@@ -40,7 +41,7 @@ def cuda_host_compiler(build: FollowedJob) -> Iterator[Problem]:
                     f"nvcc {toolkit.version} takes {name} up to {limit}, not {found[2]}",
                     build.place_of_key("cxx_compiler_version"),
                     "lower c_compiler_version and cxx_compiler_version in the row of this toolkit",
-                    error_if(toolkit.confirmed and name == "gcc"),  # clang can compile CUDA without nvcc
+                    error_if(toolkit.confirmed and name == "gcc" and not lifted),  # clang may work without nvcc
                 )
 
 
@@ -73,13 +74,15 @@ def cuda_arch(build: FollowedJob) -> Iterator[Problem]:
         return
     toolkit, fix = build.toolkit, f"change {listed.variable} for this toolkit"
     distinct = {arch.sm: arch for arch in listed.numeric}
-    for message in archs.problems(list(distinct.values()), toolkit) if toolkit else ():
+    for message in (
+        archs.problems(list(distinct.values()), toolkit) if toolkit and not build.clang_compiles_cuda else ()
+    ):
         yield Problem(message, listed.place, fix, error_if(toolkit and toolkit.confirmed))
     if listed.variable != archs.TORCH_VARIABLE:  # CMake takes other words, and 90-real beside 90-virtual
         return
     for name, count in Counter(arch.number + arch.suffix for arch in listed.numeric).items():
         if count > 1:
-            yield Problem(f"{name} is listed twice", listed.place, fix, "warning")
+            yield Problem(f"{name} is listed twice", listed.place, fix, "style")
     for word in (word for word in listed.other_words if not pytorch.ARCH_WORDS.fullmatch(word)):
         fix = with_valid_archs("write each as 8.6 or 12.0+PTX", toolkit)
         yield Problem(f"{word!r} is not a CUDA architecture", listed.place, fix)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from feedwright.checks.rules import job_rule, recipe_rule
+from feedwright.checks.specs import agree
 from feedwright.checks.subject import Subject
 from feedwright.errors import Place
 from feedwright.findings import Problem, error_if
@@ -14,15 +15,20 @@ from feedwright.project.followed import FollowedJob, is_plain
 
 @job_rule("env-differs")
 def env_differs(build: FollowedJob) -> Iterator[Problem]:
-    first = build.core_trace.environment
-    for output, trace in build.traces if build.core_trace.compiles else ():
-        for variable in first | trace.environment if output.role == "python" and trace.compiles else ():
+    for output, trace in build.traces:
+        if not (output in build.reusers and trace.compiles):
+            continue
+        cores = (its for part, its in build.traces if part.role == "core" and agree(part, output))
+        core = next(cores, build.core_trace)
+        first = core.environment
+        for variable in first | trace.environment if core.compiles else ():
             one, other = first.get(variable), trace.environment.get(variable)
             if one != other and REACHES_THE_COMPILE.fullmatch(variable) and (fact := other or one):
                 yield Problem(
                     f"{variable} differs between {build.core.name} and {output.name}",
                     fact.place,
                     "the kept CMake cache either ignores the change or compiles everything again: export one value",
+                    cause=variable,
                 )
 
 
@@ -41,6 +47,7 @@ def env_twice(subject: Subject) -> Iterator[Problem]:
                     "keep one, or make their conditions exclude each other",
                     error_if(is_plain(earlier.value + later.value)),
                     (*(clashes[key].jobs if key in clashes else ()), build.job.id),
+                    cause=name,
                 )
     for (name, earlier_place, later_place), problem in clashes.items():
         kept = [b.job.id for b in subject.builds if b.place(name) == earlier_place]

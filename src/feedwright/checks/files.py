@@ -9,14 +9,11 @@ from pathlib import Path
 from feedwright.checks.rules import RULES, job_rule, recipe_rule
 from feedwright.checks.subject import Subject
 from feedwright.errors import Place
-from feedwright.findings import Finding, Problem
-from feedwright.generation.fingerprints import fingerprint
+from feedwright.findings import Finding, Problem, Severity
 from feedwright.patches.listing import describe
 from feedwright.patches.recipe import Listed
 from feedwright.project.followed import FollowedJob
-from feedwright.project.generation_record import read_lock
-from feedwright.resolved import Script
-from feedwright.system.files import read_text
+from feedwright.resolved import Job, Script
 
 _COMMENT = re.compile(r"""(?:#|\brem\b|::|\bwhy=|\bbecause\()(.*)""", re.IGNORECASE)
 _CITED = re.compile(
@@ -33,8 +30,22 @@ def patch_listing(subject: Subject) -> Iterator[Finding]:
         jobs.append(replace(build.resolved, sources=tuple(own)))
     for finding in describe(Listed(subject.project, jobs)).findings if jobs else ():
         place = finding.place or Place("")
-        having = (j for j in jobs for s in j.sources for p in s.patches if place == p.place or place.file == p.file)
+        having = [j for j in jobs for s in j.sources for p in s.patches if place == p.place or place.file == p.file]
+        if finding.rule == "patch-missing":
+            listed = (p.file for j in having for s in j.sources for p in s.patches if p.place == place)
+            if all(_found_in_any_case(file, one.job) for file in listed for one in having):
+                finding = replace(finding, severity="style", message=f"{finding.message} in this spelling")
+        elif finding.rule in ("patch-gap", "patch-number", "patch-unlisted"):
+            severity: Severity = "warning" if finding.rule == "patch-unlisted" else "style"
+            finding = replace(finding, severity=severity, cause=finding.rule)
         yield replace(finding, subjects=tuple(one.job.id for one in having))
+
+
+def _found_in_any_case(file: str, job: Job) -> bool:
+    """Says whether the job is built on a system that ignores case in file names, and finds the file that way."""
+    path = Path(file)
+    names = (one.name.lower() for one in path.parent.glob("*"))
+    return job.build_platform.startswith(("osx-", "win-")) and path.name.lower() in names
 
 
 @job_rule("file-missing")
@@ -42,21 +53,11 @@ def file_missing(build: FollowedJob) -> Iterator[Problem]:
     """conda-build looks for an output's script only when it gets to that output, and passes over test files."""
     folder, fix = build.project.recipe_dir, "add the file, or correct the name"
     for script in (script for part in build.resolved.parts for script in part.script if isinstance(script, Script)):
-        if script.text is None and not Path(script.file).is_file():
+        if script.text is None and not (Path(script.file).is_file() or _found_in_any_case(script.file, build.job)):
             yield Problem(f"there is no {Path(os.path.relpath(script.file, folder)).as_posix()}", script.place, fix)
     for fact in {fact for output in build.resolved.outputs for fact in output.lists.get("test.files", ())}:
         if not re.search(r"[*?\[]", fact.value) and not (folder / fact.value).exists():
             yield Problem(f"there is no {fact.value} in the recipe's folder", fact.place, fix, "warning")
-
-
-@recipe_rule("generated-edited")
-def generated_edited(subject: Subject) -> Iterator[Problem]:
-    """The rules read the model, while conda-build would read the edit."""
-    folder = subject.project.recipe_dir
-    for name, known in read_lock(folder).generated.items() if subject.model else ():
-        if (folder / name).is_file() and fingerprint(name, read_text(folder / name)) != known:
-            fix = "`feedwright generate` shows the edit; move it into the model"
-            yield Problem(f"{name} was edited by hand, and the edit is not checked", Place(str(folder / name)), fix)
 
 
 @recipe_rule("patch-cited")
@@ -69,7 +70,7 @@ def patch_cited(subject: Subject) -> Iterator[Problem]:
             comment = "0" in line and _COMMENT.search(line)
             for cited in _CITED.finditer(comment[1]) if comment else ():
                 if "://" not in line[: line.find(cited[0])].split(" ")[-1] and (stale := _stale(cited, line, patches)):
-                    yield Problem(stale, Place(str(path), number), "update or remove the comment", "warning")
+                    yield Problem(stale, Place(str(path), number), "update or remove the comment", "style")
 
 
 def _stale(cited: re.Match[str], line: str, patches: list[Path]) -> str:

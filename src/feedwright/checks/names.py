@@ -10,14 +10,15 @@ from feedwright.checks.rules import recipe_rule
 from feedwright.checks.selectors import selectors
 from feedwright.checks.subject import Subject
 from feedwright.errors import Place
-from feedwright.findings import Problem, error_if, nearest
+from feedwright.findings import Edit, Problem, error_if, nearest
 from feedwright.model import conditions as c
 from feedwright.model.flat import keys_in
 from feedwright.scripts.shell import Comparison
 
 _SELECTOR_WORDS = """
     arm linux32 win32 py py2k py3k py26 py27 py33 py34 py35 py36 np pl lua luajit nomkl debug opt
-    os environ int float len str list dict tuple build_platform target_platform python numpy perl r_base undefined
+    os environ int float len str list dict tuple build_platform host_platform target_platform
+    python numpy perl r_base undefined
 """
 """`undefined` is a custom: an unknown name is False, and so is a key that the job lacks."""
 _BUILT_IN = {*c.PLATFORMS, *_SELECTOR_WORDS.split(), *(part for name in PLATFORMS for part in name.split("-"))}
@@ -35,7 +36,10 @@ def unknown_value(subject: Subject) -> Iterator[Problem]:
         slip = cache(lambda key, value: value_meant(subject, key, value))
         for key, value, place in dict.fromkeys(compared):
             if meant := slip(key, value):
-                yield Problem(f"{key} is never {value}", place, f"did you mean {meant}?")
+                edits = (Edit(place, f'"{value}"', f'"{meant}"'),) if meant.lower() == value.lower() else ()
+                yield Problem(
+                    f"{key} is never {value}", place, f"did you mean {meant}?", edits=edits, cause=f"{key} {value}"
+                )
 
     atoms = ((atom, place) for condition, place in written_conditions(subject) for atom in c.atoms(condition))
     written = [Comparison(atom.key, atom.value, place) for atom, place in atoms if isinstance(atom, c.Equals)]
@@ -60,7 +64,7 @@ def unknown_name(subject: Subject) -> Iterator[Problem]:
         if version := re.fullmatch(r"py(\d+)t?", name):
             near = fix = f"write py=={version[1]}; a free-threaded Python has the key is_freethreading"
         message = f"{name} is neither a platform nor a key of any job"
-        return Problem(message, place, fix, error_if(subject.matrix_is_whole or near))
+        return Problem(message, place, fix, error_if(subject.matrix_is_whole or near), cause=name)
 
     for tree, place in selectors(subject):
         for name in (node.id for node in ast.walk(tree) if isinstance(node, ast.Name)):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from feedwright.checks.rules import job_rule
-from feedwright.checks.specs import allows, sibling_pins
+from feedwright.checks.specs import agree, allows, sibling_pins
 from feedwright.findings import Problem, error_if
 from feedwright.profiles import pytorch
 from feedwright.project.followed import FollowedJob
@@ -16,6 +16,7 @@ _PER_PYTHON = re.compile(r"python|numpy|cross-python_.*")
 _UTILITIES = re.compile(r"(m2-)?(grep|sed|rsync|git|patch|findutils|coreutils|tar|unzip|wheel)")
 """Scripts call these, but the build system does not record them."""
 _BROUGHT_BY = {"libblas": {"libcblas", "liblapack"}}
+_MOST_SLIPS = 5
 _NEEDS = ("requirements.build", "requirements.host", "requirements.run")
 
 
@@ -33,7 +34,9 @@ def outputs_differ(build: FollowedJob) -> Iterator[Problem]:
     siblings = {one.name for one in build.resolved.outputs}
     declare = 'say why with because(...), or in a comment that has the word "only"'
     for reuser in build.reusers:
-        for having, lacking in ((build.core, reuser), (reuser, build.core)):
+        core = next((one for one in build.resolved.parts if one.role == "core" and agree(one, reuser)), build.core)
+        for having, lacking in ((core, reuser), (reuser, core)):
+            found = []
             for section in ("build", "host"):
                 theirs = _listed(lacking, f"requirements.{section}")
                 for spec, fact in _listed(having, f"requirements.{section}").items():
@@ -45,17 +48,25 @@ def outputs_differ(build: FollowedJob) -> Iterator[Problem]:
                     shown = spec if name in map(spec_name, theirs) else name
                     host = _names(lacking, "requirements.host")
                     spare = _UTILITIES.fullmatch(name) or name in host if section == "build" else False
-                    yield Problem(
-                        f"{shown} is in the {section} list of {having.name}, but not of {lacking.name}",
-                        fact.place,
-                        f"they share a build tree: list it alike in both, or {declare}",
-                        error_if(not spare and not host & _BROUGHT_BY.get(name, set())),
+                    found.append(
+                        Problem(
+                            f"{shown} is in the {section} list of {having.name}, but not of {lacking.name}",
+                            fact.place,
+                            f"they share a build tree: list it alike in both, or {declare}",
+                            "style" if spare or host & _BROUGHT_BY.get(name, set()) else "error",
+                            cause=name,
+                        )
                     )
+            # That many were not forgotten one by one: a list was not copied.
+            wholesale = sum(one.severity == "error" for one in found) > _MOST_SLIPS
+            yield from (one._replace(cause=f"the lists of {lacking.name}") if wholesale else one for one in found)
 
 
 @job_rule("sibling-unmatched")
 def sibling_unmatched(build: FollowedJob) -> Iterator[Problem]:
-    for pin in sibling_pins(build.resolved.outputs):
+    pins = list(sibling_pins(build.resolved.outputs))
+    met = {pin.candidates[0].name for pin in pins if pin.string and pin.matching}
+    for pin in pins:
         # A constraint that no version meets is how one package excludes another.
         excludes = pin.path.endswith("constrained") and re.match(r"<0|=*9999", pin.version)
         if not excludes and not pin.matching:
@@ -64,6 +75,8 @@ def sibling_unmatched(build: FollowedJob) -> Iterator[Problem]:
                 f"{pin.output.name} asks for {built.name} in a way that matches no build of it",
                 pin.fact.place,
                 f"`{_general(pin.fact.value)}` must match `{_general(f'{built.version} {built.build_string}')}`",
+                # If no pattern at all matches the sibling, its own build string is the likelier cause.
+                cause=f"{built.name} {pin.fact.place}" if built.name in met else built.name,
             )
 
 
@@ -75,13 +88,17 @@ def _general(text: str) -> str:
 @job_rule("pin-one-python")
 def pin_one_python(build: FollowedJob) -> Iterator[Problem]:
     for pin in sibling_pins(build.resolved.outputs):
-        some = 0 < len(pin.matching) < len(pin.candidates)
+        # Where CI has a job for each Python, the output is built in each of them.
+        several = len({one.python for one in pin.candidates}) > 1
+        some = 0 < len({one.python for one in pin.matching}) < len({one.python for one in pin.candidates})
         only = HASH_PLACEHOLDER in pin.string and build.reusers
-        if pin.candidates[0].python and not pin.output.python and (some or only):
+        if several and not pin.output.python and (some or only):
             yield Problem(
                 f"{pin.output.name} is built once, but pinned to the {pin.candidates[0].name} of one Python",
                 pin.fact.place,
                 "pin the version and a build pattern that every Python matches",
+                error_if(pin.path != "test.requires"),  # the packages are sound, but the other Pythons go untested
+                cause=str(pin.fact.place),
             )
 
 

@@ -4,15 +4,27 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TypeVar
 
 from feedwright.checks.subject import Subject
+from feedwright.errors import InputError
 from feedwright.findings import Finding, Problem
 from feedwright.profiles import profile_of
 from feedwright.project.followed import FollowedJob
+from feedwright.project.matrix import RenderError
 
+UNREADABLE = "recipe-invalid"
+"""The rule of a fault that keeps other rules from running."""
 T = TypeVar("T")
 RULES: list[Callable[[Subject], Iterable[Finding]]] = []
 
 
 Rule = Callable[[T], Iterable[Problem]]
+
+
+def unreadable(error: InputError, *jobs: str) -> Finding:
+    """Returns the finding for a file that cannot be read. An error that names no file is not the recipe's."""
+    if error.place is None:
+        raise error
+    details = () if isinstance(error, RenderError) else error.details
+    return Finding(UNREADABLE, "error", "; ".join([error.message, *details]), error.place, error.hint, jobs)
 
 
 def recipe_rule(id: str) -> Callable[[Rule[Subject]], Rule[Subject]]:
@@ -31,7 +43,11 @@ def job_rule(id: str) -> Callable[[Rule[FollowedJob]], Rule[FollowedJob]]:
     def register(rule: Rule[FollowedJob]) -> Rule[FollowedJob]:
         @recipe_rule(id)
         def in_each_job(subject: Subject) -> Iterator[Problem]:
-            return (problem._replace(jobs=(build.job.id,)) for build in subject.builds for problem in rule(build))
+            for build in subject.builds:
+                try:
+                    yield from (problem._replace(jobs=(build.job.id,)) for problem in rule(build))
+                except InputError as error:
+                    subject.unreadable.append(unreadable(error, build.job.id))
 
         return rule
 

@@ -38,7 +38,7 @@ def job_refused(subject: Subject) -> Iterator[Problem]:
             ):
                 said = ": ".join(filter(None, ["the script stops here", stop.value]))
                 yield refused(build.job, replace(stop, value=said))
-    for job, error in subject.refusals:
+    for job, error in subject.refusals if subject.model else ():
         yield refused(job, error.reason if isinstance(error, Refusal) else Fact(error.message, error.place), error.hint)
 
 
@@ -47,7 +47,9 @@ def pipefail(build: FollowedJob) -> Iterator[Problem]:
     for command in (command for trace in build.all_traces for command in trace.commands):
         if command.compiles and command.status_lost:
             message = "the build is piped into a filter, so the script goes on if it fails"
-            yield Problem(message, command.place, "put `set -o pipefail` at the top", "warning")
+            yield Problem(
+                message, command.place, "put `set -o pipefail` at the top", "warning", cause=command.place.file
+            )
 
 
 @job_rule("staging-variable")

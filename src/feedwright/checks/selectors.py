@@ -4,12 +4,13 @@ import ast
 import os
 import re
 from collections.abc import Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 from feedwright.checks.rules import recipe_rule
 from feedwright.checks.subject import Subject
 from feedwright.errors import Place
-from feedwright.findings import Problem, error_if
+from feedwright.findings import Edit, Problem, error_if
 from feedwright.model.conditions import version_numbers
 from feedwright.model.selectors import SELECTOR
 from feedwright.system.files import read_text
@@ -96,6 +97,14 @@ def _truth_tests(node: ast.expr) -> Iterator[str]:
             yield from (name for value in values for name in _truth_tests(value))
 
 
+def _edit(place: Place, pattern: str, replacement: str) -> tuple[Edit, ...]:
+    """Returns the edit that replaces the pattern in the line's selector, if that has it exactly once."""
+    found = SELECTOR.match(read_text(Path(place.file)).split("\n")[(place.line or 1) - 1].rstrip())
+    old = f"[{found['selector']}]" if found else ""
+    new, count = re.subn(pattern, replacement, old)
+    return (Edit(place, old, new),) if count == 1 else ()
+
+
 @recipe_rule("selector-type")
 def selector_type(subject: Subject) -> Iterator[Problem]:
     """A selector sees 12.9 as text, 13 as a number, False as a truth value, and None as the text "None"."""
@@ -106,7 +115,9 @@ def selector_type(subject: Subject) -> Iterator[Problem]:
             continue
         for name in _truth_tests(tree):
             if "None" in values.get(name, ()) and f"{name} != 'None'" not in ast.unparse(tree):
-                yield Problem(f'{name} is true even when it is "None"', place, f'write {name} != "None"')
+                edits = _edit(place, rf"\b{name}\b", f'{name} != "None"')
+                message = f'{name} is true even when it is "None"'
+                yield Problem(message, place, f'write {name} != "None"', edits=edits)
         for node in ast.walk(tree):
             match node:
                 case ast.Compare(ast.Name(name), [sign], [right]) if name in values and (written := _constants(right)):
@@ -123,7 +134,10 @@ def selector_type(subject: Subject) -> Iterator[Problem]:
                         example = repr(_as_selector_sees(str(written[0])))
                         # Recipes guard against an empty value with None, which does no harm unless "None" is one.
                         if example != repr(written[0]) and (written[0] is not None or "None" in values[name]):
-                            yield Problem(f"{name} never equals {shown}: their types differ", place, f"write {example}")
+                            message = f"{name} never equals {shown}: their types differ"
+                            # The digits are quoted as they are written, since Python reads 12.10 as 12.1.
+                            bare = rf"(?<={name} [=!]= )(\d+\.\d+|None)\b"
+                            yield Problem(message, place, f"write {example}", edits=_edit(place, bare, r'"\1"'))
 
 
 @recipe_rule("selector-order")
@@ -136,7 +150,7 @@ def selector_order(subject: Subject) -> Iterator[Problem]:
             versions = (value for value in subject.values.get(key, ()) if version_numbers(value))
             wrong = sorted(v for v in versions if (v >= bound) != (version_numbers(v) >= version_numbers(bound)))
             message = f"this compares {key} as text, which goes wrong for {', '.join(wrong) or '12.9 and 12.10'}"
-            yield Problem(message, place, f"list the versions: {key} in (...)", error_if(wrong))
+            yield Problem(message, place, f"list the versions: {key} in (...)", "error" if wrong else "style")
 
 
 @recipe_rule("selector-shadowed")

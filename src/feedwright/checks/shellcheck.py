@@ -9,7 +9,7 @@ import msgspec
 from feedwright.checks.rules import recipe_rule
 from feedwright.checks.subject import Subject
 from feedwright.errors import MachineError, Place
-from feedwright.findings import Problem, error_if
+from feedwright.findings import Problem, Severity
 from feedwright.system.cache import cache_dir
 from feedwright.system.files import digest, write_files
 from feedwright.system.tools import SHELLCHECK
@@ -24,6 +24,17 @@ _USUAL_IN_RECIPES = {
     2188: "a bare redirection empties a file",
 }
 _OPTIONS = ("--norc", "--shell=bash", "--severity=warning", "--format=json", *(f"-e{c}" for c in _USUAL_IN_RECIPES))
+_HARMFUL = {
+    1007: "a blank after = runs the value as a command",
+    1078: "a quote that is not closed on its line",
+    2050: "a test of a constant, where a $ was forgotten",
+    2193: "a comparison that can never hold",
+    2215: "an option stands where a command should, after a lost backslash",
+    2288: "a command name that ends in punctuation",
+}
+"""Those of ShellCheck's warnings that show a line which does not do what it says."""
+_QUOTING = {1087, 2068, 2145, 2199}
+"""Those of its errors that are about how arrays are quoted, which recipes get away with."""
 _SYNTAX_CODES = range(1000, 2000)
 
 
@@ -59,5 +70,8 @@ def shellcheck(subject: Subject) -> Iterator[Problem]:
         for one in comments:
             broken = one.level == "error" and one.code in (1072, 1073)
             if one.code not in _SYNTAX_CODES or broken or not any(other.code == 1072 for other in comments):
+                harmful = one.code in _HARMFUL or (one.level == "error" and one.code not in _QUOTING)
+                severity: Severity = "error" if broken else "warning" if harmful else "style"
+                cause = "" if broken else f"SC{one.code}"
                 fix = f"see SC{one.code} in ShellCheck's wiki"
-                yield Problem(one.message, Place(str(path), one.line), fix, error_if(broken))
+                yield Problem(one.message, Place(str(path), one.line), fix, severity, cause=cause)

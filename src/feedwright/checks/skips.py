@@ -51,4 +51,4 @@ def skip_twice(build: FollowedJob) -> Iterator[Problem]:
             if first[fact.value] != index:
                 place = skips[first[fact.value]].place
                 fix = f"remove it here or on line {place and place.line}"
-                yield Problem(f"{fact.value} is skipped twice", fact.place, fix, "warning")
+                yield Problem(f"{fact.value} is skipped twice", fact.place, fix, "style")

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
-from feedwright.errors import InputError, ModelError
+from feedwright.errors import InputError
 from feedwright.events import Reporter
+from feedwright.findings import Finding
 from feedwright.model.flat import FlatRecipe
 from feedwright.project import Project
 from feedwright.project.followed import FollowedJob
@@ -19,8 +20,10 @@ class Subject:
         self.project, self.globs, self.report = project, globs, report
         self.not_run: set[str] = set()
         """Rules that could not run on this machine."""
-        self.refusals: list[tuple[Job, ModelError]] = []
-        """The jobs that a model refuses. Reading `builds` fills it."""
+        self.refusals: list[tuple[Job, InputError]] = []
+        """The jobs that a model refuses, or that the builder cannot render. Reading `builds` fills it."""
+        self.unreadable: list[Finding] = []
+        """What kept a rule from one of the jobs."""
         self.jobs: list[Job] = []
         """The jobs that are checked. Reading `builds` fills it."""
         self._failure: InputError | None = None

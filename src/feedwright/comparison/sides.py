@@ -2,13 +2,11 @@
 
 import os
 import re
-import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from feedwright.comparison.changes import Comparison, compare
@@ -18,6 +16,7 @@ from feedwright.errors import InputError, Place
 from feedwright.events import Reporter, silent
 from feedwright.project import Project
 from feedwright.project.local_variants import LocalVariants
+from feedwright.project.revisions import checked_out
 from feedwright.resolved import Fact, Job
 from feedwright.system.files import read_text
 
@@ -137,8 +136,8 @@ def _opened(name: str | None, folder: Path, local: LocalVariants | None, report:
     elif Path(name).is_dir():
         yield _Side(Project.open(name, local))
     else:
-        with TemporaryDirectory() as scratch:
-            yield _Side(_checked_out(Project.open(folder, local), name, Path(scratch).resolve()), label=name)
+        with checked_out(Project.open(folder, local), name) as project:
+            yield _Side(project, label=name)
 
 
 def _download(spec: str, report: Reporter) -> Path:
@@ -166,27 +165,3 @@ def _download(spec: str, report: Reporter) -> Path:
     # Every build of a release holds the same recipe, so take the newest, and a CPU build, which is a tenth of the size.
     best = max(records, key=lambda one: (one.version, "cuda" not in one.file_name, one.timestamp or 0))
     return published_package(platform, best.file_name, (best.sha256 or b"").hex(), None, report)
-
-
-def _checked_out(project: Project, revision: str, scratch: Path) -> Project:
-    """Checks a revision out through an index of its own, so that the user's is not touched."""
-    from feedwright.system.git_and_patch import Git
-
-    git, tree = Git(project.root, search_upwards=True), scratch / "tree"
-
-    def run(*args: str) -> subprocess.CompletedProcess[bytes]:
-        return git.attempt(*args, env={"GIT_INDEX_FILE": str(scratch / "index")})
-
-    prefix = run("rev-parse", "--show-prefix")
-    inner = prefix.stdout.decode().rstrip("\n")
-    if prefix.returncode or revision.startswith("-") or run("read-tree", f"{revision}:{inner}").returncode:
-        known = "this project is not in a git repository" if prefix.returncode else "git has no such revision of it"
-        raise InputError(f"{revision!r} is not a folder or a package, and {known}")
-    tree.mkdir()
-    done = run(
-        "--git-dir", git.text("rev-parse", "--absolute-git-dir"), "--work-tree", str(tree), "checkout-index", "-a"
-    )
-    recipe_dir = tree / project.recipe_dir.relative_to(project.root)
-    if done.returncode or not (then := Project(tree, recipe_dir, project.local)).meta_file.exists():
-        raise InputError(f"the revision {revision} has no {project.meta_file.relative_to(project.root)}")
-    return then

@@ -16,6 +16,9 @@ from feedwright.resolved import Fact, Job, Operation, ResolvedJob, ResolvedOutpu
 from feedwright.scripts import Trace, follow
 
 CUDA_KEY = "cuda_compiler_version"
+_CLANG_FOR_CUDA = re.compile(
+    r"cuda_with_clang|config=cuda_clang|TF_CUDA_CLANG=1|(CUDACXX|CMAKE_CUDA_COMPILER)(:\w+)?=\S*clang|--cuda-gpu-arch"
+)
 
 
 def is_plain(value: str) -> bool:
@@ -48,7 +51,10 @@ class FollowedJob:
     @property
     def reusers(self) -> list[ResolvedOutput]:
         """The outputs that take over the core's build tree."""
-        return [one for one in self.resolved.outputs if one.role == "python"]
+        # An output of a recipe.yaml that asks for no tools only installs what its staging output compiled.
+        staged = not self.core.version
+        taking = (one for one in self.resolved.outputs if one.role == "python")
+        return [one for one in taking if not staged or one.lists.get("requirements.build")]
 
     @cached_property
     def traces(self) -> list[tuple[ResolvedOutput, Trace]]:
@@ -110,6 +116,13 @@ class FollowedJob:
     def compiles_cuda(self) -> bool:
         needs = (fact.value for one in self.resolved.parts for fact in one.lists.get("requirements.build", ()))
         return bool(self.cuda_version) and any(re.match(r"(cuda-)?nvcc", spec) for spec in needs)
+
+    @cached_property
+    def clang_compiles_cuda(self) -> bool:
+        """Says whether a script chooses clang for CUDA code, in which case nvcc's limits do not hold."""
+        said = [f"{name}={fact.value}" for trace in self.all_traces for name, fact in trace.assignments]
+        said += (command.text for trace in self.all_traces for command in trace.commands)
+        return bool(self.cuda_version) and any(map(_CLANG_FOR_CUDA.search, said))
 
     @cached_property
     def arch_list(self) -> ArchList | None:

@@ -20,6 +20,15 @@ MAX_VARIANTS = 10_000
 PYTHON_KEYS = ("python", "numpy")
 
 
+class RenderError(InputError):
+    """The builder cannot read the recipe in these jobs. It may be able to in others."""
+
+    def __init__(self, message: str, place: Place, jobs: Sequence[Job], asked: int, hint: str = "") -> None:
+        ids = ", ".join(job.id for job in jobs)
+        super().__init__(message, place, details=[f"in {ids}"] if len(jobs) < asked else [], hint=hint)
+        self.jobs = jobs
+
+
 def read_jobs(
     files: Sequence[Path], platform: str, builders: Mapping[str, str], config: str = "", *, v1: bool = False
 ) -> Iterator[Job]:

@@ -138,9 +138,13 @@ class Project:
         other._run_setup_py = True
         return other
 
+    def reopened(self) -> Self:
+        """Returns the project as its files are now."""
+        return type(self)(self.root, self.recipe_dir, self.local)
+
     def as_on_disk(self) -> Self:
         """Returns the project as an engine reads it, which knows nothing of a model."""
-        other = type(self)(self.root, self.recipe_dir, self.local)
+        other = self.reopened()
         other.model_file = other.document = None
         return other
 
@@ -150,7 +154,7 @@ class Project:
 
     def at(self, release: Release) -> Self:
         """Returns the same model for another release."""
-        other = type(self)(self.root, self.recipe_dir, self.local)
+        other = self.reopened()
         other.recipe, other.release, other._inherited = self.recipe, release, self._inherited
         return other
 
@@ -281,9 +285,9 @@ class Project:
         globs: Sequence[str] = (),
         report: Reporter = silent,
         *,
-        refusals: list[tuple[Job, ModelError]] | None = None,
+        refusals: list[tuple[Job, InputError]] | None = None,
     ) -> list[ResolvedJob]:
-        """With `refusals`, a job that a model refuses is added to that list, and the others are still resolved."""
+        """With `refusals`, a job that cannot be resolved is added to that list, and the others still are."""
         if self.model_file:
             found = []
             for job in self.jobs(globs):
@@ -297,9 +301,18 @@ class Project:
         # An id is final once no job that might be skipped shares its short form. conda-smithy leaves those out.
         candidates = self.candidate_jobs(report)
         final = all(job.config or job.id == matrix.short_id(job) for job in candidates)
-        found = self.read(matrix.select(candidates, globs if final else ()), report)
+        wanted = matrix.select(candidates, globs if final else ())
+        while True:
+            try:
+                found = self.read(wanted, report)
+                break
+            except matrix.RenderError as error:
+                if refusals is None or not (wanted := [job for job in wanted if job not in error.jobs]):
+                    raise
+                refusals += ((job, error) for job in error.jobs)
         jobs = [one.job for one in found]
-        renamed = matrix.select(jobs if final else matrix.with_ids(jobs), globs)
+        refused = [job for job, _ in refusals or ()]
+        renamed = matrix.select([*jobs, *refused] if final else matrix.with_ids([*jobs, *refused]), globs)
         return [replace(one, job=job) for job in renamed for one in found if replace(job, id=one.job.id) == one.job]
 
     def read(self, jobs: Sequence[Job], report: Reporter = silent) -> list[ResolvedJob]:

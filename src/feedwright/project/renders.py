@@ -10,6 +10,7 @@ import msgspec
 
 from feedwright.errors import InputError, MachineError, Place
 from feedwright.events import Event, Reporter
+from feedwright.project.matrix import RenderError
 from feedwright.resolved import Job
 from feedwright.system.cache import cache_dir
 from feedwright.system.conda_build import engine_environment
@@ -83,7 +84,6 @@ def _remembered(path: Path, kind: type[_Kind]) -> _Kind | None:
 
 def raise_first_error(file: Path, jobs: Sequence[Job], answers: Sequence[Answer]) -> None:
     if failed := next((one for one in answers if one.error), None):
-        ids = [job.id for job, one in zip(jobs, answers, strict=True) if one.error == failed.error]
-        details = [f"in {', '.join(ids)}"] if len(ids) < len(jobs) else []
+        same = [job for job, one in zip(jobs, answers, strict=True) if one.error == failed.error]
         hint = "if it is a variant key, give it with --variant or --variant-file" if "undefined" in failed.error else ""
-        raise InputError(failed.error, Place(str(file), failed.line or None), details=details, hint=hint)
+        raise RenderError(failed.error, Place(str(file), failed.line or None), same, len(jobs), hint)

@@ -73,13 +73,14 @@ def _parameter(shell: Shell, node: Node) -> Value:
         return value
     if operator[-1] in "-=+":
         shell.trace.unset_reads = unset_reads
+        present = bool(text) or (operator[0] != ":" and name in {*shell.variables, *shell.given})
+        if operator[-1] != "+" and (present if text is not None else name in shell.variables):
+            return value  # the default is not read
         other = joined(expand(shell, child) for child in node.children[3:-1])
         if text is None:
             # `${NAME:-}` is only a guard against `set -u`.
-            plain = name in shell.variables or (not rest and operator[-1] != "+")
-            return value if plain and operator[-1] != "+" else Value(node.text)
-        present = bool(text) or (operator[0] != ":" and name in {*shell.variables, *shell.given})
-        return (other if present else literal("")) if operator[-1] == "+" else value if present else other
+            return value if not rest and operator[-1] != "+" else Value(node.text)
+        return literal("") if operator[-1] == "+" and not present else other
     if "$" in rest or "\\" in rest:
         return Value(node.text)
     rest = re.sub("[\"']", "", rest)

@@ -19,7 +19,12 @@ _COMPILES = re.compile(
     | ^(cmake(?!\ -E)|ninja|n?make|meson|bazel\ build|cargo\ (build|install)|\S*/configure)(\ |$)""",
     re.VERBOSE,
 )
-_NOT_COMPILES = re.compile(r"^(echo|printf)\b|\ (clean|--version|--help)$")
+_NOT_COMPILES = re.compile(
+    r"""^(echo|printf)\b | \ (clean|--version|--help)$ | ^cmake\ (--install|-P)\b
+    | \bpip3?\ install\ (?!(.*\ )?\.(\ |$)).*(\.whl\b|--find-links|(?<!\S)-f\ )
+    """,
+    re.VERBOSE,
+)
 
 Truth = bool | None
 """None where it cannot be decided."""

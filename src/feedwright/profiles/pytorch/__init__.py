@@ -21,7 +21,8 @@ FORWARDED = re.compile(r"(BUILD|USE|CMAKE)_\w+")
 FORWARDED_SINCE = (2, 12)
 """Earlier releases pass them as -D arguments, which have none of the module's traps."""
 REACHES_THE_COMPILE = re.compile(
-    rf"{FORWARDED.pattern}|(WITH_)?BLAS|TORCH_\w+|PYTORCH_\w+|CUDA\w+|CUDNN_\w+|NVCC_\w+|INSTALL_TEST|(C|CXX|LD)FLAGS"
+    rf"{FORWARDED.pattern}|(WITH_)?BLAS|TORCH_\w+|PYTORCH_(BUILD_(VERSION|NUMBER)|ROCM_ARCH)"
+    r"|CUDA\w+|CUDNN_\w+|NVCC_\w+|INSTALL_TEST|(C|CXX|LD)FLAGS"
 )
 
 

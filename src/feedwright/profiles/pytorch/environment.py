@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from feedwright.findings import Problem, nearest
+from feedwright.findings import Problem, error_if, nearest
 from feedwright.profiles.pytorch import BLAS_VALUES, FORWARDED, FORWARDED_SINCE, REACHES_THE_COMPILE, version
 from feedwright.project.followed import FollowedJob, is_plain
 from feedwright.resolved import Export, Fact, Script
@@ -27,6 +27,7 @@ def env_late(build: FollowedJob) -> Iterator[Problem]:
             "CMake ignores CUDAFLAGS until its second run, and then compiles every CUDA object again",
             build.environment["CUDAFLAGS"].place,
             "set CMAKE_CUDA_FLAGS instead",
+            error_if(not build.job.platform.startswith("win-")),  # it was never seen to happen there
         )
 
 
@@ -66,6 +67,7 @@ def build_number(build: FollowedJob) -> Iterator[Problem]:
             f"with this PYTORCH_BUILD_NUMBER the Python version becomes {build.resolved.outputs[0].version}.postN",
             build.environment["PYTORCH_BUILD_NUMBER"].place,
             "set it to 0; the conda build number belongs in the build string only",
+            error_if(value.isdecimal() or build.resolved.outputs[0].build_number > 1),  # 0 and 1 add nothing yet
         )
 
 
