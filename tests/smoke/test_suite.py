@@ -92,3 +92,36 @@ def test_requirements_of_the_test_environment(tmp_path):
     extract_info(package(tmp_path, "a", files), tmp_path / "a")
     assert test_requirements(tmp_path / "a/info") == ["a ==1.0 0", "make", "perl"]
     assert statuses(run_suite([package(tmp_path, "b")])) == {"test suite": "skipped"}
+
+
+V1_TESTS = """
+- python:
+    imports: [json, MODULE]
+    pip_check: false
+    python_version: '3.12'
+- script:
+    content:
+    - test "$(cat data.txt) $GREETING $PKG_NAME" = "data hello v1"
+    - test -e "$CONDA_PREFIX/include/zlib.h"
+    - test ! -e "$PREFIX/include/zlib.h"
+    env:
+      GREETING: hello
+    cwd: etc/conda/test-files/v1/1
+  requirements:
+    build: [zlib]
+- script:
+  - COMMAND
+  - test -f share/thing
+- downstream: other
+"""
+
+
+@pytest.mark.parametrize(("module", "command", "status"), [("os", "true", "passed"), ("absent", "false", "failed")])
+def test_each_test_of_a_recipe_yaml_has_its_own_environment(tmp_path, module, command, status):
+    files = {
+        "info/tests/tests.yaml": V1_TESTS.replace("MODULE", module).replace("COMMAND", repr(command)),
+        "etc/conda/test-files/v1/1/data.txt": "data",
+        "share/thing": "",
+    }
+    results = run_suite([package(tmp_path, "v1", files)], retries=0)
+    assert [result.status for result in results] == [status, "passed", status], [one.detail for one in results]

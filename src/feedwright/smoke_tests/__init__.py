@@ -23,7 +23,7 @@ from feedwright.system.channels import Channels
 from feedwright.system.environments import install
 from feedwright.system.files import remove
 from feedwright.system.local_packages import with_home_channels
-from feedwright.system.package_tests import test_requirements
+from feedwright.system.package_tests import package_tests
 from feedwright.system.packages import spec_name
 from feedwright.system.processes import Children
 
@@ -77,14 +77,13 @@ def run_suite(
     with _opened(packages, channels, report) as (subjects, planner, scratch):
         trials, skipped = [], []
         for subject in subjects:
-            if (specs := test_requirements(subject.info)) is None:
-                v1 = (subject.info / "tests/tests.yaml").exists()
-                why = "its tests are rattler-build's; use `rattler-build test`" if v1 else "it has no tests"
-                skipped.append(Result(subject.path.name, "none", retrying.CHECK, "skipped", detail=why))
-                continue
-            if test_timeout and any(spec_name(spec).startswith("pytest") for spec in (*specs, *subject.index.depends)):
-                specs.append("pytest-timeout")
-            trials.append(planner.suite_trial(subject, specs))
+            if not (tests := package_tests(subject.info)):
+                skipped.append(Result(subject.path.name, "none", retrying.CHECK, "skipped", detail="it has no tests"))
+            for number, test in enumerate(tests, 1):
+                names = map(spec_name, (*test.specs, *subject.index.depends))
+                timed = test_timeout and any(name.startswith("pytest") for name in names)
+                title = f"test {number} of {len(tests)}" if tests[1:] else ""
+                trials.append(planner.suite_trial(subject, test, title, ["pytest-timeout"] if timed else []))
 
         def work(site: Installed) -> Iterable[Result]:
             return retrying.run_with_retries(site, retries, test_timeout)
@@ -127,6 +126,8 @@ def _run(
         site.folder.mkdir()
         # A suite may write to installed files, which must not reach the package cache.
         install(trial.records, site.prefix, subject=subject, report=report)
+        if trial.tool_records:
+            install(trial.tool_records, site.folder / "tools", subject=subject, report=report)
         report(Event("progress", "running", subject))
         results = list(work(site))
         remove(site.folder)

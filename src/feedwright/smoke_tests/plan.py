@@ -1,7 +1,7 @@
 """Decides which environments to make: the oldest and newest NumPy, each BLAS, and one with a compiler."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from rattler import RepoDataRecord
@@ -11,8 +11,9 @@ from feedwright.smoke_tests.subjects import Subject
 from feedwright.system.channels import Channels
 from feedwright.system.local_packages import solve_without_driver, wanted_among
 from feedwright.system.machine import native_platform
-from feedwright.system.package_tests import test_requirements
+from feedwright.system.package_tests import package_tests
 from feedwright.system.packages import spec_name
+from feedwright.system.v1_tests import PackageTest
 
 _BLAS_INTERFACES = {"libblas", "libcblas", "liblapack"}
 _BLAS_BUILDS = {
@@ -31,6 +32,10 @@ class Trial:
     subjects: tuple[Subject, ...]
     records: tuple[RepoDataRecord, ...] = ()
     unsolved: str = ""
+    test: PackageTest | None = None
+    title: str = ""
+    """This tells one of a package's several tests from the others."""
+    tool_records: tuple[RepoDataRecord, ...] = ()
 
     def find(self, name: str) -> RepoDataRecord | None:
         return next((record for record in self.records if record.name.normalized == name), None)
@@ -43,7 +48,7 @@ class Trial:
     def label(self) -> str:
         numpy = self.find("numpy")
         parts = [f"NumPy {numpy.version}" if numpy else "", f"BLAS {self.blas}" if self.blas else ""]
-        return ", ".join(filter(None, parts)) or "default"
+        return ", ".join(filter(None, [self.title, *parts])) or "default"
 
 
 class Planner:
@@ -66,8 +71,16 @@ class Planner:
             if subject.cmake_packages and subject in tried:
                 yield self._solve("consumer", subject, _consumer_specs(subject))
 
-    def suite_trial(self, subject: Subject, specs: Sequence[str]) -> Trial:
-        return self._solve("suite", subject, specs)
+    def suite_trial(self, subject: Subject, test: PackageTest, title: str, more: Sequence[str]) -> Trial:
+        trial = replace(self._solve("suite", subject, [*test.specs, *more]), test=test, title=title)
+        if not test.tool_specs:
+            return trial
+        try:
+            given = [other.record for other in self._groups]
+            tools = solve_without_driver(self._channels, test.tool_specs, None, given, {})
+        except SolveError as error:
+            return replace(trial, unsolved=str(error))
+        return replace(trial, tool_records=tuple(tools))
 
     def _trials(self, subject: Subject, blas_tried: set[str] | None) -> Iterator[Trial]:
         depends = {spec_name(spec) for member in self._groups[subject] for spec in member.index.depends}
@@ -107,8 +120,8 @@ class Planner:
 
 def _consumer_specs(subject: Subject) -> list[str]:
     """If its own tests use CMake, what they need is what a consumer needs, such as the CUDA toolkit."""
-    own = test_requirements(subject.info) or []
-    specs = own if "cmake" in map(spec_name, own) else []
+    own = ([*test.specs, *test.tool_specs] for test in package_tests(subject.info))
+    specs = next((specs for specs in own if "cmake" in map(spec_name, specs)), [])
     if not any(spec_name(spec).startswith(_COMPILERS) for spec in specs):
         platform = native_platform()
         specs.append(f"gxx_{platform}" if platform.startswith("linux") else "cxx-compiler")

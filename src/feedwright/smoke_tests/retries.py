@@ -55,11 +55,21 @@ def run_with_retries(site: Installed, retries: int, test_timeout: float | None) 
 
 def _attempt(site: Installed, env: dict[str, str]) -> tuple[int | None, list[str], bool]:
     """Returns the exit status or None, the tests that failed, and whether pytest stopped before it had run all."""
-    info = site.trial.subjects[0].info
+    info, tools = site.trial.subjects[0].info, site.folder / "tools" if site.trial.tool_records else None
     with site.log.open("ab") as log:
         begins = log.tell()
         try:
-            status = run_tests(info, site.prefix, site.folder, site.children, log, env=env, timeout=site.timeout)
+            status = run_tests(
+                info,
+                site.prefix,
+                site.folder,
+                site.children,
+                log,
+                test=site.trial.test,
+                tools=tools,
+                env=env,
+                timeout=site.timeout,
+            )
         except subprocess.TimeoutExpired:
             status = None
     failed, stopped_early = {}, False

@@ -8,10 +8,9 @@ from rattler import RepoDataRecord
 
 from feedwright.errors import MachineError, Place
 from feedwright.system.channels import local_record
-from feedwright.system.files import read_text
 from feedwright.system.machine import native_platform
 from feedwright.system.packages import Index, extract_info, members, read_index
-from feedwright.system.yaml_text import parse_yaml
+from feedwright.system.v1_tests import listed_in
 
 _LIBRARY = re.compile(r".*\.(?:so(?:\.\d+)*|dylib|dll)")
 _NOT_FOR_LOADING = re.compile(r"(?:^|/)(?:tests?|stubs|sysroot)/|\.dSYM/")
@@ -44,10 +43,9 @@ class Subject:
         listed = []
         if (script := self.info / "test/run_test.py").is_file():
             listed += re.findall(r"""(?m)^print\("import: u?'([\w.]+)'"\)""", script.read_text(errors="replace"))
-        if (steps := self.info / "tests/tests.yaml").is_file():  # as rattler-build writes them
-            for step in parse_yaml(read_text(steps), steps) or ():
-                if isinstance(step, dict) and isinstance(python := step.get("python"), dict):
-                    listed += map(str, python.get("imports") or ())
+        for entry in listed_in(self.info):
+            if isinstance(python := entry.get("python"), dict):
+                listed += map(str, python.get("imports") or ())
         top_level = {found[1] for path in self.files if (found := _MODULE.fullmatch(path))} - {"test", "tests"}
         return list(dict.fromkeys([*listed, *sorted(top_level)]))
 

@@ -1,4 +1,4 @@
-"""Running the tests that a package carries in info/test, as conda-build does."""
+"""Running the tests that a package carries, as the conda-build or rattler-build that made it does."""
 
 import os
 import re
@@ -9,11 +9,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import IO
 
+from feedwright.errors import InputError
 from feedwright.system.environments import activation, inherited_variables, on_path
 from feedwright.system.files import remove
 from feedwright.system.machine import native_platform
-from feedwright.system.packages import decode_metadata, read_index
+from feedwright.system.packages import Paths, decode_metadata, read_index
 from feedwright.system.processes import Children, Command
+from feedwright.system.v1_tests import PackageTest, listed_in, tests_of
 
 _WINDOWS = sys.platform == "win32"
 # In conda-build's order: the script, the package that runs it, and its command.
@@ -24,6 +26,23 @@ _SCRIPTS = (
     ("run_test.r", "r-base", ("Rscript",)),
     ("run_test.bat", "", ("call",)) if _WINDOWS else ("run_test.sh", "", ("bash", "-e")),
 )
+_INTERPRETERS = {
+    "": (".bat", "call") if _WINDOWS else (".sh", "bash", "-ex"),
+    "bash": (".sh", "bash", "-ex"),
+    "cmd": (".bat", "call"),
+    "cmd.exe": (".bat", "call"),
+    "python": (".py", "python"),
+    "perl": (".pl", "perl"),
+    "rscript": (".R", "Rscript"),
+    "ruby": (".rb", "ruby"),
+    "node": (".js", "node"),
+    "nodejs": (".js", "node"),
+    "nu": (".nu", "nu"),
+    "nushell": (".nu", "nu"),
+    "powershell": (".ps1", "pwsh", "-NoLogo", "-NoProfile", "-File"),
+    "brush": (".sh", "brush", "-e"),
+}
+"""For each name that a recipe.yaml may give, this has the script's suffix and the command that runs it."""
 _LANGUAGES = ("PERL", "LUA", "R", "NUMPY", "PYTHON")
 
 
@@ -40,6 +59,12 @@ def test_requirements(info: Path) -> list[str] | None:
 test_requirements.__test__ = False  # type: ignore[attr-defined]  # pytest would collect it wherever it is imported
 
 
+def package_tests(info: Path) -> list[PackageTest]:
+    """Returns a package's tests in either format, but for those of downstream packages."""
+    of_conda_build = [PackageTest(specs)] if (specs := test_requirements(info)) else []
+    return [*of_conda_build, *tests_of(listed_in(info), read_index(info).exact_spec)]
+
+
 def run_tests(
     info: Path,
     prefix: Path,
@@ -47,17 +72,56 @@ def run_tests(
     children: Children,
     log: IO[bytes],
     *,
+    test: PackageTest | None = None,
+    tools: Path | None = None,
     env: Mapping[str, str] = {},
     timeout: float | None = None,
 ) -> int:
-    """Runs them in a new copy under `scratch`, and returns the exit status. May raise subprocess.TimeoutExpired."""
+    """Runs one of `package_tests` in a new folder under `scratch`, and returns the exit status.
+
+    `tools` is the environment of its `tool_specs`. May raise subprocess.TimeoutExpired.
+    """
     folder = scratch.absolute() / "test_tmp"
     remove(folder)
+    if test and test.scripts:
+        scripts, start = _write_scripts(test, folder), _start_folder(test, info.absolute(), prefix, folder)
+        variables = {**_v1_variables(info.absolute(), prefix, folder), **test.variables, **env}
+        return run_activated(scripts, prefix, start, children, log, tools=tools, env=variables, timeout=timeout)
     shutil.copytree(info / "test", folder, symlinks=True)
     commands = [(*command, folder / script) for script, _, command in _SCRIPTS if (folder / script).is_file()]
     variables = {**_variables(info.absolute(), prefix, folder), **env}
     status = run_activated(commands, prefix, folder, children, log, env=variables, timeout=timeout)
     return status or int((folder / "TEST_FAILED").exists())
+
+
+def _write_scripts(test: PackageTest, folder: Path) -> list[Command]:
+    """Returns the commands that run them. They lie apart, so that Python finds no module beside its script."""
+    (folder / ".scripts").mkdir(parents=True)
+    commands: list[Command] = []
+    for number, (interpreter, lines) in enumerate(test.scripts):
+        if interpreter not in _INTERPRETERS:
+            raise InputError(f"a test asks for the interpreter {interpreter!r}, which rattler-build does not have")
+        suffix, *command = _INTERPRETERS[interpreter]
+        ending = "\nif %ERRORLEVEL% neq 0 exit /b %ERRORLEVEL%\n" if suffix == ".bat" else "\n"
+        script = folder / f".scripts/script{number}{suffix}"
+        script.write_text("".join(line + ending for line in lines), encoding="utf-8")
+        commands.append([*command, script])
+    return commands
+
+
+def _start_folder(test: PackageTest, info: Path, prefix: Path, folder: Path) -> Path:
+    """Without files of its own, a script starts in a copy of the package. Here that is made of links."""
+    if test.folder:
+        return prefix / test.folder
+    shutil.copytree(info, folder / "info", symlinks=True)
+    listed = info / "paths.json"
+    if listed.is_file() and not _WINDOWS and test.scripts[0][0] != "python":
+        for entry in decode_metadata(listed.read_bytes(), Paths, info, listed.name).paths:
+            link = Path(os.path.normpath(folder / entry.path))
+            if link.is_relative_to(folder) and (prefix / entry.path).is_file():
+                link.parent.mkdir(parents=True, exist_ok=True)
+                link.symlink_to(prefix / entry.path)
+    return folder
 
 
 def run_activated(
@@ -67,20 +131,26 @@ def run_activated(
     children: Children,
     log: IO[bytes],
     *,
+    tools: Path | None = None,
     env: Mapping[str, str] = {},
     timeout: float | None = None,
 ) -> int:
-    """Runs commands in `folder`, up to the first that fails, with `prefix` active and few of the caller's variables."""
+    """Runs commands in `folder`, up to the first that fails, with `prefix` active and few of the caller's variables.
+
+    The environment `tools` is activated on top.
+    """
     variables = {**inherited_variables(), "PYTHONNOUSERSITE": "1", **env}
+    active = [prefix, tools] if tools else [prefix]
     if _WINDOWS:
-        calls = [("call", script) for script in sorted(prefix.glob("etc/conda/activate.d/*.bat"))]
+        calls = [("call", script) for one in active for script in sorted(one.glob("etc/conda/activate.d/*.bat"))]
         lines = [f"{_for_cmd(command)}\nif %ERRORLEVEL% neq 0 exit /b 1" for command in (*calls, *commands)]
         runner, text = folder / "conda_test_runner.bat", "\n".join(["@chcp 65001 >nul", *lines])
-        variables = on_path(prefix, variables) | {"CONDA_PREFIX": str(prefix)}
+        for one in active:
+            variables = on_path(one, variables) | {"CONDA_PREFIX": str(one)}
         shell = [os.environ.get("COMSPEC", "cmd.exe"), "/d", "/c"]
     else:
         # Activation scripts are not written for `set -e`, and conda does not run them under it.
-        lines = [activation(prefix), "set -e", *(shlex.join(map(str, command)) for command in commands)]
+        lines = [activation(*active), "set -e", *(shlex.join(map(str, command)) for command in commands)]
         runner, text, shell = folder / "conda_test_runner.sh", "\n".join(lines), ["bash"]
     runner.write_text(f"{text}\n", encoding="utf-8")
     log.flush()
@@ -96,6 +166,21 @@ def _installed_version(prefix: Path, name: str) -> str:
     """The version of a package in an environment, or nothing."""
     found = (record.name.rsplit("-", 2) for record in prefix.glob(f"conda-meta/{name}-*.json"))
     return next((version for package, version, _ in found if package == name), "")
+
+
+def _v1_variables(info: Path, prefix: Path, folder: Path) -> dict[str, str]:
+    found = _variables(info, prefix, folder)
+    for name in ("SRC_DIR", "RECIPE_DIR", "PKG_HASH", "CONDA_PY", "CONDA_NPY", "PERL", "LUA", "R"):
+        found.pop(name, None)
+    subdir, native = found["SUBDIR"], native_platform()
+    return found | {
+        "PKG_BUILD_NUMBER": found["PKG_BUILDNUM"],
+        "host_platform": native if subdir == "noarch" else subdir,
+        "CONDA_BUILD_CROSS_COMPILATION": str(int(subdir != native)),
+        "USERPROFILE" if _WINDOWS else "HOME": str(folder),
+        **dict.fromkeys(("LANG", "LC_ALL"), "C.UTF-8"),
+        **({"LD_RUN_PATH": str(prefix / "lib")} if sys.platform == "linux" else {}),
+    }
 
 
 def _variables(info: Path, prefix: Path, folder: Path) -> dict[str, str]:
