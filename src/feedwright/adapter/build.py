@@ -11,7 +11,7 @@ import conda_package_handling.api
 from conda_build import build, metadata, render, utils
 from conda_build.config import CondaPkgFormat, Config
 
-from . import allowlists, hooks, listings, many_files, speedups
+from . import allowlists, hooks, listings, local_tag, many_files, speedups
 from .link import Link
 from .replacing import only_what_exists
 
@@ -102,6 +102,8 @@ def _build(ask: Link) -> None:
         listings.apply()
         many_files.apply()
         hooks.install(ask, config)
+        if settings["tag"]:
+            local_tag.apply_to_conda_build(settings["tag"])
         build.render_metadata_tuples = lambda *_: []  # used only to print the recipe, which it renders once more
         build.is_package_built = lambda m, env: _file_of(m) not in plan["build"]
         build.expand_outputs = lambda _: outputs

@@ -1,6 +1,7 @@
 """Writes the lock file, by solving each job as a build would."""
 
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 from feedwright.building.engines.tuned.scheduler import Scheduler
@@ -19,7 +20,8 @@ from feedwright.system.tools import COMPILER_CACHE, CONDA_BUILD
 
 def lock(project: Project, options: BuildOptions | None = None, report: Reporter = silent) -> Path:
     """Locks the jobs that this machine can build, and keeps what the file says of the others."""
-    options, path = (options or BuildOptions()).settled(project), lock_file.lock_path(project)
+    whole = replace(options or BuildOptions(), packages=(), no_test=False)  # a lock has to serve every output's tests
+    options, path = whole.settled(project), lock_file.lock_path(project)
     if options.engine != TUNED:
         raise InputError(f"{options.engine} builds this recipe, and takes no lock file", Place(str(project.meta_file)))
     content = lock_file.read_lock(project) if path.exists() else lock_file.EnvironmentLock()

@@ -26,6 +26,12 @@ class BuildOptions:
     globs: tuple[str, ...] = ()
     """With none, every job that this machine can build."""
     pythons: tuple[str, ...] = ()
+    packages: tuple[str, ...] = ()
+    """Names or globs of the outputs to build, beside the siblings that they need. With none, every output."""
+    no_test: bool = False
+    """The packages are audited and delivered, and reported as untested."""
+    tag: str = ""
+    """This goes into each build string, so that no file has the name of a published one."""
     cuda_arch: str = ""
     """A list such as "8.6 9.0+PTX", or "native"."""
     source: Path | None = None
@@ -61,8 +67,13 @@ class BuildOptions:
             raise InputError(f"{engine} runs only the release that feedwright pins", hint=hint)
         if not re.fullmatch(r"(\d[\w.]*)?", self.engine_version):
             raise InputError(f"{self.engine_version!r} is not a version such as 26.7")
-        if self.release and (narrowing := self.narrowing(project)):
+        # A release may be built on one machine and tested on another.
+        if self.release and (narrowing := replace(self, no_test=False).narrowing(project)):
             raise InputError(f"a release is built as the recipe states, without {narrowing[0]}")
+        if not re.fullmatch(r"([A-Za-z][A-Za-z0-9.]{0,15})?", self.tag):
+            raise InputError(f"{self.tag!r} is no tag: that is a letter, and up to 15 letters, digits or dots")
+        if (self.packages or self.tag) and engine != TUNED:
+            raise InputError(f"{engine} has no {'--tag' if self.tag else '--package'}", hint="leave out --engine")
         if (self.checkpoint or self.time_limit is not None) and engine != TUNED:
             raise InputError(f"{engine} cannot carry on from a checkpoint", hint=f"only the engine {TUNED} can")
         return replace(self, engine=engine)
@@ -71,6 +82,9 @@ class BuildOptions:
         """Returns the options that make a run less than, or other than, what the recipe states."""
         return [
             *(f"--python {python}" for python in self.pythons),
+            *(f"--package {name}" for name in self.packages),
+            *(["--no-test"] if self.no_test else []),
+            *([f"--tag {self.tag}"] if self.tag else []),
             *(["--source"] if self.source else []),
             *project.local.options,
             *([f"--cuda-arch {self.cuda_arch}"] if self.cuda_arch else []),

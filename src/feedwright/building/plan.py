@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from feedwright.building.environments.macos_sdk import with_sdk
 from feedwright.building.options import BuildOptions
+from feedwright.building.selection import with_packages
 from feedwright.errors import InputError, MachineError
 from feedwright.events import Event, Reporter, silent
 from feedwright.inputs.forge_settings import read_forge_settings
@@ -68,6 +69,8 @@ def plan(project: Project, options: BuildOptions, report: Reporter = silent, *, 
         report(Event("warning", f"the recipe does not use {key} in these jobs, so --variant may change nothing"))
     if options.pythons:
         jobs = _narrowed(jobs, options.pythons)
+    if options.packages:
+        jobs = with_packages(jobs, options.packages)
     chosen = (
         archs.parse_archs(_local_gpus() if options.cuda_arch == "native" else options.cuda_arch)
         if options.cuda_arch

@@ -55,7 +55,7 @@ def build(project: Project, options: BuildOptions | None = None, report: Reporte
     summary = new_report(options)
     with opened(project, options, report) as (engine, works):
         run = engine.run
-        summary.release = options.release
+        summary.release = options.release and not options.no_test
         pending = [work for work in works if not engine.reuse(work)]
         since = _resume(run, works, pending) if options.checkpoint or options.time_limit is not None else 0
         if options.checkpoint:

@@ -127,6 +127,7 @@ class Work:
         """For each package's about.json, so that it cannot be taken for a release that it is not."""
         draft = {} if self.run.options.release else {"feedwright-draft": "not a release build"}
         options = ["--source"] if self.run.options.source else []
+        options += [f"--tag {self.run.options.tag}"] if self.run.options.tag else []
         # As with --python, the choice of Pythons changes no package, and finished ones are to be kept.
         options += (one for one in self.run.project.local.options if not one.startswith("--variant python="))
         if self.job.has_cuda and self.run.plan.cuda_archs:  # whether it holds is known only after the build
@@ -171,6 +172,14 @@ class Work:
     def can_test(self) -> bool:
         crossed = self.job.platform != self.job.build_platform
         return machine.can_run(self.job.platform) and (self.run.forge.tests_cross_builds or not crossed)
+
+    @property
+    def runs_tests(self) -> bool:
+        return self.can_test and not self.run.options.no_test
+
+    def is_wanted(self, name: str) -> bool:
+        """Says whether --package leaves this output in the run."""
+        return not self.run.options.packages or any(output.name == name for output in self.resolved.outputs)
 
     @property
     def secrets(self) -> list[str]:

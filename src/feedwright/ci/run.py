@@ -105,6 +105,8 @@ class _Run:
         return self._judged(audit_set(self.summary, self.folder), "the set of packages")
 
     def smoke(self) -> str:
+        if self._options.no_test:
+            return "skipped"
         jobs = self._project.jobs(self._options.globs)
         self.summary.smoke = checks = smoke_set(self.summary, self.folder, jobs, self._report)
         if failed := [one for one in checks if one.status in ("failed", "timed out")]:

@@ -22,6 +22,11 @@ def build_options(command: Callable[..., Any]) -> Callable[..., Any]:
     options = [
         click.argument("globs", nargs=-1, metavar="[GLOB]..."),
         click.option("--python", "pythons", multiple=True, metavar="X.Y", help="Only this Python; may be repeated."),
+        click.option(
+            "--package", "packages", multiple=True, metavar="NAME", help="Only this, and its needs; may be repeated."
+        ),
+        click.option("--no-test", is_flag=True, help="Leave the tests for a later run, or for `feedwright test`."),
+        click.option("--tag", default="", metavar="WORD", help="Put this into each build string."),
         click.option("--cuda-arch", default="", metavar="LIST", help='Such as "8.6 9.0+PTX", or native.'),
         click.option("--source", type=click.Path(exists=True, path_type=Path), help="A source folder or archive."),
         click.option("--output", type=click.Path(file_okay=False, path_type=Path), help="[default: PROJECT/output]"),
@@ -105,6 +110,8 @@ def summarize(built: "Built", as_json: bool) -> int:
             for one in report.outputs
         ]
         output.table(("package", "size", "core recompiled", "tests", ""), rows)
+    if untested := sum(one.tests == "not run" for one in report.outputs):
+        output.note(f"untested: {output.count(untested, 'package')}; `feedwright test PACKAGE...` runs their tests")
     if warned := sum(len(one.findings) for one in report.outputs):
         output.note(f"the audit has {output.count(warned, 'warning')}; they are in report.json")
     hits, misses = sum(job.cache_hits for job in report.jobs), sum(job.cache_misses for job in report.jobs)

@@ -13,6 +13,7 @@ from feedwright.building.plan import Plan, plan
 from feedwright.building.report import Job, Report
 from feedwright.building.reuse import storage
 from feedwright.building.run import Built, new_report, write_report
+from feedwright.building.selection import matching
 from feedwright.cluster.attempt import Shared
 from feedwright.cluster.bundle import Bundle, pack
 from feedwright.cluster.dispatch import Dispatcher, Ended
@@ -85,10 +86,11 @@ def _order(project: Project, planned: Plan, resolved: ResolvedJob, options: Buil
     """With the options narrowed to what this job has. `native` has become this machine's GPUs."""
     job = resolved.job
     pythons = tuple(python for python in options.pythons if python in map(python_label, job.pythons or [{}]))
+    packages = tuple(pattern for pattern in options.packages if matching(resolved, [pattern]))
     archs = format_archs(planned.cuda_archs) if job.has_cuda else ""
     return Order(
         job.id,
-        replace(options, globs=(job.id,), pythons=pythons, cuda_arch=archs),
+        replace(options, globs=(job.id,), pythons=pythons, packages=packages, cuda_arch=archs),
         project.root.relative_to(bundle.origin),
         replace(project.local, files=bundle.variant_files),
         bundle.origin,

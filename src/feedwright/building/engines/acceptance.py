@@ -83,6 +83,6 @@ def publish(work: Work, file: Path, package: Package, *, rebuilt: bool, held: bo
                 run.report(
                     Event("note", f"withdrew what was built on the old one: {', '.join(withdrawn)}", work.job.id)
                 )
-    if package.tests == "not run":
+    if package.tests == "not run" and not work.can_test:
         run.report(Event("warning", f"{file.name} is untested: this machine cannot run it", work.job.id))
     work.packages.append(package)

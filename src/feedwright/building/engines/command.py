@@ -44,7 +44,7 @@ class CommandEngine(BaseEngine):
         self._one_at_a_time = threading.Lock()
 
     def build(self, work: Work) -> None:
-        output, test = work.root / "made", work.can_test
+        output, test = work.root / "made", work.runs_tests
         with self._one_at_a_time:
             for folder in (work.scratch, output):
                 remove(folder)

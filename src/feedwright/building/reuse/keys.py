@@ -71,7 +71,8 @@ def as_text(name: str) -> str:
 
 def job_key(work: Work) -> str:
     """With the same key, a job that was finished needs nothing done."""
-    return digest(work.result.inputs, work.manifest.variables, sorted(work.run.options.accept), work.can_test)
+    options, outputs = work.run.options, [output.name for output in work.resolved.outputs]
+    return digest(work.result.inputs, work.manifest.variables, sorted(options.accept), work.runs_tests, outputs)
 
 
 def common_key(work: Work) -> str:

@@ -102,7 +102,8 @@ class Delivery:
             tests = counted(hashed(scan(info / "test"))) if (info / "test").is_dir() else ""
             key = digest(output.keys.test, tests, [one.read | {MACHINE_READ: ""} for one in siblings])
             with_recipe = digest(key, output.keys.recipe)
-            if not (made.accepted and made.keys.test in (key, with_recipe)):
+            is_owed = made.package.tests == "not run" and work.runs_tests
+            if is_owed or not (made.accepted and made.keys.test in (key, with_recipe)):
                 made.accepted = False
                 copy = {str(path): path for path in (info / "recipe").rglob("*") if path.is_file()}
                 with (

@@ -12,6 +12,7 @@ from feedwright.building.reuse.journal import Keys
 from feedwright.building.reuse.keys import common_key
 from feedwright.building.work import Work
 from feedwright.errors import SolveError
+from feedwright.events import Event
 from feedwright.inputs.manifest import counted
 from feedwright.resolve import python_label
 from feedwright.system.files import digest
@@ -88,8 +89,22 @@ def _solve(
     return solved
 
 
+def _solve_tests(work: Work, solver: Solver, one: Finalized, specs: Mapping[str, list[str]]) -> dict[str, Records]:
+    """Under --no-test, the tests may well need what only another machine can install."""
+    try:
+        return _solve(work, solver, _title(work, one), one, specs)
+    except SolveError as error:
+        if not work.run.options.no_test:
+            raise
+        found = _solve(work, solver, _title(work, one), one, {"run": specs["run"]})
+        work.run.report(Event("warning", f"{error.message}, so its tests could not run here"))
+        return found | {"test": found["run"]}
+
+
 def solve_outputs(work: Work, groups: Sequence[Group], solver: Solver, store: Path) -> dict[str, Output]:
-    """By file name."""
+    """Returns those that are wanted, by file name."""
+    narrowed = ((top, [one for one in group if work.is_wanted(one.index.name)]) for top, group in groups)
+    groups = [(top, group) for top, group in narrowed if group]
     common, recipe_key = common_key(work), counted(work.manifest.recipe)
 
     def own_key(one: Finalized, solved: Mapping[str, Records]) -> str:
@@ -126,7 +141,7 @@ def solve_outputs(work: Work, groups: Sequence[Group], solver: Solver, store: Pa
             )
             itself = [one.index.exact_spec]
             specs = {"run": itself, "test": [*itself, *one.test["requires"], *["python"] * bool(in_python)]}
-            found = solved[one.file] | _solve(work, solver, _title(work, one), one, specs)
+            found = solved[one.file] | _solve_tests(work, solver, one, specs)
             tests = [one.test, sorted(work.run.options.accept), work.can_test, solver.pinned(found["test"])]
             keys = Keys(built[one.file], digest(tests, siblings(built, found["test"])), recipe_key)
             outputs[one.file] = Output(one, _title(work, one), one.python_label, found, keys, builds_on[one.file])

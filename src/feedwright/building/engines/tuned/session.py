@@ -151,7 +151,12 @@ class Session:
         }
         if any(source.git_url for source in work.resolved.sources):
             config["cache_dir"] = str(cache_dir("conda-sources", work.root.name))
-        return {"recipe": str(work.recipe), "config": config, "tarballs": work.run.forge.makes_tarballs}
+        return {
+            "recipe": str(work.recipe),
+            "config": config,
+            "tarballs": work.run.forge.makes_tarballs,
+            "tag": work.run.options.tag,
+        }
 
     def _on_solve(self, specs: list[str], platform: str, pip: bool) -> list[tuple[str, ...]]:
         what = f"an environment with {', '.join(specs[:6])}{' and more' * (len(specs) > 6)}"
@@ -174,6 +179,7 @@ class Session:
         self._wait_for_turn(delivery)
         delivery.start()
         order = self._scheduler.in_order(work, {file: output.python for file, output in self.outputs.items()})
+        order += (one.file for _, group in finalized for one in group if one.file not in self.outputs)
         return {"order": order, "build": delivery.to_build, "refresh": delivery.to_refresh}
 
     def _on_put_aside(self, prefix: str) -> None:
@@ -210,7 +216,8 @@ class Session:
         if not self._counts:
             self._layout = compiler_cache.source_layout(work.scratch / "work")
             wanted = [self.outputs[file].environments for file in self._delivery.to_build]
-            platforms = {"host": work.job.platform, "build": work.job.build_platform, "test": work.job.platform}
+            platforms = {"host": work.job.platform, "build": work.job.build_platform}
+            platforms |= {"test": work.job.platform} if work.runs_tests else {}
             self._downloads.submit(
                 self.solver.download, [(one[k], at) for one in wanted for k, at in platforms.items()]
             )

@@ -33,7 +33,7 @@ def run_package_tests(work: Work, solver: Solver, output: Output, file: Path) ->
     specs, downstreams = test_requirements(_scratch(work) / "info"), output.finalized.test.get("downstreams") or ()
     if specs is None and not downstreams:
         return "none"
-    if not work.can_test:
+    if not work.runs_tests:
         return "not run"
     try:
         if specs is not None:
