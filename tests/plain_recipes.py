@@ -1,5 +1,7 @@
 """One project in both formats, with no compiler. `user` needs `base`, and `other` stands alone."""
 
+import shlex
+
 from support import write
 
 FORMATS = ["v0"]
@@ -105,7 +107,7 @@ about:
 
 def plain(folder, format, secrets="[]"):
     """Each script notes itself in a file outside the project, which `ran` reads."""
-    journal = str(folder / "journal")
+    journal = shlex.quote(str(folder / "journal"))
     name, text = ("meta.yaml", META) if format == "v0" else ("recipe.yaml", RECIPE)
     files = {
         f"recipe/{name}": text.replace("JOURNAL", journal).replace("SECRETS", secrets),

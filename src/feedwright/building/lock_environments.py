@@ -20,7 +20,7 @@ from feedwright.system.tools import COMPILER_CACHE, CONDA_BUILD
 
 def lock(project: Project, options: BuildOptions | None = None, report: Reporter = silent) -> Path:
     """Locks the jobs that this machine can build, and keeps what the file says of the others."""
-    whole = replace(options or BuildOptions(), packages=(), no_test=False)  # a lock has to serve every output's tests
+    whole = replace(options or BuildOptions(), packages=(), no_test=False)  # a lock serves every output and its tests
     options, path = whole.settled(project), lock_file.lock_path(project)
     if options.engine != TUNED:
         raise InputError(f"{options.engine} builds this recipe, and takes no lock file", Place(str(project.meta_file)))

@@ -14,6 +14,7 @@ from filelock import FileLock, Timeout
 
 from feedwright.building.delivery.channel import OutputChannel
 from feedwright.building.engines import BaseEngine
+from feedwright.building.monitoring import script_state
 from feedwright.building.options import CHECKPOINT_NAME, ENGINES, BuildOptions
 from feedwright.building.plan import Plan, plan
 from feedwright.building.report import REPORT_NAME, Report
@@ -153,7 +154,7 @@ def opened(
         mark_output(channel.folder)
         works = [Work(run, resolved) for resolved in planned.jobs]
         for work in sorted(works, key=lambda work: work.root):
-            held.enter_context(_locked(work))
+            held.enter_context(job_lock(work.root, work.job.id, report))
         yield engine, works
 
 
@@ -181,15 +182,15 @@ def _narrowed(run: Run, works: Sequence[Work]) -> list[str]:
 
 
 @contextmanager
-def _locked(work: Work) -> Iterator[None]:
-    lock = FileLock(cache_dir("locks") / f"{work.root.name}.lock")
+def job_lock(folder: Path, job: str, report: Reporter) -> Iterator[None]:
+    lock = FileLock(cache_dir("locks") / f"{folder.name}.lock")
     try:
         lock.acquire(timeout=0)
     except Timeout:
-        work.run.report(Event("note", "waiting for another run of this job", work.job.id))
+        report(Event("note", "waiting for another run of this job, or its shell", job))
         lock.acquire()
     try:
-        work.root.mkdir(exist_ok=True)
+        folder.mkdir(exist_ok=True)
         yield
     finally:
         lock.release()
@@ -219,6 +220,7 @@ def prepare(engine: BaseEngine, works: Sequence[Work]) -> None:
         work.variant_file.write_text(stage.variant_text(work.resolved), encoding="utf-8")
     engine.start(works)
     for work in works:
+        script_state.forget(work.root)
         write_files({work.log: b""})
         work.result.log = work.shown(work.log).relative_to(run.channel.folder).as_posix()
 

@@ -4,7 +4,7 @@ import os
 import re
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from feedwright.building.delivery import secrets
 from feedwright.building.delivery.channel import OutputChannel
-from feedwright.building.monitoring import logs
+from feedwright.building.monitoring import logs, script_state
 from feedwright.building.options import BuildOptions
 from feedwright.building.plan import Plan
 from feedwright.building.report import Job, Package, Phase, Pinned
@@ -37,6 +37,7 @@ from feedwright.system.tools import Tool
 if TYPE_CHECKING:
     from feedwright.system.channels import Channels
 
+SHELL_HINT = "\n  to look around there: "
 _DRAFT_COMPRESSION = 3
 
 
@@ -87,10 +88,14 @@ class Run:
         return self.forge.release_compression if self.options.release else _DRAFT_COMPRESSION
 
 
+def job_folder(project: Project, job: str) -> Path:
+    return job_dir(f"{project.root} {job}")
+
+
 class Work:
     def __init__(self, run: Run, resolved: ResolvedJob) -> None:
         self.run, self.resolved, self.job = run, resolved, resolved.job
-        self.root = job_dir(f"{run.project.root} {self.job.id}" + (" rehearsal" if run.is_rehearsal else ""))
+        self.root = job_folder(run.project, self.job.id + (" rehearsal" if run.is_rehearsal else ""))
         self.variant_file = self.root / "variant.yaml"
         self.scratch = self.root / "engine"
         # A log that may hold a secret reaches the output folder only once that is blotted out.
@@ -104,6 +109,8 @@ class Work:
         """These files beside the recipe were written to between their count and their copy."""
         self.trusted = True
         """Whether the digests of its inputs tell what went into its packages."""
+        self.stops_at_tests: Collection[str] = ()
+        """For `feedwright shell`, the tests of these outputs are prepared, and fail before their first line."""
         self.compiling: tuple[str, int] | None = None
         """What is being compiled, and where its part of the log starts."""
 
@@ -229,9 +236,15 @@ class Work:
         """Runs at the job's end, and also removes what a failed job left in the cache with secrets in the clear."""
         for log in list(self.log.parent.glob(f"{self.job.id}.*log")):
             self.shown(log)
+        script_state.drop_notes(self.root)
         if self.secrets:
             for path in (self.log.parent, *self.scratch.glob("work*/build_env_setup.*")):
                 remove(path)
+
+    def with_shell(self, error: FeedwrightError, stage: script_state.Stage) -> FeedwrightError:
+        """Returns the error with the command that goes back to where the script failed."""
+        error.hint += SHELL_HINT + script_state.command_line(self.run.project.root, self.job.id, stage)
+        return error
 
     def failure(self, what: str, log: Path | None = None, start: int = 0, said: Sequence[str] = ()) -> FeedwrightError:
         """Returns an error that shows the first real one in the log."""

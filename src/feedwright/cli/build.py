@@ -57,6 +57,11 @@ def build_options(command: Callable[..., Any]) -> Callable[..., Any]:
     return command
 
 
+def options_named(*names: str) -> list[click.Parameter]:
+    """Returns some of those options, by their names in BuildOptions."""
+    return [option for option in click.command()(build_options(lambda: None)).params if option.name in names]
+
+
 @click.command()
 @build_options
 @click.option("--scheduler", metavar="ADDRESS", help="Build on the workers of this Dask scheduler.")

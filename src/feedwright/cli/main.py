@@ -25,6 +25,8 @@ VERBS = {
     "bump": "Move to another upstream version, and try the patches on it.",
     "patches": "List, try, edit, rebase and export the patch series.",
     "build": "Build and test packages into a local channel.",
+    "test": "Run packages' own tests, apart from their build.",
+    "shell": "Enter a job's build or test environment, as it failed.",
     "why-rebuild": "Say what a re-configure of a CMake and ninja tree would compile again.",
     "audit": "Inspect packages without installing or running them.",
     "smoke": "Install packages in new environments and run short checks.",

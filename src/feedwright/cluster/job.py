@@ -11,6 +11,7 @@ import msgspec
 
 from feedwright.building.report import REPORT_NAME, Report
 from feedwright.building.run import build
+from feedwright.building.work import SHELL_HINT
 from feedwright.cluster.bundle import unpack
 from feedwright.cluster.messages import BUNDLE, EVENTS, OUTCOME, OUTPUT, TREE, Failure, Order, Outcome
 from feedwright.errors import FeedwrightError, InputError, MachineError
@@ -55,6 +56,7 @@ def main() -> None:
 
         try:
             if error := _build(order, folder, report):
+                error.hint = error.hint.partition(SHELL_HINT)[0]  # the work tree is not on the client's machine
                 outcome.failure = Failure.of(error)
         except FeedwrightError as error:
             outcome.failure = Failure.of(error)

@@ -53,6 +53,10 @@ class Delivery:
     def needs_engine(self) -> bool:
         return bool(self.to_build or self.to_refresh)
 
+    def start_over(self) -> None:
+        """Takes no package as built."""
+        self.to_build, self.to_refresh, self._current = list(self._outputs), {}, []
+
     def start(self) -> None:
         for file in self._current:
             self._kept(file, self._journal.content.made[file])
@@ -94,7 +98,7 @@ class Delivery:
     def _accept(self, file: str) -> None:
         work, store = self._work, self._journal.store
         made, output = self._journal.content.made[file], self._outputs[file]
-        if work.run.children.stopped.is_set():
+        if work.run.children.stopped.is_set() or work.error:  # a failed test's environment is kept as it is
             return
         try:
             info = unpack_info(work, store / file)
@@ -103,6 +107,7 @@ class Delivery:
             key = digest(output.keys.test, tests, [one.read | {MACHINE_READ: ""} for one in siblings])
             with_recipe = digest(key, output.keys.recipe)
             is_owed = made.package.tests == "not run" and work.runs_tests
+            is_owed |= made.package.name in work.stops_at_tests
             if is_owed or not (made.accepted and made.keys.test in (key, with_recipe)):
                 made.accepted = False
                 copy = {str(path): path for path in (info / "recipe").rglob("*") if path.is_file()}

@@ -7,6 +7,7 @@ from typing import Literal
 from feedwright.building.engines.tuned.outputs import Output
 from feedwright.building.engines.tuned.solver import Records, Solver
 from feedwright.building.environments import prefixes
+from feedwright.building.monitoring.script_state import Recorder
 from feedwright.building.work import Work
 from feedwright.errors import SolveError
 from feedwright.events import Event
@@ -33,18 +34,16 @@ def run_package_tests(work: Work, solver: Solver, output: Output, file: Path) ->
     specs, downstreams = test_requirements(_scratch(work) / "info"), output.finalized.test.get("downstreams") or ()
     if specs is None and not downstreams:
         return "none"
-    if not work.runs_tests:
+    if not (work.runs_tests or output.finalized.index.name in work.stops_at_tests):
         return "not run"
-    try:
-        if specs is not None:
-            records = solver.current(output.environments["test"])
-            if not set(map(spec_name, specs)) <= {record.name.normalized for record in records}:
-                records = solver.solve(specs, work.job.platform, f"the test environment of {output.title}")
-            _run(work, records, output.title, file, output.finalized.stated_variables)
-        for name in downstreams:
-            _run_downstream(work, solver, output, name)
-    finally:
-        remove(_scratch(work) / "test_tmp")
+    if specs is not None:
+        records = solver.current(output.environments["test"])
+        if not set(map(spec_name, specs)) <= {record.name.normalized for record in records}:
+            records = solver.solve(specs, work.job.platform, f"the test environment of {output.title}")
+        _run(work, records, output.title, file, output.finalized.stated_variables)
+    for name in downstreams:
+        _run_downstream(work, solver, output, name)
+    remove(_scratch(work) / "test_tmp")
     return "passed"
 
 
@@ -73,7 +72,11 @@ def _run(work: Work, records: Records, title: str, package: Path, stated: dict[s
     variables |= {name: value for name, value in work.job.variant.items() if name == "CONDA_BUILD_SYSROOT"}
     info = package / "info" if package.is_dir() else scratch / "info"
     prefixes.create(records, prefix, work.job.platform)
+    recorder = Recorder(work.root, "test", work.passed_variables)
+    variables |= recorder.variables(stop=bool(work.stops_at_tests))
     with log.open("wb") as stream:
         status = run_tests(info, prefix, scratch, work.run.children, stream, env=variables)
+    can_enter = recorder.ended(status, title, [prefix])
     if status:
-        raise work.failure(f"the tests of {title} failed", log)
+        error = work.failure(f"the tests of {title} failed", log)
+        raise work.with_shell(error, "test") if can_enter else error

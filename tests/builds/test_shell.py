@@ -1,0 +1,69 @@
+import os
+import pty
+import shlex
+import subprocess
+import sys
+
+import pytest
+from building import edit
+from plain_recipes import FORMATS, plain, ran
+from support import feedwright
+
+from feedwright.system.cache import job_dir
+
+each_format = pytest.mark.parametrize("format", FORMATS)
+JOB = "linux-64-cpu"
+SECRET = "s3cr3t-0f-the-builder"
+FAILING = """\
+set -x
+export OWN="made by the script" HEADER="Bearer $UPLOAD_TOKEN"
+export REVERSED_TOKEN="$(echo "$UPLOAD_TOKEN" | tr a-z n-za-m)"
+mkdir half && cd half && touch done
+false
+"""
+
+
+def inside(project, script, *options, **more):
+    return feedwright("-C", project, "shell", JOB, *options, "--", "bash", "-c", script, **more)
+
+
+def printed_command(stderr):
+    return shlex.split(stderr.partition("to look around there: feedwright ")[2].splitlines()[0])
+
+
+@each_format
+def test_a_failure_leads_to_its_work_tree_and_keeps_no_secret(tmp_path, format):
+    project, with_secret = plain(tmp_path / "a b", format, "[UPLOAD_TOKEN]"), os.environ | {"UPLOAD_TOKEN": SECRET}
+    (project / "recipe/install.sh").write_text(FAILING)
+    said = feedwright("-C", project, "build", "--package", "base", env=with_secret, expect=7).stderr
+    assert printed_command(said) == ["-C", str(project), "shell", JOB]
+    files = (path for path in job_dir(f"{project} {JOB}").rglob("*") if path.is_file())
+    assert [path for path in files if any(s in path.read_bytes() for s in (SECRET.encode(), b"f3pe3g-0s"))] == []
+
+    script = 'ls; echo "$OWN|$HEADER|$FLAVOUR"; ls "$SRC_DIR/data.txt" "$PREFIX/share/zoneinfo/UTC" >&2'
+    assert inside(project, script, env=with_secret).stdout == f"done\nmade by the script|Bearer {SECRET}|sweet\n"
+    without = inside(project, 'echo "${HEADER-unset}"; exit 9', expect=9)
+    assert (without.stdout, "UPLOAD_TOKEN" in without.stderr) == ("unset\n", True)
+
+    terminal, other_end = pty.openpty()
+    command = [sys.executable, "-m", "feedwright", *printed_command(said)]
+    with subprocess.Popen(command, stdin=other_end, stdout=subprocess.PIPE, stderr=other_end) as interactive:
+        os.write(terminal, b'echo "$PS1$OWN"; exit\n')
+        assert interactive.communicate(timeout=120)[0].decode() == rf"({JOB}) \W \$ made by the script" + "\n"
+
+
+@each_format
+def test_a_job_that_has_not_failed_is_prepared_and_a_failed_test_is_entered(tmp_path, format):
+    project = plain(tmp_path, format)
+    before = inside(project, 'cat data.txt; echo "$PKG_NAME $FLAVOUR"; test -d "$CONDA_PREFIX"', "--package", "base")
+    assert (before.stdout, ran(project)) == ("apples\nbase sweet\n", [])
+    assert "build it first" in inside(project, "true", "--test", expect=2).stderr
+
+    edit(project / "recipe/check.sh", "grep -q apples", "touch left; grep -q pears")
+    feedwright("-C", project, "build", "--package", "base", "--no-test")
+    assert inside(project, "cat $PREFIX/share/base; test ! -e left", "--test", "--package", "base").stdout == "sweet\n"
+    assert ran(project) == ["build base"]
+
+    said = feedwright("-C", project, "build", "--package", "base", expect=7).stderr
+    assert (printed_command(said)[-1], ran(project)) == ("--test", ["test base"])
+    assert inside(project, "cat $CONDA_PREFIX/share/base; ls left", "--test").stdout == "sweet\nleft\n"
