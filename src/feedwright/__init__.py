@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from feedwright.building.options import BuildOptions
     from feedwright.building.report import Report
     from feedwright.building.run import Built, build
+    from feedwright.building.shell import Shell, shell
     from feedwright.bumping import Bumped, bump
     from feedwright.checks import check
     from feedwright.checks import fix as fix_findings
@@ -50,7 +51,7 @@ if TYPE_CHECKING:
     from feedwright.project.local_variants import LocalVariants
     from feedwright.rebuilds import Cause, Rebuild, why_rebuild
     from feedwright.resolved import Fact, Job, ResolvedJob, ResolvedOutput, ResolvedPatch, ResolvedSource
-    from feedwright.smoke_tests import smoke
+    from feedwright.smoke_tests import run_suite, smoke
     from feedwright.smoke_tests.results import Result
 
 __all__ = [
@@ -93,7 +94,7 @@ __all__ = [
     "ResolvedPatch",
     "ResolvedSource",
     "Result",
-    "SolveError",
+    "Shell", "SolveError",
     "StaleError",
     "Update",
     "abort_rebase",
@@ -116,6 +117,7 @@ __all__ = [
     "lock",
     "rebase_patches",
     "resume_rebase",
+    "run_suite", "shell",
     "smoke",
     "why_rebuild",
 ]  # fmt: skip

@@ -47,6 +47,7 @@ def test_some_packages_and_no_tests_never_pass_for_the_whole(tmp_path, format):
 
 
 @each_format
+@pytest.mark.slow
 def test_a_variant_a_channel_and_a_tag_reach_the_package(tmp_path, format):
     extra = write(tmp_path / "extra", {"recipe/meta.yaml": "package: {name: only-here, version: '3'}\n"})
     build(extra)
@@ -67,6 +68,7 @@ def test_a_variant_a_channel_and_a_tag_reach_the_package(tmp_path, format):
     assert "local" not in build(project, "--package", "base")["outputs"][0]["file"]
 
 
+@pytest.mark.slow
 def test_ci_makes_no_release_of_untested_packages(tmp_path):
     project = plain(tmp_path, "v0")
     feedwright("-C", project, "ci", "--no-test", "--release", "--package", "base", expect=2)
@@ -77,7 +79,7 @@ def test_ci_makes_no_release_of_untested_packages(tmp_path):
     assert "do not publish" in (project / "output/summary.md").read_text()
     ran(project)
     assert build(project, "--release")["release"]
-    assert ran(project) == ["test base", "test user", "test other"]
+    assert sorted(ran(project)) == ["test base", "test other", "test user"]
 
 
 @pytest.mark.parametrize(

@@ -53,6 +53,7 @@ def test_a_failure_leads_to_its_work_tree_and_keeps_no_secret(tmp_path, format):
 
 
 @each_format
+@pytest.mark.slow
 def test_a_job_that_has_not_failed_is_prepared_and_a_failed_test_is_entered(tmp_path, format):
     project = plain(tmp_path, format)
     before = inside(project, 'cat data.txt; echo "$PKG_NAME $FLAVOUR"; test -d "$CONDA_PREFIX"', "--package", "base")

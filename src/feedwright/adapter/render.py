@@ -63,7 +63,7 @@ def _deferred_pin(sibling: bool, *positional: str) -> Any:
     return pin
 
 
-def _prepare(recipe: str, run_setup_py: bool) -> None:
+def prepare(recipe: str, run_setup_py: bool) -> None:
     speedups.apply()
     tracing.install()
     resolve = metadata.MetaData.parse_until_resolved
@@ -281,17 +281,27 @@ def _top_level_keys(meta: Any) -> list[str]:
     return sorted(meta.get_used_vars(force_top_level=True) - ({"python"} if meta.noarch else set()))
 
 
-def _render(recipe: str, job: dict[str, Any], scratch: str) -> dict[str, Any]:
+def config_for(recipe: str, job: dict[str, Any], scratch: str) -> Any:
     platform, arch = job["built_on"].split("-")
     scratch = tempfile.mkdtemp(dir=scratch)
     config = api.Config(platform=platform, arch=arch, croot=scratch, verbose=False, set_build_id=False)
     # conda-build's first parse reads its variants from files, and not from the argument.
     variants.find_config_files = lambda *_, **__: [recipe]
     variants.parse_config_file = lambda *_, **__: speedups.copied(job["variants"])
+    return config
+
+
+def outputs_of(recipe: str, config: Any) -> tuple[list[Any], list[Any]]:
+    """Returns each variant of the top level, and the outputs of them all."""
+    tops = render.render_recipe(recipe, config, no_download_source=False, bypass_env_check=True)
+    return tops, [one[0] for one in render.render_metadata_tuples(tops, config, finalize=False, bypass_env_check=True)]
+
+
+def _render(recipe: str, job: dict[str, Any], scratch: str) -> dict[str, Any]:
+    config = config_for(recipe, job, scratch)
     if job["keys_only"]:
         return {"keys": _top_level_keys(metadata.MetaData(recipe, config))}
-    tops = render.render_recipe(recipe, config, no_download_source=False, bypass_env_check=True)
-    metas = [one[0] for one in render.render_metadata_tuples(tops, config, finalize=False, bypass_env_check=True)]
+    tops, metas = outputs_of(recipe, config)
     if not metas:
         return {"outputs": [], "sources": []}
     order = [one.get("name") for one in tracing.declared_outputs(metas[0])]
@@ -363,7 +373,7 @@ def _answer(task: tuple[str, dict[str, Any], str]) -> dict[str, Any]:
 def main() -> None:
     request = json.load(sys.stdin)
     with only_what_exists():
-        _prepare(request["recipe"], request["run_setup_py"])
+        prepare(request["recipe"], request["run_setup_py"])
     gc.freeze()  # so that forked workers share conda's modules, and never scan them
     with tempfile.TemporaryDirectory() as scratch:
         tasks = [(request["recipe"], job, scratch) for job in request["jobs"]]

@@ -12,15 +12,14 @@ from typing import NamedTuple
 from feedwright.comparison.changes import Comparison, compare
 from feedwright.comparison.files import BESIDE
 from feedwright.comparison.views import Aspect, View, views_of
-from feedwright.errors import InputError, Place
+from feedwright.errors import Place
 from feedwright.events import Reporter, silent
 from feedwright.project import Project
 from feedwright.project.local_variants import LocalVariants
+from feedwright.project.published import CHANNEL_PREFIX, package_file, recipe_of
 from feedwright.project.revisions import checked_out
 from feedwright.resolved import Fact, Job
 from feedwright.system.files import read_text
-
-CHANNEL_PREFIX = "conda-forge::"
 
 
 class _Side(NamedTuple):
@@ -129,39 +128,10 @@ def _opened(name: str | None, folder: Path, local: LocalVariants | None, report:
     if name is None:
         yield _Side(Project.open(folder, local))
     elif name.startswith(CHANNEL_PREFIX) or name.endswith((".conda", ".tar.bz2")):
-        from feedwright.project.published import recipe_of
-
-        package = _download(name, report) if name.startswith(CHANNEL_PREFIX) else Path(name)
+        package = package_file(name, report)
         yield _Side(Project.open(recipe_of(package)), True, package.name)
     elif Path(name).is_dir():
         yield _Side(Project.open(name, local))
     else:
         with checked_out(Project.open(folder, local), name) as project:
             yield _Side(project, label=name)
-
-
-def _download(spec: str, report: Reporter) -> Path:
-    import asyncio
-
-    from rattler import Gateway, Subdir
-
-    from feedwright.errors import MachineError
-    from feedwright.system.cache import cache_dir
-    from feedwright.system.channels import client, parse_spec
-    from feedwright.system.downloads import published_package
-    from feedwright.system.machine import native_platform
-    from feedwright.system.mirrors import locate
-
-    wanted, platform = parse_spec(spec.removeprefix(CHANNEL_PREFIX)), native_platform()
-    query = Gateway(cache_dir("index"), client=client()).query(
-        [locate("conda-forge")], [Subdir(platform)], [wanted], False
-    )
-    try:
-        records = [record for found in asyncio.run(query) for record in found]
-    except Exception:  # py-rattler raises several unrelated types here
-        raise MachineError("cannot reach conda-forge", hint="check the network, or name a package file") from None
-    if not records:
-        raise InputError(f"no {platform} package matches {spec}")
-    # Every build of a release holds the same recipe, so take the newest, and a CPU build, which is a tenth of the size.
-    best = max(records, key=lambda one: (one.version, "cuda" not in one.file_name, one.timestamp or 0))
-    return published_package(platform, best.file_name, (best.sha256 or b"").hex(), None, report)

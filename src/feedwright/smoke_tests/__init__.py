@@ -2,20 +2,23 @@
 
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 
 from feedwright.errors import InputError, Place
 from feedwright.events import Event, Reporter, silent
+from feedwright.project import Project
+from feedwright.project.present_tests import replace_tests
 from feedwright.smoke_tests import retries as retrying
 from feedwright.smoke_tests.activation import round_trips
 from feedwright.smoke_tests.consumer import consume
 from feedwright.smoke_tests.installed import Installed
 from feedwright.smoke_tests.plan import Planner, Trial
-from feedwright.smoke_tests.probing import probe
+from feedwright.smoke_tests.probing import gpu_steps, probe
 from feedwright.smoke_tests.results import Result
 from feedwright.smoke_tests.subjects import Subject, open_subject
 from feedwright.system.cache import cache_dir
@@ -38,12 +41,16 @@ def smoke(
     *,
     imports: Sequence[str] = (),
     checks: Sequence[Path] = (),
+    gpu: bool = False,
     channels: Sequence[str] = ("conda-forge",),
     timeout: float = SMOKE_SECONDS,
     workers: int | None = None,
     report: Reporter = silent,
 ) -> list[Result]:
-    """Runs short checks with the oldest and newest NumPy and each BLAS. It adds `imports` and the files `checks`."""
+    """Runs short checks with the oldest and newest NumPy and each BLAS. It adds `imports` and the files `checks`.
+
+    A CUDA package is also tried on this machine's GPU. With `gpu`, the lack of one is a failure.
+    """
     for file in checks:
         if not file.is_file():
             raise InputError("no such file", Place(str(file)))
@@ -51,13 +58,15 @@ def smoke(
     def work(site: Installed) -> Iterable[Result]:
         if site.trial.kind == "consumer":
             return consume(site)
-        found = [*probe(site, imports, checks), *(round_trips(site) if site.trial.kind == "first" else ())]
+        found = [*probe(site, imports, checks, gpu), *(round_trips(site) if site.trial.kind == "first" else ())]
         return [site.result("install", "passed"), *found]
 
     with _opened(packages, channels, report) as (_, planner, scratch):
         trials = list(planner.short_trials())
         if (imports or checks) and not any(trial.unsolved or trial.find("python") for trial in trials):
             raise InputError("Python checks were asked for, but none of these packages depends on Python")
+        if gpu and not any(trial.unsolved or gpu_steps(trial) for trial in trials):
+            raise InputError("a GPU check was asked for, but none of these packages is a CUDA build of torch")
         # Compiling takes longest, so it starts first.
         trials.sort(key=lambda trial: trial.kind != "consumer")
         return _run(trials, work, scratch, timeout, workers or min(os.cpu_count() or 1, _MOST_WORKERS), report)
@@ -66,6 +75,8 @@ def smoke(
 def run_suite(
     packages: Sequence[Path],
     *,
+    recipe: Project | None = None,
+    variables: Mapping[str, str] = {},
     channels: Sequence[str] = ("conda-forge",),
     timeout: float = SUITE_SECONDS,
     test_timeout: float | None = None,
@@ -73,10 +84,17 @@ def run_suite(
     workers: int | None = None,
     report: Reporter = silent,
 ) -> list[Result]:
-    """Runs each package's own tests. `timeout` is for one attempt at a suite, `test_timeout` for one pytest test."""
+    """Runs each package's own tests. `timeout` is for one attempt at a suite, `test_timeout` for one pytest test.
+
+    With `recipe`, that project's present tests are run in place of the stored ones. `variables` are given to the tests.
+    """
     with _opened(packages, channels, report) as (subjects, planner, scratch):
-        trials, skipped = [], []
+        trials, skipped, stated = [], [], {}
         for subject in subjects:
+            if recipe:
+                stated[subject] = replace_tests(recipe, subject.path, subject.info, report)
+            else:
+                stated[subject] = subject.stated_variables
             if not (tests := package_tests(subject.info)):
                 skipped.append(Result(subject.path.name, "none", retrying.CHECK, "skipped", detail="it has no tests"))
             for number, test in enumerate(tests, 1):
@@ -86,6 +104,7 @@ def run_suite(
                 trials.append(planner.suite_trial(subject, test, title, ["pytest-timeout"] if timed else []))
 
         def work(site: Installed) -> Iterable[Result]:
+            site = replace(site, variables={**stated[site.trial.subjects[0]], **variables})
             return retrying.run_with_retries(site, retries, test_timeout)
 
         # A long suite uses every core by itself.

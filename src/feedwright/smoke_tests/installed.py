@@ -3,7 +3,7 @@
 import subprocess
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from feedwright.smoke_tests.plan import Trial
@@ -22,6 +22,8 @@ class Installed:
     log: Path
     children: Children
     timeout: float
+    variables: Mapping[str, str] = field(default_factory=dict)
+    """These are added for the package's own tests."""
 
     @property
     def prefix(self) -> Path:

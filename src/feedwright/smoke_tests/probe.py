@@ -9,11 +9,13 @@ from __future__ import annotations
 import ctypes
 import importlib
 import json
+import math
 import os
 import runpy
 import sys
 import time
 import traceback
+from collections.abc import Callable
 from typing import Any
 
 _MAGICS = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"MZ")
@@ -90,10 +92,57 @@ def matmul(module: str) -> None:
                     _compare(f"the {kind} matrix product of size {size}", row[j], expected, kind)
 
 
-def torch_solve() -> None:
+def torch_solve(device: str = "cpu") -> None:
     torch = importlib.import_module("torch")
-    found = torch.linalg.solve(torch.tensor([[2.0, 1.0], [1.0, 3.0]]), torch.tensor([4.0, 7.0]))
-    _compare("LAPACK's solver", found[1].item(), 2, "float32")
+    matrix, right = torch.tensor([[2.0, 1.0], [1.0, 3.0]], device=device), torch.tensor([4.0, 7.0], device=device)
+    _compare("the solver", torch.linalg.solve(matrix, right)[1].item(), 2, "float32")
+
+
+class NoGpuError(Exception):
+    """The machine lacks one, which says nothing about the package."""
+
+
+def find_gpu() -> None:
+    """Asks the driver itself, so that a package that cannot see a GPU is not excused by its own word."""
+    try:
+        driver, count = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"), ctypes.c_int()
+    except OSError:
+        raise NoGpuError("this machine has no NVIDIA driver") from None
+    if (status := driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count))) or not count.value:
+        raise NoGpuError(f"the NVIDIA driver finds no GPU (status {status})")
+
+
+def _as_on_the_cpu(what: str, device: str, compute: Callable[..., Any], *shapes: tuple[int, ...]) -> None:
+    """The inputs are small whole numbers, which even a tensor core's short floats hold exactly."""
+    torch = importlib.import_module("torch")
+    inputs = [(torch.arange(math.prod(shape)) % 7 - 2.0).reshape(shape) for shape in shapes]
+    right, found = compute(torch, *inputs), compute(torch, *(one.to(device) for one in inputs)).cpu()
+    error, scale = (found - right).abs().max().item(), right.abs().max().item()
+    if not error <= 1e-3 * scale:
+        raise AssertionError(f"{what} on {device} is off by {error}, in values up to {scale}")
+
+
+def torch_kernels(device: str) -> None:
+    """The first fails if the package has no code for this GPU, and the second is compiled at run time by NVRTC."""
+    _as_on_the_cpu("a sorted sum", device, lambda _, x: (2 * x + 1).sort().values.cumsum(0), (1000,))
+    _as_on_the_cpu("a Bessel function", device, lambda torch, x: torch.special.i0e(x), (100,))
+
+
+def torch_products(device: str) -> None:
+    _as_on_the_cpu("a matrix product", device, lambda _, a, b: a @ b, (65, 33), (33, 17))
+
+
+def torch_fft(device: str) -> None:
+    _as_on_the_cpu("a Fourier transform", device, lambda torch, x: torch.fft.rfft(x), (256,))
+
+
+def torch_convolution(device: str) -> None:
+    _as_on_the_cpu("a convolution", device, lambda torch, x, w: torch.conv2d(x, w), (2, 3, 16, 16), (4, 3, 3, 3))
+
+
+def toytorch_axpy() -> None:
+    found = importlib.import_module("toytorch.cuda").axpy(2, [1, 2, 3], [10, 20, 30])
+    _compare("axpy on the GPU", float(found[2]), 36, "float32")
 
 
 def torch_numpy() -> None:

@@ -11,10 +11,18 @@ from typing import NamedTuple
 
 from feedwright.smoke_tests.installed import Installed
 from feedwright.smoke_tests.plan import Trial
-from feedwright.smoke_tests.results import Result
+from feedwright.smoke_tests.results import Result, Status
 
 _PROBE = Path(__file__).with_name("probe.py")
 _LOAD = "load libraries"
+_GPU, _NO_GPU = "find a GPU", "NoGpuError: "
+_ON_THE_GPU = {
+    "kernels": "torch_kernels",
+    "cuBLAS": "torch_products",
+    "cuSOLVER": "torch_solve",
+    "cuFFT": "torch_fft",
+    "cuDNN": "torch_convolution",
+}
 _LINKABLE = re.compile(r"(?:lib|Library/bin)/(?!.*_nvrtc)[^/]+")
 _WITH_BLAS_FUNCTIONS = ("torch", "toytorch", "numpy")
 
@@ -30,7 +38,7 @@ class ProbeCall(NamedTuple):
     """If the check of this name failed, the call would only repeat its error."""
 
 
-def probe(site: Installed, imports: Sequence[str], checks: Sequence[Path]) -> list[Result]:
+def probe(site: Installed, imports: Sequence[str], checks: Sequence[Path], needs_gpu: bool) -> list[Result]:
     has_python = site.trial.find("python") is not None
     python = ["python"] if has_python else [sys.executable, "-E", "-S"]
     waiting = list(_loads(site, "library"))
@@ -38,12 +46,18 @@ def probe(site: Installed, imports: Sequence[str], checks: Sequence[Path]) -> li
         waiting += _python_steps(site.trial, imports, checks)
     # Last, since a plug-in may rely on what the imports have loaded.
     waiting += _loads(site, "plug-in")
+    waiting += gpu_steps(site.trial)
     results: dict[str, Result] = {}
     steps_file, answers_file = site.folder / "steps.json", site.folder / "answers.jsonl"
 
     def record(step: ProbeCall, result: Result) -> None:
         if step.needs in results and results[step.needs].is_failure:
             result = site.result(step.check, "skipped", detail=f"{step.needs} failed")
+        elif step.needs == _GPU and results[_GPU].status == "skipped":
+            result = site.result(step.check, "skipped", detail="it needs a GPU")
+        elif step.check == _GPU and result.detail.startswith(_NO_GPU):
+            status: Status = "failed" if needs_gpu else "skipped"
+            result = site.result(_GPU, status, result.seconds, result.detail.removeprefix(_NO_GPU))
         if earlier := results.get(step.check):
             detail = "\n".join(filter(None, [earlier.detail, result.detail]))
             seconds = round(earlier.seconds + result.seconds, 2)
@@ -74,6 +88,17 @@ def _loads(site: Installed, role: str) -> Iterator[ProbeCall]:
         for path in subject.libraries:
             if bool(_LINKABLE.fullmatch(path)) == (role == "library"):
                 yield ProbeCall(_LOAD, ("load_alone", str(site.prefix / path), role))
+
+
+def gpu_steps(trial: Trial) -> list[ProbeCall]:
+    """These run once for a CUDA build, since neither NumPy nor the BLAS matters to them."""
+    own = {module for subject in trial.subjects for module in subject.modules}
+    if trial.kind != "first" or not any(subject.is_for_cuda for subject in trial.subjects):
+        return []
+    steps = [ProbeCall("toytorch on the GPU", ("toytorch_axpy",), _GPU)] if "toytorch" in own else []
+    if "torch" in own:
+        steps += (ProbeCall(f"torch on the GPU: {what}", (call, "cuda"), _GPU) for what, call in _ON_THE_GPU.items())
+    return [ProbeCall(_GPU, ("find_gpu",)), *steps] if steps else []
 
 
 def _python_steps(trial: Trial, imports: Sequence[str], checks: Sequence[Path]) -> Iterator[ProbeCall]:

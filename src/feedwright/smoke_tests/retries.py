@@ -24,9 +24,10 @@ def run_with_retries(site: Installed, retries: int, test_timeout: float | None) 
     only_failed, attempts = False, 0
     while True:
         attempts += 1
-        options = f"--color=no -o {shlex.quote(f'cache_dir={cache}')}{' --last-failed' * only_failed}"
+        given = site.variables.get("PYTEST_ADDOPTS", "")
+        options = f"{given} --color=no -o {shlex.quote(f'cache_dir={cache}')}{' --last-failed' * only_failed}"
         env = {"PYTEST_ADDOPTS": options} | ({"PYTEST_TIMEOUT": str(test_timeout)} if test_timeout else {})
-        status, failed, stopped_early = _attempt(site, env)
+        status, failed, stopped_early = _attempt(site, {**site.variables, **env})
         for test in failed:
             failures[test] = failures.get(test, 0) + 1
         if not status or attempts > retries:

@@ -6,11 +6,13 @@ from pathlib import Path
 
 from rattler import RepoDataRecord
 
-from feedwright.errors import MachineError, Place
+from feedwright.errors import InputError, MachineError, Place
 from feedwright.system.channels import local_record
+from feedwright.system.files import read_text
 from feedwright.system.machine import native_platform
-from feedwright.system.packages import Index, extract_info, members, read_index
+from feedwright.system.packages import Index, extract_info, members, read_index, spec_name
 from feedwright.system.v1_tests import listed_in
+from feedwright.system.yaml_text import parse_yaml
 
 _LIBRARY = re.compile(r".*\.(?:so(?:\.\d+)*|dylib|dll)")
 _NOT_FOR_LOADING = re.compile(r"(?:^|/)(?:tests?|stubs|sysroot)/|\.dSYM/")
@@ -55,6 +57,20 @@ class Subject:
         names = sorted({found[1] for path in self.files if (found := _CONFIG.fullmatch(path))})
         own = re.sub(r"^lib|-(?:devel|dev|cpp)$", "", self.index.name)
         return [name for name in names if name.lower() == own] or names[:_MOST_CONFIGS]
+
+    @property
+    def is_for_cuda(self) -> bool:
+        return any(spec_name(spec) in ("__cuda", "cuda-version") for spec in self.index.depends)
+
+    @property
+    def stated_variables(self) -> dict[str, str]:
+        """Returns those to which its meta.yaml gives a value under `script_env`, as conda-build does for its tests."""
+        file = self.info / "recipe/meta.yaml"
+        try:
+            entries = parse_yaml(read_text(file), file)["build"]["script_env"]
+            return dict(entry.split("=", 1) for entry in entries if "=" in entry)
+        except (InputError, LookupError, TypeError, AttributeError):  # it may have none, or no recipe at all
+            return {}
 
     def scripts(self, folder: str) -> list[str]:
         return sorted(path for path in self.files if path.startswith(f"etc/conda/{folder}/") and path.endswith(".sh"))
