@@ -82,14 +82,13 @@ def test_the_proof_sees_each_kind_of_difference(tmp_path, old, new, aspect, job)
 
 def test_a_model_that_is_not_exact_is_written_only_by_force_and_generates_nothing(tmp_path):
     meta = feedstock(tmp_path) / "recipe/meta.yaml"
-    # Jinja writes this key's indentation, which a model states by nesting.
-    edit(meta, "  summary: A sample\n", '{{ "  " }}summary: A sample\n')
-    edit(meta, "  license: MIT\n  license_file: LICENSE\n", "")
+    # Jinja writes this entry's indentation, which a model states by nesting.
+    edit(meta, "license_file: LICENSE\n", 'license_file:\n      - LICENSE\n{{ "      " }}- NOTICE\n')
     before = contents(tmp_path)
     said = feedwright("-C", tmp_path, "adopt", expect=1).stdout
     assert contents(tmp_path) == before
     assert "nothing was written" in said
-    assert f"meta.yaml:{line_of(meta, 'A sample')}" in said
+    assert f"meta.yaml:{line_of(meta, '- LICENSE')}" in said
     assert json.loads(feedwright("-C", tmp_path, "adopt", "--force", "--json", expect=1).stdout)["left_over"]
     assert "not exact" in feedwright("-C", tmp_path, "generate", "--discard-edits", expect=2).stderr
     assert before.items() <= contents(tmp_path).items()

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from feedwright.errors import ModelError
-from feedwright.model.document import KEPT, Document, Field, Let, Section, Verbatim, rewritten
+from feedwright.model.document import KEPT, Document, Field, Item, Let, Section, Verbatim, rewritten, walk
 
 BUILD_VARIABLES = ("build", "build_number", "build_num", "number")
 _CHECKSUMS = ("sha256", "sha1", "md5")
@@ -33,6 +33,8 @@ def _with_facts(document: Document, change: Callable[[Any, Any], Any]) -> Docume
         nonlocal url
         if isinstance(part, Field) and part.name == "url":
             url = part.value
+        elif isinstance(part, Item):  # its checksum may come first
+            url = next((one.value for one in walk(part) if isinstance(one, Field) and one.name == "url"), None)
         if _is_fact(part, path) or getattr(part, "value", None) is KEPT:
             return change(part, url if part.name in _CHECKSUMS else None)
         return None

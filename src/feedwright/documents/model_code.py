@@ -100,6 +100,8 @@ class _Writer:
                 start = f"{type(part).__name__}({quoted(name)}, "
                 if isinstance(value, Verbatim):
                     yield _Group(start, [_call_of_lines("Verbatim", value.text)], ")")
+                elif isinstance(value, list):
+                    yield _Group(f"{start}[", [*map(_value, value)], "])")
                 elif isinstance(value, str) and "\n" in value:
                     yield _Group(start, [_text_of_lines(value)], ")")
                 else:

@@ -17,7 +17,7 @@ from feedwright.model.items import When
 
 NOTICE = "# Generated from model.py by feedwright. After an edit here, run `feedwright generate --absorb`."
 """This line heads a generated file. It is no part of the Document."""
-_ASSIGNMENT = re.compile(r"\{% *set +([A-Za-z_]\w*) *= *(.+?) *%\}", re.ASCII)
+_ASSIGNMENT = re.compile(r"\{% *set +([A-Za-z_]\w*) *=\s*(.+?)\s*%\}", re.ASCII | re.DOTALL)
 
 
 def read_document(text: str, file: str) -> Document:
@@ -86,8 +86,9 @@ class _Reader:
                 if isinstance(value := self._spelling.value(line.value) if line.value else None, str | int):
                     return When(c.ALWAYS, (value,), place=place)
                 return Verbatim(f"- {line.value}" if line.value.partition("\n")[0] else f"-{line.value}", place=place)
-        if _is_plain(line) and (found := _ASSIGNMENT.fullmatch(line.value)):
-            return Let(found[1], _constant(found[2]), place=place)
+        found = _ASSIGNMENT.fullmatch(line.value) if _is_plain(line) else None
+        if found and (isinstance(constant := _constant(found[2]), list) or "\n" not in line.value):
+            return Let(found[1], constant, place=place)
         return Verbatim(line.value, place=place)
 
     def _block(self, lines: Sequence[Line], marks: list[int], known: tuple[c.Condition, ...]) -> Any:
@@ -130,8 +131,8 @@ def _said(comment: str) -> str:
 
 
 def _is_plain(line: Line) -> bool:
-    """Says whether the line is one statement, which leaves the space around it alone."""
-    return bool(line.keyword) and not re.search(r"^\{%[-+]|[-+]%\}$|\n", line.value)
+    """Says whether the line is one statement, which leaves the space around it alone and holds no selector."""
+    return bool(line.keyword) and not re.search(r"^\{%[-+]|[-+]%\}$|(?s:\n.*#|#.*\n)", line.value)
 
 
 def _block_at(lines: Sequence[Line], start: int) -> list[int]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from feedwright.emit import v0
 from feedwright.emit.common import Inputs, Reasons, by_shell, document, heading, indent, rows, script_actions, section
-from feedwright.emit.v1_text import as_jinja, chosen, listed, literal, optional, quoted, template
+from feedwright.emit.v1_text import as_jinja, chosen, explicit_spec, listed, literal, optional, quoted, template
 from feedwright.errors import ModelError
 from feedwright.model import conditions as c
 from feedwright.model import text as t
@@ -21,15 +21,7 @@ _MACOS_KEYS = ("CONDA_BUILD_SYSROOT", "MACOSX_DEPLOYMENT_TARGET")
 
 
 def _specs(output: FlatOutput, path: str) -> list[str]:
-    """rattler-build refuses a bare `fmt 12.1`. conda-build reads it as 12.1.*, but exactly before a build string."""
-
-    def explicit(spec: str) -> str:
-        found = re.fullmatch("(\\S+) ([\\d\ue000][\\w.\ue000\ue001]*)( \\S+)?", spec)
-        if found and (found[3] or path == "requirements.run_constrained"):
-            return f"{found[1]} =={found[2]}{found[3] or ''}"
-        return f"{spec}.*" if found else spec
-
-    return listed([entry.holding(explicit(entry.value)) for entry in output.lists.get(path, [])])
+    return listed([entry.holding(explicit_spec(entry.value, path)) for entry in output.lists.get(path, [])])
 
 
 def _ignored(output: FlatOutput) -> list[str]:

@@ -86,6 +86,14 @@ def chosen(entries: Sequence[Entry[str]]) -> str:
     return f"${{{{ {choice} }}}}{template(ending, entries[0].place)}"
 
 
+def explicit_spec(spec: str, path: str) -> str:
+    """rattler-build refuses a bare `fmt 12.1`. conda-build reads it as 12.1.*, but exactly before a build string."""
+    found = re.fullmatch("(\\S+) ([\\d\ue000][\\w.\ue000\ue001]*)( \\S+)?", spec)
+    if found and (found[3] or path == "requirements.run_constrained"):
+        return f"{found[1]} =={found[2]}{found[3] or ''}"
+    return f"{spec}.*" if found else spec
+
+
 def quoted(text: str) -> str:
     """Returns the text as a YAML scalar, with quotes only where it needs them."""
     if not NOT_PLAIN.search(text.replace("${{", "$")) and not re.fullmatch(r"[\d._+-]+|0x\w+", text):

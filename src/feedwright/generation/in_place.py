@@ -3,7 +3,9 @@
 import os
 from pathlib import Path
 
+from feedwright.emit import RECIPE_FILES
 from feedwright.events import Reporter, silent
+from feedwright.generation.converting import convert
 from feedwright.generation.edits import on_disk, refuse_edits
 from feedwright.generation.feedstock import keep_inherited, warn_of_ignored
 from feedwright.generation.fingerprints import lock_for, same_but_for_spacing
@@ -28,6 +30,8 @@ def generate(
     """Writes the recipe files in place, or a complete recipe folder to `out`. With `check`, writes nothing."""
     if project.document:
         refuse_unfit(project, project.document, out)
+        if format and RECIPE_FILES[format] != project.document.file:
+            return convert(project, project.document, check, discard_edits, report)
         return generate_document(project, project.document, check, discard_edits)
     project.resolve()
     if out and out.resolve() != project.recipe_dir:

@@ -1,0 +1,47 @@
+"""Real feedstocks are adopted, and what their models generate builds the packages that the originals do."""
+
+import shutil
+
+import pytest
+from building import build
+from feedstocks.real_feedstocks import FEEDSTOCKS, QUICKEST, described
+
+from feedwright import Project, adopt, generate
+from feedwright.documents.kept import with_facts
+from feedwright.documents.reading import read_document
+from feedwright.documents.writing import text_of
+
+pytestmark = pytest.mark.slow
+
+
+def packages(project, source):
+    outputs = build(project, "--source", source, "--python", "3.12")["outputs"]
+    assert {one["tests"] for one in outputs} == {"passed"}
+    return described(project / "output" / one["file"] for one in outputs)
+
+
+def adopted_copy(original):
+    """`generate` would keep the original's wording, so the recipe is written from the model alone."""
+    root = shutil.copytree(original, original.with_name("adopted"))
+    assert adopt(Project.open(root)).left_over == ()
+    project = Project.open(root)
+    before = project.meta_file.read_text()
+    project.meta_file.write_text(text_of(with_facts(project.document, read_document(before, project.meta_file.name))))
+    assert project.meta_file.read_text() != before
+    generate(Project.open(root))
+    return root
+
+
+@pytest.mark.parametrize("name", ["python-xxhash", "ujson", "cvxopt"])
+def test_an_adopted_feedstock_gives_the_same_packages(tmp_path, name):
+    original, source = next(one for one in FEEDSTOCKS if one.name == name).make(tmp_path)
+    assert packages(adopted_copy(original), source) == packages(original, source)
+
+
+def test_a_feedstock_converted_to_recipe_yaml_gives_the_same_package(tmp_path):
+    original, source = QUICKEST.make(tmp_path)
+    converted = adopted_copy(original)
+    generate(Project.open(converted), format="v1")
+    assert Project.open(converted).format == "v1"
+    # Each tool hashes the variant in its own way, so the files' names differ.
+    assert [*packages(converted, source).values()] == [*packages(original, source).values()]
