@@ -12,6 +12,10 @@ class Event(NamedTuple):
     subject: str = ""
     completed: int = 0
     total: int = 0
+    """This is 0 where it is not known."""
+    unit: str = ""
+    """While a script runs, this says what is counted: each `object`, or each `step` of ninja."""
+    seconds_left: float | None = None
 
 
 Reporter = Callable[[Event], None]

@@ -1,5 +1,6 @@
 """All that the command prints: data to stdout, progress and errors to stderr."""
 
+import math
 import sys
 import threading
 import time
@@ -14,6 +15,7 @@ from feedwright.cli.providers import provider
 from feedwright.errors import FeedwrightError
 from feedwright.events import Event, Reporter
 from feedwright.system.units import count as count
+from feedwright.system.units import duration
 from feedwright.system.units import size as size
 
 if TYPE_CHECKING:
@@ -123,6 +125,19 @@ def summary(file: Path) -> None:
     _commands(provider().summary(file))
 
 
+def _standing(event: Event) -> str:
+    """Returns how far the work is, in brackets, or nothing."""
+    if not event.unit:
+        return f" ({event.completed}/{event.total})" if event.total else ""
+    parts = [count(event.completed, event.unit)] if event.completed else []
+    if event.total:
+        parts = [f"{event.completed:,} of {count(event.total, event.unit)}"]
+    if event.seconds_left:
+        step = 60 if event.seconds_left > 120 else 5  # it is no more exact than this
+        parts.append(f"about {duration(math.ceil(event.seconds_left / step) * step)} left")
+    return f" ({', '.join(parts)})" if parts else ""
+
+
 class _Display:
     """Bars on a terminal; elsewhere, a line each time that a subject's message changes, and its count each minute."""
 
@@ -140,10 +155,10 @@ class _Display:
                 return
             said, when = self._said.get(event.subject, ("", 0))
             repeated = event.kind == "progress" and said == text
-            if repeated and not (event.total and time.monotonic() - when >= _HEARTBEAT_SECONDS):
+            if repeated and not (_standing(event) and time.monotonic() - when >= _HEARTBEAT_SECONDS):
                 return
             self._said[event.subject] = text, time.monotonic()
-            text += f" ({event.completed}/{event.total})" * repeated
+            text += _standing(event) if repeated else ""
             if self._bars and event.kind == "done" and event.subject in self._tasks:
                 self._bars.remove_task(self._tasks.pop(event.subject))
             text = f"warning: {text}" if event.kind == "warning" else text
@@ -172,6 +187,7 @@ class _Display:
             self._tasks[event.subject] = self._bars.add_task(text)
         task = next(task for task in self._bars.tasks if task.id == self._tasks[event.subject])
         task.description, task.total, task.completed = text, event.total or None, event.completed
+        task.description += _standing(event) if event.unit else ""
 
     def close(self) -> None:
         if self._bars:

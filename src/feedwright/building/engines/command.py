@@ -59,7 +59,7 @@ class CommandEngine(BaseEngine):
                 }
                 with (
                     self.run.children.start(self.command(work, output, test), **options) as process,
-                    watching(work, process.pid),
+                    watching(work, process.pid, work.compiling[0]),
                 ):
                     status = process.wait()
             if status:

@@ -13,7 +13,8 @@ _INTERVAL_SECONDS = 1.0
 
 
 @contextmanager
-def watching(work: Work, pid: int) -> Iterator[None]:
+def watching(work: Work, pid: int, doing: str = "") -> Iterator[None]:
+    """`doing` is for an engine whose scripts cannot be told apart. ninja's steps are then reported under it."""
     ended = threading.Event()
 
     def watch() -> None:
@@ -22,8 +23,8 @@ def watching(work: Work, pid: int) -> Iterator[None]:
                 engine = psutil.Process(pid)
                 used = sum(process.memory_info().rss for process in (engine, *engine.children(recursive=True)))
                 work.result.peak_memory = max(work.result.peak_memory, used)
-                if work.compiling and (steps := logs.ninja_progress(work.log, work.compiling[1]))[1]:
-                    work.say(work.compiling[0], *steps)
+                if doing and (steps := logs.ninja_progress(work.log, 0))[1]:
+                    work.say(doing, *steps)
 
     watcher = threading.Thread(target=watch, daemon=True)
     watcher.start()

@@ -20,6 +20,7 @@ from feedwright.building.engines.watch import watching
 from feedwright.building.environments import prefixes
 from feedwright.building.environments.lock_file import EnvironmentLock, LockedSolves, lock_path
 from feedwright.building.monitoring import logs
+from feedwright.building.monitoring.progress import Progress
 from feedwright.building.monitoring.recompiles import RecompileCounter
 from feedwright.building.reuse import compiler_cache
 from feedwright.building.reuse.journal import Complete, Journal
@@ -226,6 +227,8 @@ class Session:
             self._step.enter_context(self._scheduler.script(work, title))
         work.compiling = (f"compiling {title}", work.log.stat().st_size)
         self._step.enter_context(work.phase("compile", work.compiling[0]))
+        self._progress = Progress(work.job.id, work.root, title, work.log, compiler_cache.statistics_file(work))
+        self._step.enter_context(self._progress.shown(work.run.report))
         self._note_engine_reads()
         installed = (record for records in self._in_use.values() for record in records)
         cached = compiler_cache.variables(work, self._tools) | compiler_cache.surroundings(
@@ -239,6 +242,7 @@ class Session:
         start, work.compiling = self._script.log_start, None
         self._step.close()
         self._purpose.script_ended(self._script, status)
+        self._progress.remember()
         self._read |= self._reads.opened()
         reported = logs.handover_reports(work.log, start)
         for note in (note for report in reported for note in report.notes):
