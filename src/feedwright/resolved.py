@@ -98,6 +98,8 @@ class ResolvedSource:
     folder: str = ""
     patches: tuple[ResolvedPatch, ...] = ()
     place: Place | None = field(default=None, compare=False)
+    settings: tuple[tuple[str, str], ...] = ()
+    """Each other key that a meta.yaml gives it, such as `md5` or `fn`, with its value."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,9 +1,11 @@
 import json
 
 import pytest
+from checks.check_support import small_model
 from handwritten.feedstock import ARM, CUDA, WIN, X86, edit, feedstock
 from support import feedwright, published, write
 
+from feedwright import Project, generate
 from feedwright.comparison import changed_jobs, diff
 from feedwright.system.git_and_patch import Git
 
@@ -108,3 +110,55 @@ def test_another_jobs_patch_counts_where_a_script_applies_it_by_hand(tmp_path):
         edit(recipe / "bld.bat", "install .", "install . < %RECIPE_DIR%\\patches\\0001-probe.patch")
     edit(new / "patches/0001-probe.patch", "+new", "+newer")
     assert changed_jobs(new.parent, str(old.parent)) == (ARM, WIN)
+
+
+def test_jobs_whose_ids_change_are_paired(project):
+    for name in ("linux_64_cuda", "linux_aarch64_cuda"):
+        edit(project / f".ci_support/{name}.yaml", "13.0", "13.1")
+    edit(project / "recipe/meta.yaml", "nccl <2.29", "nccl <2.30")
+    found = diff(project)
+    assert "jobs with CUDA only: job: id cuda13.0 -> cuda13.1" in said(found)
+    assert "jobs with CUDA only: libtorch requirements.host: nccl <2.29 -> <2.30" in said(found)
+    assert found.renamed == {"linux-64-cuda13.1": CUDA, "linux-aarch64-cuda13.1": ARM}
+    assert (found.changed, found.unchanged) == (tuple(found.renamed), (X86, WIN))
+
+
+def test_an_output_whose_pythons_are_all_new_is_still_compared(project):
+    edit(project / ".ci_support/win_64_cpu.yaml", "- '3.12'\n- '3.13'", "- '3.14'")
+    edit(project / "recipe/meta.yaml", "      run:\n", "      run:\n        - sympy  # [win]\n")
+    assert "Windows only: pytorch requirements.run: sympy added" in said(diff(project))
+
+
+def test_a_bump_hides_neither_a_checksum_nor_a_new_address(tmp_path):
+    old, new = (feedstock(tmp_path / name) / "recipe/meta.yaml" for name in ("old", "new"))
+    for meta, md5 in ((old, "a" * 32), (new, "b" * 32)):
+        edit(meta, "  sha256: " + "0123456789abcdef" * 4, f"  md5: {md5}")
+        tests = "".join(f"        - test -d lib/{name}_{{{{ version | replace('.', '_') }}}}\n" for name in "abc")
+        edit(meta, "      commands:\n", f"      commands:\n{tests}")
+    edit(new, "1.2.0", "1.3.0")
+    edit(new, "example.invalid/torch", "example.invalid/get?name=torch")
+    edit(new, "lib/c_", "lib/d_")
+    assert [line.removeprefix("all 4 jobs: ") for line in said(diff(new.parents[1], str(old.parents[1])))] == [
+        "version: 1.2.0 -> 1.3.0",
+        "source: url https://example.invalid/torch-1.2.0.tar.gz -> https://example.invalid/get?name=torch-1.3.0.tar.gz",
+        f"source: md5 {'a' * 32} -> {'b' * 32}",
+        "test.commands: the version in them changed",
+        "pytorch test.commands: test -d lib/c_1_2_0 removed",
+        "pytorch test.commands: test -d lib/d_1_3_0 added",
+    ]
+
+
+def test_generated_files_count_beside_the_model(tmp_path):
+    steps = {"recipe/steps/s.sh": "make\n", "recipe/steps/s.bat": "nmake\n"}
+    old, new = (small_model(tmp_path / name, 'steps=Step("s")', files=steps) for name in ("old", "new"))
+    for folder in (old, new):
+        edit(folder / "recipe/meta.yaml", "path: ..", f"url: https://example.invalid/a.tar.gz\n  sha256: {'a' * 64}")
+        generate(Project.open(folder))
+    edit(new / "recipe/steps/s.bat", "nmake", "nmake all")
+    assert "run `feedwright generate`" in diff(new, str(old)).warnings[-1]
+    generate(Project.open(new))
+    assert changed_jobs(new, str(old)) == (WIN,)
+    edit(new / "recipe/build.sh", "make\n", "make -k\n")
+    found = diff(new, str(old))
+    assert found.changed == (X86, WIN)
+    assert "Linux only: one script: make -k added" in said(found)

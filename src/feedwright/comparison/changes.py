@@ -1,12 +1,15 @@
 """The differences between two views of each job, each said once for all the jobs that it is in."""
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
+from functools import cache
 from typing import Literal, NamedTuple
 
 from feedwright.comparison.files import BESIDE
+from feedwright.comparison.normal import bumped
+from feedwright.comparison.pairing import paired, with_builds_paired
 from feedwright.comparison.views import Aspect, View
 from feedwright.errors import InputError, Place
 from feedwright.model.archs import CMAKE_VARIABLES, TORCH_VARIABLE, read_archs
@@ -16,6 +19,8 @@ from feedwright.resolved import Fact
 Action = Literal["added", "removed", "changed", "reordered"]
 _ORDERED = ("script", "test.commands")
 _SETTINGS = ("environment", "variant", "source", "package")
+_NEVER_FOLLOW = ("requirements.", "test.requires", "build.run_exports", "variant", "output", "package")
+"""A dependency whose version happens to move with the package's is still a change."""
 _NOT_HASHED = ("patches", "script", "environment", "files")
 """conda-build's hash does not cover these."""
 
@@ -36,6 +41,10 @@ class Change:
     """The jobs in words, such as "aarch64 with CUDA 13.0 only"."""
     place: Place | None = None
     """In the newer recipe, or in the older one for what was removed."""
+
+    def order(self) -> tuple[object, ...]:
+        """Puts the widest changes first, and keeps those of the same jobs together."""
+        return -len(self.jobs), self.jobs
 
     @property
     def summary(self) -> str:
@@ -58,6 +67,18 @@ class Comparison:
     unchanged: tuple[str, ...]
     """These need no rebuild."""
     warnings: tuple[str, ...]
+    renamed: Mapping[str, str] = field(default_factory=dict)
+    """For each job whose id is new, the older job that it was compared with."""
+
+    def with_changed(self, ids: Set[str], warning: str) -> "Comparison":
+        """Returns this with those jobs counted as changed, for the reason that the warning gives."""
+        return replace(
+            self,
+            changed=tuple(sorted((*self.changed, *(id for id in self.unchanged if id in ids)))),
+            tests_only=tuple(id for id in self.tests_only if id not in ids),
+            unchanged=tuple(id for id in self.unchanged if id not in ids),
+            warnings=(*self.warnings, warning),
+        )
 
 
 class _Difference(NamedTuple):
@@ -72,16 +93,19 @@ _Found = Iterator[tuple[_Difference, Place | None]]
 
 def compare(before: Sequence[View], after: Sequence[View]) -> Comparison:
     old, new = ({view.job.id: view for view in views} for views in (before, after))
-    everyone = [view.job for view in (old | new).values()]
+    pairs = paired([view.job for view in before], [view.job for view in after])
+    everyone = [view.job for id, view in (old | new).items() if id in new or id not in pairs.values()]
+    compared = [job for job in everyone if job.id in pairs]
+    in_words = cache(lambda ids: describe(ids, compared if pairs.keys() >= {*ids} else everyone))
     # For each difference: its outputs, and for each of those its jobs, with the Pythons that have it.
     found: dict[tuple[str, _Difference], dict[str, dict[str, set[str]]]] = {}
     places: dict[tuple[str, _Difference], Place | None] = {}
-    for id in old | new:
-        for aspect, difference, place in _job_differences(old.get(id), new.get(id)):
+    for id in (job.id for job in everyone):
+        for aspect, difference, place in _job_differences(old.get(pairs.get(id, id)), new.get(id)):
             key = (aspect.name, difference)
             found.setdefault(key, {}).setdefault(aspect.output, {}).setdefault(id, set()).add(aspect.build)
             places.setdefault(key, place)
-    pythons = {id: _pythons(old[id]) & _pythons(new[id]) for id in old.keys() & new.keys()}
+    pythons = {id: _pythons(old[earlier]) & _pythons(new[id]) for id, earlier in pairs.items()}
     changes = []
     for (name, difference), outputs in found.items():
         groups: dict[tuple[tuple[str, ...], tuple[str, ...]], list[str]] = {}
@@ -94,9 +118,8 @@ def compare(before: Sequence[View], after: Sequence[View]) -> Comparison:
                 groups.setdefault((some, tuple(sorted(ids))), []).append(output)
         for (some, these), names in groups.items():
             named = tuple(filter(None, names)) if name != "output" else ()
-            where = describe(these, everyone)
-            changes.append(Change(name, *difference, named, some, these, where, places[name, difference]))
-    changes.sort(key=lambda change: (-len(change.jobs), change.jobs))
+            changes.append(Change(name, *difference, named, some, these, in_words(these), places[name, difference]))
+    changes.sort(key=Change.order)
     touched: dict[str, set[str]] = {id: set() for id in new}
     for change in changes:
         for id in change.jobs:
@@ -109,6 +132,7 @@ def compare(before: Sequence[View], after: Sequence[View]) -> Comparison:
         tuple(id for id, names in touched.items() if names and all(name.startswith("test.") for name in names)),
         tuple(id for id, names in touched.items() if not names),
         (f"{warning}, or the new packages get the old ones' file names",) if stale else (),
+        {id: earlier for id, earlier in pairs.items() if id != earlier},
     )
 
 
@@ -120,6 +144,14 @@ def _job_differences(old: View | None, new: View | None) -> Iterator[tuple[Aspec
     if old is None or new is None:
         yield Aspect("job"), _Difference("added" if new else "removed", ""), None
         return
+    if old.job.id != new.job.id:
+        # Only the words that differ, so that a new CUDA version is one change for all of its jobs.
+        ours, theirs = (view.job.id.split("-") for view in (old, new))
+        words = (
+            "-".join(w for w in one if w not in other) or "(none)" for one, other in ((ours, theirs), (theirs, ours))
+        )
+        yield Aspect("job"), _Difference("changed", "id", *words), None
+    old = with_builds_paired(old, new)
     if old.version != new.version:
         yield Aspect("version"), _Difference("changed", "", old.version, new.version), None
     if step := new.build_number - old.build_number:
@@ -131,7 +163,18 @@ def _job_differences(old: View | None, new: View | None) -> Iterator[tuple[Aspec
         before, after = old.aspects.get(aspect, ()), new.aspects.get(aspect, ())
         shared = (aspect.output, aspect.build) in both if aspect.build else all(aspect.output in n for n in names)
         if before != after and (shared or aspect.name == "output"):
+            if old.version != new.version and not aspect.name.startswith(_NEVER_FOLLOW):
+                before, unbumped = _after_bump(before, after, old.version, new.version), before
+                if before != list(unbumped) and aspect.name != "source":
+                    yield Aspect(aspect.name), _Difference("changed", "the version in them"), None
             yield from ((aspect, *found) for found in _differences(aspect.name, before, after))
+
+
+def _after_bump(before: Sequence[Fact], after: Sequence[Fact], old: str, new: str) -> list[Fact]:
+    """Returns `before`, with the new version in each value that has changed in nothing else."""
+    now = {fact.value for fact in after}
+    values = ((fact, fact.value if fact.value in now else bumped(fact.value, old, new)) for fact in before)
+    return [replace(fact, value=value) if value in now else fact for fact, value in values]
 
 
 def _shown(value: str) -> str:

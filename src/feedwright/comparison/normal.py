@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
+from itertools import product
 
 from feedwright.project import skips
 from feedwright.resolve import bounds
@@ -58,6 +59,21 @@ def _command(command: str) -> tuple[str, list[str]]:
         return command, []
     rest = skips.DESELECTION.sub("", command)
     return " ".join(_TEST_FILE.sub("", rest).split()), _TEST_FILE.findall(rest)
+
+
+def bumped(text: str, old: str, new: str) -> str:
+    """Returns the text with the new version for the old, in spellings such as 1.90.0, 1_90_0, 1.90 and 190."""
+    pattern, spellings = _spellings(old, new)
+    return pattern.sub(lambda found: spellings[found[0]], text)
+
+
+@lru_cache(16)
+def _spellings(old: str, new: str) -> tuple[re.Pattern[str], dict[str, str]]:
+    ours, theirs = old.split("."), new.split(".")
+    spellings = {old: new}
+    for depth, separator in product(range(len(ours), 0, -1), (".", "_", "-", "")):
+        spellings.setdefault(separator.join(ours[:depth]), separator.join(theirs[:depth]))
+    return re.compile(rf"(?<!\d)(?<!\d\.)(?:{'|'.join(map(re.escape, spellings))})(?!\.?\d)"), spellings
 
 
 def without_braces(text: str) -> str:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from feedwright.comparison.changes import Comparison, compare
 from feedwright.comparison.files import BESIDE
+from feedwright.comparison.on_disk import with_generated_files
 from feedwright.comparison.views import Aspect, View, views_of
 from feedwright.errors import Place
 from feedwright.events import Reporter, silent
@@ -53,14 +54,10 @@ def diff(
         elif sides[0].label and new is None:
             after = _without_ignored(after, before, sides[1].project)
         found = compare(before, after)
+        if not any(side.published for side in sides):
+            found = with_generated_files(found, sides[0].project, sides[1].project, report)
     if unknown := {view.job.id for view in after for fact in view.aspects[Aspect("source")] if fact.value[-1] == "\0"}:
-        found = replace(
-            found,
-            changed=tuple(view.job.id for view in after if view.job.id in (*found.changed, *unknown)),
-            tests_only=tuple(id for id in found.tests_only if id not in unknown),
-            unchanged=tuple(id for id in found.unchanged if id not in unknown),
-            warnings=(*found.warnings, "the source lies outside the project, so its jobs count as changed"),
-        )
+        found = found.with_changed(unknown, "the source lies outside the project, so its jobs count as changed")
 
     def shown(place: Place | None) -> Place | None:
         for side in sides if place else ():

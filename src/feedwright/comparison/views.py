@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import mode
 from typing import NamedTuple
 
 from feedwright.comparison import normal
@@ -49,7 +50,9 @@ def views_of(
 
 
 def _view(project: Project, resolved: ResolvedJob, files: Files) -> View:
-    job, first = resolved.job, resolved.outputs[0]
+    # A mutex package, which has a version of its own, may come first.
+    version = mode(one.version for one in resolved.outputs)
+    job, first = resolved.job, next(one for one in resolved.outputs if one.version == version)
     aspects: dict[Aspect, Sequence[Fact]] = dict(_sources(project, resolved, files))
     aspects |= {Aspect(f"about.{key}"): list(map(normal.about, facts)) for key, facts in first.about.items()}
     followed: dict[object, Effects] = {}
@@ -91,9 +94,9 @@ def _departures(resolved: ResolvedJob, own: Mapping[str, Fact], core: Mapping[st
 
 
 def _sources(project: Project, resolved: ResolvedJob, files: Files) -> Iterator[tuple[Aspect, list[Fact]]]:
-    stated, patches, version = [], [], resolved.outputs[0].version
+    stated, patches = [], []
     for source in resolved.sources:
-        fields = {"url": " ".join(source.urls).replace(version, normal.VERSION), "sha256": source.sha256}
+        fields = {"url": " ".join(source.urls), "sha256": source.sha256, **dict(source.settings)}
         fields |= {"git_url": source.git_url, "git_rev": source.git_rev, "folder": source.folder}
         if source.path:
             path = Path(source.path)

@@ -19,6 +19,7 @@ from feedwright.resolved import Fact, Job, ResolvedJob, ResolvedOutput, Resolved
 from feedwright.system.files import read_text
 
 LIST_PATHS = tuple(f"{section}.{name}" for section, names in LISTS.items() for name in names)
+_SOURCE_FIELDS = ("url", "sha256", "path", "git_url", "git_rev", "git_tag", "git_branch", "folder", "patches")
 
 
 def resolve_handwritten(
@@ -134,4 +135,5 @@ class _Reader:
             one("folder"),
             tuple(patches),
             Place(self.file, line or None),
+            tuple((key, one(key)) for key in source if key not in _SOURCE_FIELDS and one(key)),
         )
