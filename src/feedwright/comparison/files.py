@@ -34,7 +34,8 @@ class Files:
         )
         self._of_some_jobs = {"build.sh", "bld.bat", "build.bat", *listed}
         self._compared = {project.meta_file.name, LOCK_NAME, *generated}
-        if project.model_file:
+        # A project that is read as it is on disk has no model, but the model's files are no inputs of it either.
+        if not project.document and (project.recipe_dir / "model.py").is_file():
             own = _imported(project.recipe_dir, ["model"])
             own -= _imported(project.recipe_dir, {name[:-3] for name in recipe if name.endswith(".py")} - own)
             self._of_some_jobs |= {name for name in recipe if name.partition("/")[0].removesuffix(".py") in own}
@@ -42,7 +43,7 @@ class Files:
             self._compared |= {name for name in recipe if name.startswith("inherited/")}
             self._of_some_jobs |= {name for name in recipe if name[0] == "."}
             self._of_some_jobs |= {name for name in recipe if re.fullmatch(r"steps/.*\.(sh|bat)", name)}
-            self._of_some_jobs |= {entry.value.path for entry in project.flat.patches}
+            self._of_some_jobs |= {entry.value.path for entry in project.flat.patches} if project.model_file else set()
         forge = read_forge_settings(project)
         stated = [forge.conda_build, forge.channel_priority]
         self._settings = [Fact(f"../conda-forge.yml\0{digest(stated)}")] if stated != _USUAL_SETTINGS else []

@@ -3,12 +3,13 @@
 from dataclasses import replace
 
 from feedwright.comparison.changes import Change, Comparison, compare
-from feedwright.comparison.files import BESIDE
 from feedwright.comparison.views import views_of
+from feedwright.emit.common import HELPER
 from feedwright.events import Reporter
 from feedwright.project import Project
 from feedwright.project.generated import generated_files
 from feedwright.project.generation_record import read_lock
+from feedwright.project.job_words import describe
 from feedwright.system.files import read_text
 
 
@@ -30,12 +31,10 @@ def with_generated_files(found: Comparison, old: Project, new: Project, report: 
         return found
     files = compare(*(views_of(side.as_on_disk(), side.jobs((), report), report) for side in (old, new)))
     said = {_what(change) for change in found.changes}
-    # To a builder the model and its steps are mere files. They have been compared by their meaning.
-    more = [
-        one
-        for one in files.changes
-        if _what(one) not in said and (one.aspect not in ("files", BESIDE) or one.subject in names)
-    ]
+    more = [one for one in files.changes if _what(one) not in said]
+    if HELPER in names and before.get(HELPER) != after.get(HELPER):
+        ids = tuple(sorted((*found.changed, *found.unchanged)))
+        more.append(Change("files", "changed", HELPER, jobs=ids, where=describe(ids, new.jobs((), report))))
     if not more:
         return found
     warning = "the generated files have changes that the model does not explain; they are counted"
