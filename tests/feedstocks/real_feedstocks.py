@@ -19,10 +19,11 @@ from ruamel.yaml import YAML
 
 from feedwright.building.staging.given_source import as_folder
 from feedwright.project.published import recipe_of
-from feedwright.project.v1_render import RATTLER_BUILD
 from feedwright.system.cache import cache_dir
 from feedwright.system.downloads import download, published_package
+from feedwright.system.environments import on_path
 from feedwright.system.packages import members, package_index, read_paths
+from feedwright.system.tools import PATCHELF
 
 PYTHONS = {
     "3.11": "3.11.* *_cpython",
@@ -84,7 +85,7 @@ def source_distribution(file_name, sha256):
 
 
 def build_with_stock_tool(feedstock, project, source, output):
-    """Returns the packages' files. rattler-build is run directly, since it is feedwright's engine for recipe.yaml."""
+    """Returns the packages' files."""
     if (project / "recipe/meta.yaml").exists():
         options = ["--engine", "conda-build-stock", "--source", source, "--output", output]
         subprocess.run([sys.executable, "-m", "feedwright", "-C", project, "build", *options], check=True)
@@ -93,8 +94,18 @@ def build_with_stock_tool(feedstock, project, source, output):
     content = yaml.load(recipe)
     content["source"] = {"path": str(source), "patches": content["source"].get("patches", [])}
     yaml.dump(content, recipe)
-    options = ["--recipe", recipe, "--variant-config", project / VARIANT_FILE, "--output-dir", output]
-    subprocess.run([RATTLER_BUILD.program("rattler-build"), "build", *options], check=True)
+    return build_with_stock_rattler_build(recipe, project / VARIANT_FILE, output)
+
+
+def stock_rattler_build_command(recipe, variants, output, **options):
+    """py-rattler-build's `build_recipes` is the program's own code, and newer than the program on the channel."""
+    options |= {"recipes": [str(recipe)], "variant_config": [str(variants)], "output_dir": str(output)}
+    return [sys.executable, "-Wignore", "-c", f"import rattler_build; rattler_build.build_recipes(**{options!r})"]
+
+
+def build_with_stock_rattler_build(recipe, variants, output, **options):
+    variables = on_path(PATCHELF.ensure()) | {"RATTLER_CACHE_DIR": str(cache_dir("rattler-build"))}
+    subprocess.run(stock_rattler_build_command(recipe, variants, output, **options), check=True, env=variables)
     return list(output.glob("*/*.conda"))
 
 

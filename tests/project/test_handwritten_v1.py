@@ -57,9 +57,8 @@ def test_it_resolves_with_places_and_reasons(folder):
 
 
 def test_it_is_built_by_rattler_build_unless_told_otherwise(folder):
-    assert BuildOptions().settled(Project.open(folder)).engine == "rattler-build"
+    assert BuildOptions().settled(Project.open(folder)).engine == "rattler-build-tuned"
     assert "cannot read this recipe" in feedwright("-C", folder, "build", "--engine", "conda-build", expect=2).stderr
-    assert "takes no lock file" in feedwright("-C", folder, "lock", expect=2).stderr
 
 
 def test_the_verbs_read_it(folder, tmp_path_factory):

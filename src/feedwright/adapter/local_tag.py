@@ -22,6 +22,33 @@ def untagged(build: str, tag: str) -> str:
     return re.sub(rf"_{word}(?![A-Za-z0-9.])|(?<![A-Za-z0-9.]){word}_", "", build)
 
 
+def tagged_recipe(text: str, tag: str) -> str:
+    """Returns a recipe.yaml with the tag in each build string that it states."""
+
+    def edit(found: re.Match[str]) -> str:
+        parent = re.findall(rf"(?m)^ {{0,{len(found[2]) - 1}}}(\w+):", text[: found.start()])
+        if parent[-1:] != ["build"]:
+            return found[0]
+        value, masked = found[4], re.sub(r"\$\{\{.*?\}\}", lambda jinja: "x" * len(jinja[0]), found[4])
+        hashed = re.search(r"\$\{\{\s*hash\s*\}\}", value)
+        at = hashed.end() if hashed else masked.rfind("_") if "_" in masked else len(value)
+        return f"{found[1]}{value[:at]}_local.{tag}{value[at:]}{found[5]}"
+
+    return re.sub(r"""(?m)^(( +)string: +(["']?))([^|>\n].*?)(\3(?: +#.*)? *)$""", edit, text)
+
+
+def apply_to_rattler_build(tag: str) -> None:
+    """A build string that the recipe does not state gets the tag in front."""
+    from rattler_build import RenderConfig
+    from rattler_build._rattler_build import render
+
+    def with_recipe_path(config: Any, path: Any) -> Any:
+        platforms = {"target_platform": config.target_platform, "build_platform": config.build_platform}
+        return render.RenderConfig(**platforms, experimental=True, recipe_path=path, build_string_prefix=f"local.{tag}")
+
+    RenderConfig._with_recipe_path = with_recipe_path  # type: ignore[assignment]
+
+
 def apply_to_conda_build(tag: str) -> None:
     """File names, exact pins and PKG_BUILD_STRING all come from this one method."""
     from conda_build.metadata import MetaData

@@ -15,14 +15,14 @@ from feedwright.events import Event, Reporter, silent
 from feedwright.project import Project
 from feedwright.system import machine
 from feedwright.system.files import write_files
-from feedwright.system.tools import COMPILER_CACHE, CONDA_BUILD
+from feedwright.system.tools import tools_for
 
 
 def lock(project: Project, options: BuildOptions | None = None, report: Reporter = silent) -> Path:
     """Locks the jobs that this machine can build, and keeps what the file says of the others."""
     whole = replace(options or BuildOptions(), packages=(), no_test=False)  # a lock serves every output and its tests
     options, path = whole.settled(project), lock_file.lock_path(project)
-    if options.engine != TUNED:
+    if options.engine not in TUNED:
         raise InputError(f"{options.engine} builds this recipe, and takes no lock file", Place(str(project.meta_file)))
     content = lock_file.read_lock(project) if path.exists() else lock_file.EnvironmentLock()
     with opened(project, options, report) as (engine, works):
@@ -33,9 +33,7 @@ def lock(project: Project, options: BuildOptions | None = None, report: Reporter
                 content.jobs |= dict(pool.map(lambda work: (work.name_in_lock, _locked_job(work, scheduler)), works))
             finally:
                 engine.run.children.stop()
-    content.tools |= {
-        lock_file.tool_key(tool): lock_file.installed_pins(tool) for tool in (CONDA_BUILD, COMPILER_CACHE)
-    }
+    content.tools |= {lock_file.tool_key(tool): lock_file.installed_pins(tool) for tool in tools_for(options.format)}
     content.jobs = dict(sorted(content.jobs.items()))
     write_files({path: lock_file.encode(content)})
     return path

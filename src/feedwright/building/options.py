@@ -1,6 +1,7 @@
 """What a build is asked to do."""
 
 import re
+import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -8,9 +9,10 @@ from typing import Self
 from feedwright.errors import InputError, Place
 from feedwright.project import Project
 
-TUNED = "conda-build"
+TUNED = ("conda-build", "rattler-build-tuned")
+"""These are the default engine's names, for meta.yaml and for recipe.yaml."""
 ENGINES = {
-    TUNED: "tuned.engine",
+    **dict.fromkeys(TUNED, "tuned.engine"),
     "conda-build-stock": "stock",
     "boa": "boa",
     "rattler-build": "rattler_build",
@@ -39,7 +41,7 @@ class BuildOptions:
     output: Path | None = None
     """By default `output` in the project."""
     engine: str | None = None
-    """By default conda-build, and rattler-build for a hand-written recipe.yaml."""
+    """By default conda-build, and rattler-build-tuned for a hand-written recipe.yaml."""
     engine_version: str = ""
     """This is the release of conda-build-stock or rattler-build to run, in place of the pinned one."""
     keep_going: bool = False
@@ -55,13 +57,15 @@ class BuildOptions:
 
     def settled(self, project: Project) -> Self:
         """With the engine named. Refuses options that do not go together."""
-        engine = self.engine or (TUNED if "v0" in project.formats else "rattler-build")
+        engine = self.engine or _default_engine(project)
         if engine not in ENGINES:
             raise InputError(f"there is no engine {engine!r}", hint=f"choose from {', '.join(ENGINES)}")
-        if ("v1" if engine == "rattler-build" else "v0") not in project.formats:
+        if replace(self, engine=engine).format not in project.formats:
             raise InputError(
                 f"{engine} cannot read this recipe", Place(str(project.meta_file)), hint="leave out --engine"
             )
+        if engine == "rattler-build-tuned" and sys.platform == "win32":
+            raise InputError(f"{engine} needs bash", hint="leave out --engine")
         if self.engine_version and engine not in ("conda-build-stock", "rattler-build"):
             hint = "add --engine conda-build-stock"
             raise InputError(f"{engine} runs only the release that feedwright pins", hint=hint)
@@ -72,11 +76,16 @@ class BuildOptions:
             raise InputError(f"a release is built as the recipe states, without {narrowing[0]}")
         if not re.fullmatch(r"([A-Za-z][A-Za-z0-9.]{0,15})?", self.tag):
             raise InputError(f"{self.tag!r} is no tag: that is a letter, and up to 15 letters, digits or dots")
-        if (self.packages or self.tag) and engine != TUNED:
+        if (self.packages or self.tag) and engine not in TUNED:
             raise InputError(f"{engine} has no {'--tag' if self.tag else '--package'}", hint="leave out --engine")
-        if (self.checkpoint or self.time_limit is not None) and engine != TUNED:
-            raise InputError(f"{engine} cannot carry on from a checkpoint", hint=f"only the engine {TUNED} can")
+        if (self.checkpoint or self.time_limit is not None) and engine not in TUNED:
+            raise InputError(f"{engine} cannot carry on from a checkpoint", hint="only the default engine can")
         return replace(self, engine=engine)
+
+    @property
+    def format(self) -> str:
+        """This is the recipe format that the engine reads."""
+        return "v1" if str(self.engine).startswith("rattler-build") else "v0"
 
     def narrowing(self, project: Project) -> list[str]:
         """Returns the options that make a run less than, or other than, what the recipe states."""
@@ -94,6 +103,12 @@ class BuildOptions:
         """A tenth of the limit, or at most ten minutes, is kept back for stopping and for the checkpoint."""
         limit = self.time_limit
         return limit is not None and elapsed >= limit - min(limit / 10, _LONGEST_MARGIN_SECONDS)
+
+
+def _default_engine(project: Project) -> str:
+    if "v0" in project.formats:
+        return "conda-build"
+    return "rattler-build" if sys.platform == "win32" else "rattler-build-tuned"
 
 
 def parse_duration(text: str) -> float:

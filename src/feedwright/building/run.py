@@ -149,7 +149,7 @@ def opened(
         module = importlib.import_module(f"feedwright.building.engines.{ENGINES[str(options.engine)]}")
         engine: BaseEngine = module.Engine(run)
         if project.model_file:
-            run.texts = stage.generated_texts(project, engine.format, bool(source))
+            run.texts = stage.generated_texts(project, options.format, bool(source))
             project.fetch_inherited(report)
         mark_output(channel.folder)
         works = [Work(run, resolved) for resolved in planned.jobs]

@@ -125,6 +125,11 @@ class Work:
         return {"__cuda": self.job.cuda_version} if self.job.has_cuda else {}
 
     @property
+    def virtual_overrides(self) -> dict[str, str]:
+        """These variables tell another solver the same."""
+        return {f"CONDA_OVERRIDE_{name[2:].upper()}": value for name, value in self.virtual_packages.items()}
+
+    @property
     def cuda_archs(self) -> str:
         listed = self.run.plan.cuda_archs or listed_archs(self.resolved.environment)
         return format_archs(listed) if self.job.has_cuda else ""
@@ -238,7 +243,7 @@ class Work:
             self.shown(log)
         script_state.drop_notes(self.root)
         if self.secrets:
-            for path in (self.log.parent, *self.scratch.glob("work*/build_env_setup.*")):
+            for path in (self.log.parent, *self.scratch.glob("work*/build_env*.*"), self.scratch / "rattler"):
                 remove(path)
 
     def with_shell(self, error: FeedwrightError, stage: script_state.Stage) -> FeedwrightError:

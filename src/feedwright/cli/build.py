@@ -33,7 +33,7 @@ def build_options(command: Callable[..., Any]) -> Callable[..., Any]:
         click.option(
             "--engine",
             type=click.Choice(list(ENGINES)),
-            help="[default: conda-build, or rattler-build for a hand-written recipe.yaml]",
+            help="[default: conda-build, or rattler-build-tuned for a hand-written recipe.yaml]",
         ),
         click.option("--engine-version", default="", metavar="X.Y", help="Of conda-build-stock or rattler-build."),
         click.option("--keep-going", is_flag=True, help="Carry on with the other jobs when one fails."),

@@ -59,10 +59,13 @@ def test_requirements(info: Path) -> list[str] | None:
 test_requirements.__test__ = False  # type: ignore[attr-defined]  # pytest would collect it wherever it is imported
 
 
-def package_tests(info: Path) -> list[PackageTest]:
-    """Returns a package's tests in either format, but for those of downstream packages."""
+def package_tests(info: Path, *, any_python: bool = False) -> list[PackageTest]:
+    """Returns a package's tests in either format, but for those of downstream packages.
+
+    With `any_python`, a test of imports runs once, whichever Pythons it names.
+    """
     of_conda_build = [PackageTest(specs)] if (specs := test_requirements(info)) else []
-    return [*of_conda_build, *tests_of(listed_in(info), read_index(info).exact_spec)]
+    return [*of_conda_build, *tests_of(listed_in(info), read_index(info).exact_spec, any_python)]
 
 
 def run_tests(

@@ -73,3 +73,11 @@ CONDA_BUILD = Tool("conda-build", ("python 3.12.*", "conda-build ==26.3.0", "con
 COMPILER_CACHE = Tool("sccache", ("sccache",)) if sys.platform == "win32" else Tool("ccache", ("ccache 4.14.*",))
 GIT_AND_PATCH = Tool("git", ("git >=2.45", _PATCH))
 SHELLCHECK = Tool("shellcheck", ("shellcheck >=0.10",))
+PATCHELF = Tool("patchelf", ("patchelf",))
+
+
+def tools_for(format: str) -> list[Tool]:
+    """Returns what the tuned engine needs for a recipe's format. py-rattler-build comes with feedwright."""
+    if format == "v0":
+        return [CONDA_BUILD, COMPILER_CACHE]
+    return [PATCHELF, COMPILER_CACHE] if sys.platform == "linux" else [COMPILER_CACHE]

@@ -41,13 +41,13 @@ def listed_in(info: Path) -> list[dict[str, Any]]:
     return listed
 
 
-def tests_of(listed: Sequence[Mapping[str, Any]], itself: str) -> Iterator[PackageTest]:
+def tests_of(listed: Sequence[Mapping[str, Any]], itself: str, any_python: bool = False) -> Iterator[PackageTest]:
     """Yields the tests that need an environment with the package whose exact spec is `itself`."""
     for entry in listed:
         if python := entry.get("python"):
             scripts = [("python", [f"import {name}" for name in python.get("imports") or ()])]
             checks = str(python.get("pip_check")).lower() != "false"
-            for version in _listed(python.get("python_version")) or [""]:
+            for version in _listed(None if any_python else python.get("python_version")) or [""]:
                 specs = [itself, *([f"python={version}"] if version else []), *(["pip"] if checks else [])]
                 yield PackageTest(specs, scripts=[*scripts, ("", ["pip check"])] if checks else scripts)
         elif kind := next((kind for kind in _LOADING if kind in entry), None):

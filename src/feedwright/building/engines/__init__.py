@@ -2,15 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import ClassVar
 
 from feedwright.building.work import Run, Work
 
 
 class BaseEngine(ABC):
-    format: ClassVar[str] = "v0"
-    """The recipe format that it reads."""
-
     def __init__(self, run: Run) -> None:
         self.run = run
 

@@ -28,8 +28,7 @@ class CommandEngine(BaseEngine):
         """Leaves the packages in the platform folders of `output`."""
 
     def environment(self, work: Work) -> dict[str, str]:
-        overrides = {f"CONDA_OVERRIDE_{name[2:].upper()}": value for name, value in work.virtual_packages.items()}
-        return on_path(self.tool.prefix, work.engine_variables | overrides)
+        return on_path(self.tool.prefix, work.engine_variables | work.virtual_overrides)
 
     def start(self, works: Sequence[Work]) -> None:
         if self.run.options.locked:

@@ -16,7 +16,6 @@ from feedwright.system.processes import Command
 
 class Engine(CommandEngine):
     tool = RATTLER_BUILD
-    format = "v1"
 
     def environment(self, work: Work) -> dict[str, str]:
         return super().environment(work) | {"RATTLER_CACHE_DIR": str(cache_dir("rattler-build"))}

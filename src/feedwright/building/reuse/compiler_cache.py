@@ -88,7 +88,7 @@ def undate_future(folder: Path) -> None:
 
 def source_layout(folder: Path) -> str:
     """A digest of all in a patched source that may decide which headers there are: all but the text of the code."""
-    engine_files = re.compile(r"(conda_build|build_env_setup|metadata_conda_debug)\.\w+|\.git")
+    engine_files = re.compile(r"(conda_build\w*|build_env(_setup)?|metadata_conda_debug|\.source_info)\.\w+|\.git")
     inside, outside = scan_through(folder, lambda _, names: set(filter(engine_files.fullmatch, names)))
     found = inside | outside
     code = {

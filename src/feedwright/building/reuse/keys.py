@@ -14,7 +14,7 @@ from feedwright.inputs.manifest import counted
 from feedwright.inputs.variables import flag_variables
 from feedwright.project import matrix
 from feedwright.resolved import ResolvedSource
-from feedwright.system.conda_build import MACHINE_VARIABLES
+from feedwright.system.conda_build import MACHINE_VARIABLES, rattler_build_release
 from feedwright.system.downloads import download
 from feedwright.system.files import digest, sha256_of
 from feedwright.system.tools import CONDA_BUILD
@@ -33,7 +33,9 @@ def job_inputs(work: Work) -> dict[str, str]:
     in_git = set(filter(is_in_repository, local))
     secret = dict.fromkeys(secret_values(manifest.variables), "")
     inputs = {
-        "feedwright": digest(version("feedwright"), CONDA_BUILD.specs),
+        "feedwright": digest(
+            version("feedwright"), CONDA_BUILD.specs if run.options.format == "v0" else rattler_build_release()
+        ),
         "options": digest(run.compression, work.marks, run.forge.conda_build, run.forge.channel_priority),
         "variant": digest(matrix.variant_file(work.job), work.job.build_platform),
         "variables": digest({**manifest.variables, **secret}, flag_variables()),

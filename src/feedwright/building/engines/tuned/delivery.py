@@ -92,7 +92,8 @@ class Delivery:
                 self._pool.submit(self._accept, name)
 
     def _siblings(self, file: str, kind: str) -> list[str]:
-        records = self._outputs[file].environments[kind]
+        output = self._outputs[file]
+        records = output.in_tests if kind == "test" else output.environments[kind]
         return [record.file_name for record in records if self._solver.is_sibling(record) and record.file_name != file]
 
     def _accept(self, file: str) -> None:
@@ -103,7 +104,7 @@ class Delivery:
         try:
             info = unpack_info(work, store / file)
             siblings = [self._journal.content.made[name] for name in self._siblings(file, "test")]
-            tests = counted(hashed(scan(info / "test"))) if (info / "test").is_dir() else ""
+            tests = "".join(counted(hashed(scan(info / name))) for name in ("test", "tests") if (info / name).is_dir())
             key = digest(output.keys.test, tests, [one.read | {MACHINE_READ: ""} for one in siblings])
             with_recipe = digest(key, output.keys.recipe)
             is_owed = made.package.tests == "not run" and work.runs_tests

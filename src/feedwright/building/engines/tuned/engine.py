@@ -1,4 +1,4 @@
-"""The default engine. conda-build renders, post-processes and packages; all else is done here, and only once."""
+"""The default engine. conda-build or rattler-build renders and packages; all else is done here, and only once."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -16,7 +16,7 @@ from feedwright.building.work import Work
 from feedwright.errors import Place
 from feedwright.system.files import digest
 from feedwright.system.machine import INDEX_LIFETIME_SECONDS
-from feedwright.system.tools import COMPILER_CACHE, CONDA_BUILD
+from feedwright.system.tools import tools_for
 
 if TYPE_CHECKING:
     from feedwright.building.engines.tuned.purpose import Purpose
@@ -36,7 +36,7 @@ class Engine(BaseEngine):
             work.result.inputs = job_inputs(work) | locked
 
     def reuse(self, work: Work) -> bool:
-        """Without conda-build, if every input is the same and the last solves are still current."""
+        """Without a worker, if every input is the same and the last solves are still current."""
         self.count_inputs(work)
         journal = Journal(work.root)
         done = journal.content.complete
@@ -57,7 +57,7 @@ class Engine(BaseEngine):
         from feedwright.building.reuse.compiler_cache import install_launchers
 
         run = self.run
-        for tool in (CONDA_BUILD, COMPILER_CACHE):
+        for tool in tools_for(run.options.format):
             place = Place(str(lock_file.lock_path(run.project)))
             run.tools[tool.name] = lock_file.locked_tool(tool, self.lock, place, run.report) if self.lock else tool
             run.tools[tool.name].ensure(run.report)

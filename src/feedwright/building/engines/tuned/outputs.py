@@ -1,6 +1,6 @@
-"""A job's outputs as conda-build has finalized them: solved, and keyed by all that decides them."""
+"""A job's outputs as its worker has finalized them: solved, and keyed by all that decides them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -30,6 +30,8 @@ class Finalized(msgspec.Struct):
     python: str
     test: dict[str, Any]
     definition: dict[str, Any]
+    test_environments: dict[str, list[str]] = {}
+    """A recipe.yaml has one or two for each test. They are named `test`, `test 2`, `test 2 build` and so on."""
 
     @property
     def python_label(self) -> str:
@@ -42,7 +44,11 @@ class Finalized(msgspec.Struct):
 
 
 Group = tuple[Finalized, list[Finalized]]
-"""One run of the top-level script, and its outputs in the order of building."""
+"""One run of the top-level script, and its outputs in the order of building.
+
+In a recipe.yaml each package is a group, which starts with the staging output that it inherits from, if there is one.
+It may need packages of earlier groups, and groups whose first parts have the same `file` share one run of that.
+"""
 
 
 @dataclass(frozen=True)
@@ -51,10 +57,18 @@ class Output:
     title: str
     python: str
     environments: Mapping[str, Records]
-    """build, host, run and test."""
+    """build, host, run, test, and any further ones of `test_environments`."""
     keys: Keys
     builds_on: Sequence[str]
     """Earlier outputs, but for another Python's, whose scripts may have left this one something in the work folder."""
+
+    @property
+    def in_tests(self) -> Records:
+        return _in_tests(self.environments)
+
+
+def _in_tests(environments: Mapping[str, Records]) -> Records:
+    return [record for kind, records in environments.items() if kind.startswith("test") for record in records]
 
 
 def _listed(value: Any) -> list[str]:
@@ -77,10 +91,10 @@ def _solve(
 ) -> dict[str, Records]:
     solved = {}
     for kind, wanted in specs.items():
-        platform = work.job.build_platform if kind == "build" else work.job.platform
+        platform = work.job.build_platform if kind.endswith("build") else work.job.platform
         what = f"the {'test' if kind == 'run' else kind} environment of {title}"
         solved[kind] = solver.solve(wanted, platform, what, pip=one.pip and kind != "run")
-        named = set(map(spec_name, wanted)) if kind in ("run", "test") else set()
+        named = set(map(spec_name, wanted)) if kind == "run" or kind.startswith("test") else set()
         if strangers := [r.file_name for r in solver.strangers(solved[kind]) if r.name.normalized in named]:
             hint = "a pattern for a sibling must match the build string of this job's package"
             raise SolveError(f"{work.job.id}: {what} would take {strangers[0]} from the channel", hint=hint)
@@ -101,7 +115,13 @@ def _solve_tests(work: Work, solver: Solver, one: Finalized, specs: Mapping[str,
         return found | {"test": found["run"]}
 
 
-def solve_outputs(work: Work, groups: Sequence[Group], solver: Solver, store: Path) -> dict[str, Output]:
+def solve_outputs(
+    work: Work,
+    groups: Sequence[Group],
+    solver: Solver,
+    store: Path,
+    finalize: Callable[[Finalized, Finalized, str], None],
+) -> dict[str, Output]:
     """Returns those that are wanted, by file name."""
     narrowed = ((top, [one for one in group if work.is_wanted(one.index.name)]) for top, group in groups)
     groups = [(top, group) for top, group in narrowed if group]
@@ -119,9 +139,11 @@ def solve_outputs(work: Work, groups: Sequence[Group], solver: Solver, store: Pa
     built: dict[str, str] = {}
     builds_on: dict[str, list[str]] = {}
     for top, group in groups:
+        finalize(top, top, _title(work, top))
         start = own_key(top, _solve(work, solver, top.index.name, top, {"build": top.build, "host": top.host}))
         earlier: list[Finalized] = []
         for one in group:
+            finalize(one, top, _title(work, one))
             # Only earlier outputs exist by now: a tool may well need the channel's copy of this very package.
             found = solved[one.file] = _solve(
                 work, solver, _title(work, one), one, {"build": one.build, "host": one.host}
@@ -140,9 +162,10 @@ def solve_outputs(work: Work, groups: Sequence[Group], solver: Solver, store: Pa
                 name.endswith(".py") and name in work.manifest.recipe for name in scripts
             )
             itself = [one.index.exact_spec]
-            specs = {"run": itself, "test": [*itself, *one.test["requires"], *["python"] * bool(in_python)]}
+            specs = {"run": itself, "test": [*itself, *one.test.get("requires", ()), *["python"] * bool(in_python)]}
+            specs |= one.test_environments
             found = solved[one.file] | _solve_tests(work, solver, one, specs)
-            tests = [one.test, sorted(work.run.options.accept), work.can_test, solver.pinned(found["test"])]
-            keys = Keys(built[one.file], digest(tests, siblings(built, found["test"])), recipe_key)
+            tests = [one.test, sorted(work.run.options.accept), work.can_test, solver.pinned(_in_tests(found))]
+            keys = Keys(built[one.file], digest(tests, siblings(built, _in_tests(found))), recipe_key)
             outputs[one.file] = Output(one, _title(work, one), one.python_label, found, keys, builds_on[one.file])
     return outputs

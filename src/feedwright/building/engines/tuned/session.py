@@ -1,4 +1,4 @@
-"""One job under the tuned engine: starts the conda-build worker, and answers what it asks."""
+"""One job under the tuned engine: starts the worker for its recipe's format, and answers what it asks."""
 
 import shlex
 import subprocess
@@ -16,6 +16,7 @@ from feedwright.building.engines.tuned.outputs import Group, Output, solve_outpu
 from feedwright.building.engines.tuned.purpose import Purpose, ScriptRun
 from feedwright.building.engines.tuned.scheduler import Scheduler
 from feedwright.building.engines.tuned.solver import Records, Solver
+from feedwright.building.engines.tuned.workers import RattlerBuild, worker_of
 from feedwright.building.engines.watch import watching
 from feedwright.building.environments import prefixes
 from feedwright.building.environments.lock_file import EnvironmentLock, LockedSolves, lock_path
@@ -31,13 +32,10 @@ from feedwright.errors import Place
 from feedwright.events import Event
 from feedwright.inputs.folders import is_in_repository
 from feedwright.inputs.manifest import SOURCE_APART
-from feedwright.system.cache import cache_dir
-from feedwright.system.conda_build import adapter_command
 from feedwright.system.downloads import download
 from feedwright.system.environments import activation
 from feedwright.system.files import remove
 from feedwright.system.processes import Cancelled
-from feedwright.system.tools import CONDA_BUILD
 
 
 class Session:
@@ -49,6 +47,7 @@ class Session:
         job = lock.jobs.get(work.name_in_lock) if lock else None
         locked = LockedSolves(job.solves if job else {}, Place(str(lock_path(work.run.project)))) if lock else None
         self.solver = Solver(work, locked)
+        self._worker = worker_of(work, self.solver)
         self.outputs: dict[str, Output] = {}
         self._delivery: Delivery | None = None
         self._in_use: dict[Path, Records] = {}
@@ -118,7 +117,7 @@ class Session:
             self._step.enter_context(self._scheduler.planning)
             self._step.enter_context(work.phase("plan", "rendering and solving"))
             pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": log}
-            command = adapter_command("build", tool=work.run.tools[CONDA_BUILD.name])
+            command = self._worker.command()
             starting = work.run.children.start(command, cwd=work.scratch, env=variables, **pipes)
             with starting as worker, watching(work, worker.pid):
                 assert worker.stdin and worker.stdout
@@ -134,30 +133,10 @@ class Session:
                         return False
                     worker.stdin.write(msgspec.json.encode(answer) + b"\n")
                     worker.stdin.flush()
-            raise work.failure("conda-build ended without a word; was it killed for want of memory?")
+            raise work.failure(f"{self._worker.name} ended without a word; was it killed for want of memory?")
 
     def _on_settings(self) -> dict[str, Any]:
-        work = self._work
-        config = {
-            "croot": str(work.scratch),
-            "output_folder": str(work.scratch / "made"),
-            "cache_dir": str(work.scratch / "sources"),
-            "variant_config_files": [str(work.variant_file)],
-            "ignore_system_variants": True,
-            "channel_urls": list(work.job.channels),
-            "zstd_compression_level": work.run.compression,
-            "extra_meta": work.marks,
-            **dict.fromkeys(("set_build_id", "anaconda_upload", "locking"), False),
-            **dict.fromkeys(("skip_existing", "suppress_variables", "no_rewrite_stdout_env"), True),
-        }
-        if any(source.git_url for source in work.resolved.sources):
-            config["cache_dir"] = str(cache_dir("conda-sources", work.root.name))
-        return {
-            "recipe": str(work.recipe),
-            "config": config,
-            "tarballs": work.run.forge.makes_tarballs,
-            "tag": work.run.options.tag,
-        }
+        return self._worker.settings()
 
     def _on_solve(self, specs: list[str], platform: str, pip: bool) -> list[tuple[str, ...]]:
         what = f"an environment with {', '.join(specs[:6])}{' and more' * (len(specs) > 6)}"
@@ -170,7 +149,7 @@ class Session:
     def _on_plan(self, groups: Any) -> dict[str, Any]:
         work = self._work
         finalized = msgspec.convert(groups, list[Group], strict=False)
-        self.outputs = solve_outputs(work, finalized, self.solver, self._journal.store)
+        self.outputs = solve_outputs(work, finalized, self.solver, self._journal.store, self._worker.finalize)
         self._step.close()
         if self._plan_only:
             return {}
@@ -182,6 +161,15 @@ class Session:
         order = self._scheduler.in_order(work, {file: output.python for file, output in self.outputs.items()})
         order += (one.file for _, group in finalized for one in group if one.file not in self.outputs)
         return {"order": order, "build": delivery.to_build, "refresh": delivery.to_refresh}
+
+    def _on_environments(self, file: str) -> dict[str, Any]:
+        assert isinstance(self._worker, RattlerBuild)
+        return self._worker.requirements.environments(file)
+
+    def _on_source_layout(self, folder: str) -> str:
+        """Each package of a recipe.yaml has a source of its own, which has just been copied."""
+        compiler_cache.undate_future(Path(folder))
+        return compiler_cache.source_layout(Path(folder))
 
     def _on_put_aside(self, prefix: str) -> None:
         self._in_use.pop(Path(prefix), None)
@@ -208,14 +196,15 @@ class Session:
         self._step.close()
         self._step.enter_context(self._work.phase("package", f"packaging {self._output.title}", quiet=True))
 
-    def _on_script_starts(self, name: str) -> dict[str, str]:
+    def _on_script_starts(self, name: str, layout: str = "") -> dict[str, str]:
         work = self._work
         assert self._delivery
         self._step.close()
-        if not (self._output and self._counts):  # the source has just been copied
+        if layout or not self._counts:
+            self._layout = layout or self._on_source_layout(str(work.scratch / "work"))
+        elif not self._output:  # the source has just been copied again
             compiler_cache.undate_future(work.scratch / "work")
         if not self._counts:
-            self._layout = compiler_cache.source_layout(work.scratch / "work")
             wanted = [self.outputs[file].environments for file in self._delivery.to_build]
             platforms = {"host": work.job.platform, "build": work.job.build_platform}
             platforms |= {"test": work.job.platform} if work.runs_tests else {}
@@ -254,11 +243,11 @@ class Session:
             self._step.enter_context(work.phase("package", f"packaging {self._output.title}"))
 
     def _note_engine_reads(self) -> None:
-        """What conda-build makes of meta.yaml is in each output's key, so only a script's read of that counts."""
-        self._read |= self._reads.opened() - {"meta.yaml"}
+        """What the engine makes of the recipe is in each output's key, so only a script's read of that counts."""
+        self._read |= self._reads.opened() - {self._worker.recipe_file}
 
     def _on_recipe_copy(self, begins: bool) -> None:
-        """conda-build reads all the recipe's files for the package's info folder, which has a key of its own."""
+        """The engine reads all the recipe's files for the package's info folder, which has a key of its own."""
         if begins:
             self._note_engine_reads()
         else:
@@ -282,4 +271,4 @@ class Session:
         self._output = None
 
     def _on_failed(self, message: str) -> None:
-        raise self._work.failure("conda-build failed", said=logs.tidy(message.splitlines()[:20]))
+        raise self._work.failure(f"{self._worker.name} failed", said=logs.tidy(message.splitlines()[:20]))

@@ -13,14 +13,19 @@ from feedwright.errors import SolveError
 from feedwright.events import Event
 from feedwright.system.files import remove
 from feedwright.system.package_cache import unpacked
-from feedwright.system.package_tests import run_tests, test_requirements
+from feedwright.system.package_tests import package_tests, run_tests
 from feedwright.system.packages import extract_info, spec_name
+from feedwright.system.v1_tests import PackageTest, downstreams_of, listed_in
 
 _PREFIX_LENGTH = 253
 
 
 def _scratch(work: Work) -> Path:
     return work.root / "testing/package"
+
+
+def _log(work: Work, package: Path) -> Path:
+    return work.log.with_name(f"{work.job.id}.{package.name.removesuffix('.conda').removesuffix('.tar.bz2')}.log")
 
 
 def unpack_info(work: Work, file: Path) -> Path:
@@ -31,16 +36,22 @@ def unpack_info(work: Work, file: Path) -> Path:
 
 def run_package_tests(work: Work, solver: Solver, output: Output, file: Path) -> Literal["passed", "none", "not run"]:
     """`unpack_info` must have run for this file."""
-    specs, downstreams = test_requirements(_scratch(work) / "info"), output.finalized.test.get("downstreams") or ()
-    if specs is None and not downstreams:
+    info, title = _scratch(work) / "info", f"the test environment of {output.title}"
+    tests = package_tests(info)
+    downstreams = output.finalized.test.get("downstreams") or downstreams_of(listed_in(info))
+    if not tests and not downstreams:
         return "none"
     if not (work.runs_tests or output.finalized.index.name in work.stops_at_tests):
         return "not run"
-    if specs is not None:
+    remove(_log(work, file))
+    for test in tests:
         records = solver.current(output.environments["test"])
-        if not set(map(spec_name, specs)) <= {record.name.normalized for record in records}:
-            records = solver.solve(specs, work.job.platform, f"the test environment of {output.title}")
-        _run(work, records, output.title, file, output.finalized.stated_variables)
+        if test.scripts or not set(map(spec_name, test.specs)) <= {record.name.normalized for record in records}:
+            records = solver.solve(test.specs, work.job.platform, title, pip=output.finalized.pip, now=True)
+        tools = (
+            solver.solve(test.tool_specs, work.job.build_platform, title, False, now=True) if test.tool_specs else []
+        )
+        _run(work, test, records, tools, output.title, file, output.finalized.stated_variables)
     for name in downstreams:
         _run_downstream(work, solver, output, name)
     remove(_scratch(work) / "test_tmp")
@@ -53,30 +64,45 @@ def _run_downstream(work: Work, solver: Solver, output: Output, spec: str) -> No
         records = solver.solve(specs, work.job.platform, title)
         solver.download([(records, work.job.platform)])
         folder = next(unpacked(record) for record in records if record.name.normalized == spec_name(spec))
-        needed = test_requirements(folder / "info")
-        records = solver.solve([*specs, *needed], work.job.platform, title) if needed else []
+        solved = [
+            (
+                test,
+                solver.solve([*specs, *test.specs], work.job.platform, title),
+                solver.solve(test.tool_specs, work.job.build_platform, title) if test.tool_specs else [],
+            )
+            # Only the Python of this package counts, whichever others the downstream package is tested with.
+            for test in package_tests(folder / "info", any_python=True)
+        ]
     except SolveError:  # as in conda-build
         work.run.report(Event("warning", f"{title}, cannot be installed with it and is not tested", work.job.id))
         return
-    if records:
-        _run(work, records, title, folder, {})
+    remove(_log(work, folder))
+    for test, records, tools in solved:
+        _run(work, test, records, tools, title, folder, {})
 
 
-def _run(work: Work, records: Records, title: str, package: Path, stated: dict[str, str]) -> None:
+def _run(
+    work: Work, test: PackageTest, records: Records, tools: Records, title: str, package: Path, stated: dict[str, str]
+) -> None:
     scratch = _scratch(work)
     # As long as conda-build's, to catch a program that cannot be installed under a long path.
     padded = str(work.root / "testing/_test_env") + "_placehold" * 30 * (sys.platform != "win32")
     prefix = Path(padded[:_PREFIX_LENGTH])
-    log = work.log.with_name(f"{work.job.id}.{package.name.removesuffix('.conda').removesuffix('.tar.bz2')}.log")
+    log = _log(work, package)
     variables = {**work.passed_variables, **stated, "CPU_COUNT": str(work.cpu_count)}
     variables |= {name: value for name, value in work.job.variant.items() if name == "CONDA_BUILD_SYSROOT"}
     info = package / "info" if package.is_dir() else scratch / "info"
     prefixes.create(records, prefix, work.job.platform)
+    if tool_prefix := (work.root / "testing/_tool_env" if tools else None):
+        prefixes.create(tools, tool_prefix, work.job.build_platform)
     recorder = Recorder(work.root, "test", work.passed_variables)
     variables |= recorder.variables(stop=bool(work.stops_at_tests))
-    with log.open("wb") as stream:
-        status = run_tests(info, prefix, scratch, work.run.children, stream, env=variables)
-    can_enter = recorder.ended(status, title, [prefix])
+    with log.open("ab") as stream:
+        start = stream.tell()
+        status = run_tests(
+            info, prefix, scratch, work.run.children, stream, test=test, tools=tool_prefix, env=variables
+        )
+    can_enter = recorder.ended(status, title, [prefix, tool_prefix] if tool_prefix else [prefix])
     if status:
-        error = work.failure(f"the tests of {title} failed", log)
+        error = work.failure(f"the tests of {title} failed", log, start)
         raise work.with_shell(error, "test") if can_enter else error

@@ -1,0 +1,101 @@
+"""The two workers of the tuned engine, one for each recipe format. Both ask a Session the same questions."""
+
+import sys
+from abc import ABC, abstractmethod
+from typing import Any
+
+from feedwright.building.engines.tuned.outputs import Finalized
+from feedwright.building.engines.tuned.solver import Solver
+from feedwright.building.engines.tuned.v1_requirements import Requirements
+from feedwright.building.work import Work
+from feedwright.project.v1_render import job_request
+from feedwright.system.cache import cache_dir
+from feedwright.system.channels import without_credentials
+from feedwright.system.conda_build import adapter_command, own_adapter_command
+from feedwright.system.files import read_text
+from feedwright.system.machine import native_platform
+from feedwright.system.tools import CONDA_BUILD, PATCHELF
+
+
+class Worker(ABC):
+    name: str
+    recipe_file: str
+
+    def __init__(self, work: Work, solver: Solver) -> None:
+        self._work = work
+
+    @abstractmethod
+    def command(self) -> list[str]:
+        """Returns what starts it."""
+
+    def settings(self) -> dict[str, Any]:
+        work = self._work
+        return {"recipe": str(work.recipe), "tarballs": work.run.forge.makes_tarballs, "tag": work.run.options.tag}
+
+    @abstractmethod
+    def finalize(self, one: Finalized, top: Finalized, title: str) -> None:
+        """Adds what the worker has left out of its plan. All that is built earlier is known to the solver by now."""
+
+
+class CondaBuild(Worker):
+    name, recipe_file = "conda-build", "meta.yaml"
+
+    def command(self) -> list[str]:
+        return adapter_command("build", tool=self._work.run.tools[CONDA_BUILD.name])
+
+    def settings(self) -> dict[str, Any]:
+        work = self._work
+        config = {
+            "croot": str(work.scratch),
+            "output_folder": str(work.scratch / "made"),
+            "cache_dir": str(work.scratch / "sources"),
+            "variant_config_files": [str(work.variant_file)],
+            "ignore_system_variants": True,
+            "channel_urls": list(work.job.channels),
+            "zstd_compression_level": work.run.compression,
+            "extra_meta": work.marks,
+            **dict.fromkeys(("set_build_id", "anaconda_upload", "locking"), False),
+            **dict.fromkeys(("skip_existing", "suppress_variables", "no_rewrite_stdout_env"), True),
+        }
+        if any(source.git_url for source in work.resolved.sources):
+            config["cache_dir"] = str(cache_dir("conda-sources", work.root.name))
+        return super().settings() | {"config": config}
+
+    def finalize(self, one: Finalized, top: Finalized, title: str) -> None:
+        """conda-build leaves out nothing."""
+
+
+class RattlerBuild(Worker):
+    name, recipe_file = "rattler-build", "recipe.yaml"
+
+    def __init__(self, work: Work, solver: Solver) -> None:
+        super().__init__(work, solver)
+        self.requirements = Requirements(work, solver)
+
+    def command(self) -> list[str]:
+        return own_adapter_command("v1_build")
+
+    def settings(self) -> dict[str, Any]:
+        work = self._work
+        # rattler-build knows an archive by its address and checksum, so without the latter it would keep an old one.
+        is_pinned = all(source.git_url or (source.urls and source.sha256) for source in work.resolved.sources)
+        return super().settings() | {
+            "job": job_request(work.job, read_text(work.recipe / self.recipe_file)),
+            "native": native_platform(),
+            "scratch": str(work.scratch),
+            "sources": str(cache_dir("conda-sources", self.name)) if is_pinned else "",
+            "programs": [str(work.run.tools[PATCHELF.name].program(PATCHELF.name))] if sys.platform == "linux" else [],
+            "variables": work.virtual_overrides,
+            "channels": [
+                without_credentials(url).rstrip("/") + "/" for url in work.run.channels(work.job.channels).urls
+            ],
+            "compression": work.run.compression,
+            "marks": work.marks,
+        }
+
+    def finalize(self, one: Finalized, top: Finalized, title: str) -> None:
+        self.requirements.finalize(one, top, title)
+
+
+def worker_of(work: Work, solver: Solver) -> Worker:
+    return (RattlerBuild if work.run.options.format == "v1" else CondaBuild)(work, solver)
