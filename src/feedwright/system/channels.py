@@ -128,6 +128,14 @@ class Channels:
             hint="connect to the network, or name a mirror as channel_alias in ~/.condarc",
         )
 
+    def builds_of(self, name: str, subdir: str) -> list[RepoDataRecord]:
+        """Returns every build of a package, in any of the channels."""
+        asking = self._gateway("cache-or-fetch").query(self._channels, [Subdir(subdir)], [name], recursive=False)
+        try:
+            return [record for records in asyncio.run(asking) for record in records]
+        except GatewayError as error:
+            raise MachineError(without_credentials(str(error).splitlines()[0])) from None
+
     def release(self) -> None:
         """Frees the index's memory. A later solve loads it again."""
         with self._lock:

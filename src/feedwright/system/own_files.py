@@ -11,7 +11,7 @@ from feedwright.system.cache import MARK
 OUTPUT_MARK = ".feedwright-output"
 _IN_OUTPUT = re.compile(
     r"noarch|(linux|osx|win|freebsd|emscripten|wasi)-\w+|logs|report\.(json|html)|summary\.md|checkpoint\.zip"
-    rf"|\.lock|\..*\.partial|{re.escape(OUTPUT_MARK)}"
+    rf"|rehearsal|\.lock|\..*\.partial|{re.escape(OUTPUT_MARK)}"
 )
 
 

@@ -64,6 +64,12 @@ def handover_reports(log: Path, start: int = 0) -> list[Handover]:
     return [msgspec.json.decode(line[line.index(marker) + len(marker) - 1 :], type=Handover) for line in lines]
 
 
+def after_last(log: Path, line: str, start: int) -> int:
+    """Returns the offset that follows the last such line, or `start` if there is none."""
+    found = ((offset, block.rfind(line.encode())) for offset, block in _blocks(log, start))
+    return max((offset + at + len(line) for offset, at in found if at >= 0), default=start)
+
+
 def first_error(log: Path, start: int = 0) -> list[str]:
     """The first line of the most telling kind after `start`, with what belongs to it; else the last lines."""
     best, found = len(_ERRORS), 0

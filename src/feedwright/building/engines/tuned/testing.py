@@ -1,6 +1,8 @@
 """Runs a new package's tests in an environment that holds only what they ask for."""
 
 import sys
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Literal
 
@@ -18,6 +20,8 @@ from feedwright.system.packages import extract_info, spec_name
 from feedwright.system.v1_tests import PackageTest, downstreams_of, listed_in
 
 _PREFIX_LENGTH = 253
+Around = Callable[[Path, Path], AbstractContextManager[dict[str, str]]]
+"""Tests run inside this, which is given their environment and their log, and yields variables for them."""
 
 
 def _scratch(work: Work) -> Path:
@@ -34,7 +38,9 @@ def unpack_info(work: Work, file: Path) -> Path:
     return _scratch(work) / "info"
 
 
-def run_package_tests(work: Work, solver: Solver, output: Output, file: Path) -> Literal["passed", "none", "not run"]:
+def run_package_tests(
+    work: Work, solver: Solver, output: Output, file: Path, around: Around = lambda *_: nullcontext({})
+) -> Literal["passed", "none", "not run"]:
     """`unpack_info` must have run for this file."""
     info, title = _scratch(work) / "info", f"the test environment of {output.title}"
     tests = package_tests(info)
@@ -51,14 +57,14 @@ def run_package_tests(work: Work, solver: Solver, output: Output, file: Path) ->
         tools = (
             solver.solve(test.tool_specs, work.job.build_platform, title, False, now=True) if test.tool_specs else []
         )
-        _run(work, test, records, tools, output.title, file, output.finalized.stated_variables)
+        _run(work, test, records, tools, output.title, file, output.finalized.stated_variables, around)
     for name in downstreams:
-        _run_downstream(work, solver, output, name)
+        _run_downstream(work, solver, output, name, around)
     remove(_scratch(work) / "test_tmp")
     return "passed"
 
 
-def _run_downstream(work: Work, solver: Solver, output: Output, spec: str) -> None:
+def _run_downstream(work: Work, solver: Solver, output: Output, spec: str, around: Around) -> None:
     specs, title = [output.finalized.index.exact_spec, spec], f"{spec}, downstream of {output.title}"
     try:
         records = solver.solve(specs, work.job.platform, title)
@@ -78,11 +84,18 @@ def _run_downstream(work: Work, solver: Solver, output: Output, spec: str) -> No
         return
     remove(_log(work, folder))
     for test, records, tools in solved:
-        _run(work, test, records, tools, title, folder, {})
+        _run(work, test, records, tools, title, folder, {}, around)
 
 
 def _run(
-    work: Work, test: PackageTest, records: Records, tools: Records, title: str, package: Path, stated: dict[str, str]
+    work: Work,
+    test: PackageTest,
+    records: Records,
+    tools: Records,
+    title: str,
+    package: Path,
+    stated: dict[str, str],
+    around: Around,
 ) -> None:
     scratch = _scratch(work)
     # As long as conda-build's, to catch a program that cannot be installed under a long path.
@@ -97,10 +110,10 @@ def _run(
         prefixes.create(tools, tool_prefix, work.job.build_platform)
     recorder = Recorder(work.root, "test", work.passed_variables)
     variables |= recorder.variables(stop=bool(work.stops_at_tests))
-    with log.open("ab") as stream:
+    with around(prefix, log) as added, log.open("ab") as stream:
         start = stream.tell()
         status = run_tests(
-            info, prefix, scratch, work.run.children, stream, test=test, tools=tool_prefix, env=variables
+            info, prefix, scratch, work.run.children, stream, test=test, tools=tool_prefix, env=variables | added
         )
     can_enter = recorder.ended(status, title, [prefix, tool_prefix] if tool_prefix else [prefix])
     if status:
