@@ -97,10 +97,10 @@ def rule(rule_id: str, *, needs_dependencies: bool = False) -> Callable[[Callabl
 
 def finding(severity: Severity, message: str, path: str = "", fix: str = "", line: int | None = None) -> Finding:
     """The rule's id and the package are filled in afterwards."""
-    return Finding("", severity, _printable(message), Place(_printable(path), line) if path else None, _printable(fix))
+    return Finding("", severity, printable(message), Place(printable(path), line) if path else None, printable(fix))
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """Names come from the package, and must not be able to steer a terminal."""
     return text if text.isprintable() else text.encode("unicode_escape").decode()
 
