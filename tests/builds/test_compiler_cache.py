@@ -10,10 +10,12 @@ from building import build, compiled, edit, tiny
 from support import NVCC, feedwright, write
 
 from feedwright import BuildOptions, Project
-from feedwright.building.reuse import compiler_cache
+from feedwright.building.compilers import cache as compiler_cache
+from feedwright.building.compilers import launchers
 from feedwright.building.run import opened
 from feedwright.events import silent
 from feedwright.system.environments import on_path
+from feedwright.system.tools import Tool
 
 KERNEL = """\
 #ifndef __CUDA_ARCH__
@@ -32,31 +34,38 @@ SLOW_ASSEMBLER = '#!/bin/bash\nsleep 0.3\neval "${MEANWHILE-}"\nexec as "$@"\n'
 class Cached:
     """Compiles in a job's folder, with the variables that its scripts get."""
 
-    def __init__(self, work):
+    def __init__(self, work, prefix):
         self.work, self.folder = work, work.scratch
-        self.env = on_path(NVCC.ensure()) | compiler_cache.variables(work, [])
+        self.env = on_path(prefix) | compiler_cache.variables(work, "", [])
         self.unique = f"int run_{uuid.uuid4().hex};\n"
 
-    def compiles(self, language, *command, **variables):
+    def compiles(self, *command, **variables):
         compiler_cache.statistics_file(self.work).unlink(missing_ok=True)
-        launcher = self.env[f"CMAKE_{language}_COMPILER_LAUNCHER"]
-        subprocess.run([launcher, *command, "-o", "made.o"], cwd=self.folder, env=self.env | variables, check=True)
+        subprocess.run([*command, "-o", "made.o"], cwd=self.folder, env=self.env | variables, check=True)
         compiler_cache.count(self.work)
         assert self.work.result.cache_hits + self.work.result.cache_misses == 1
         return bool(self.work.result.cache_misses)
 
 
+@pytest.fixture(scope="module")
+def compilers():
+    """This environment is apart from that of the other tests, which should not meet the launchers."""
+    tool = Tool("test-launchers", NVCC.specs)
+    with launchers.in_place(tool.ensure()):
+        yield tool.prefix
+
+
 @pytest.fixture
-def cached(tmp_path):
+def cached(tmp_path, compilers):
     with opened(Project.open(tiny(tmp_path)), BuildOptions(), silent) as (engine, [work]):
         engine.start([work])
-        yield Cached(work)
+        yield Cached(work, compilers)
 
 
 def test_an_object_whose_header_is_edited_meanwhile_is_counted_and_not_kept(cached):
     files = {"slow/as": SLOW_ASSEMBLER, "one.cc": f'{cached.unique}#include "one.h"\n', "one.h": "int one = 1;\n"}
     (write(cached.folder, files) / "slow/as").chmod(0o755)
-    command = ("CXX", "g++", "-Bslow", "-c", "one.cc")
+    command = ("g++", "-Bslow", "-c", "one.cc")
     assert cached.compiles(*command, MEANWHILE="echo 'int one = 2;' > one.h")
     write(cached.folder, {"one.h": "int one = 1;\n"})
     assert [cached.compiles(*command) for _ in range(2)] == [True, False]
@@ -65,18 +74,52 @@ def test_an_object_whose_header_is_edited_meanwhile_is_counted_and_not_kept(cach
 @pytest.mark.parametrize(
     ("command", "code"),
     [
-        (["./g++"], ""),
-        (["./mpicxx"], ""),
         (["g++"], r'asm(".include \"more.s\"");'),
         (["g++"], '#define Q(x) #x\nasm(".incbin " Q("more.s"));'),
         (["g++", "-Wa,more.s"], ""),
     ],
 )
 def test_what_ccache_cannot_see_through_is_always_compiled(cached, command, code):
-    write(cached.folder, {"one.cc": cached.unique + code, "more.s": "", "g++": '#!/bin/sh\nexec g++ $MORE "$@"\n'})
-    (cached.folder / "g++").chmod(0o755)
-    (cached.folder / "mpicxx").symlink_to(NVCC.program("g++"))
-    assert [cached.compiles("CXX", *command, "-c", "one.cc") for _ in range(2)] == [True, True]
+    write(cached.folder, {"one.cc": cached.unique + code, "more.s": ""})
+    assert [cached.compiles(*command, "-c", "one.cc") for _ in range(2)] == [True, True]
+
+
+def test_a_wrapper_is_cached_with_the_flags_that_it_adds(cached):
+    files = {"one.cc": f"{cached.unique}int one = ONE;", "mpicxx": '#!/bin/sh\nexec g++ -DONE=$ONE "$@"\n'}
+    (write(cached.folder, files) / "mpicxx").chmod(0o755)
+    assert [cached.compiles("./mpicxx", "-c", "one.cc", ONE=one) for one in "121"] == [True, True, False]
+
+
+def test_a_recipes_own_ccache_does_not_keep_ours_from_serving(cached, tmp_path):
+    write(cached.folder, {"one.cc": cached.unique})
+    command = (cached.work.root / "ccache", "g++", "-c", "one.cc")
+    assert [cached.compiles(*command, CCACHE_DIR=str(tmp_path / run)) for run in "ab"] == [True, False]
+
+
+def test_a_launcher_answers_as_its_compiler_does(cached, compilers):
+    def answers(prefix):
+        asked = ([prefix / "bin/g++", option] for option in ("--version", "-print-search-dirs", "-dumpmachine"))
+        return [subprocess.check_output(one, env=cached.env, text=True).replace(str(prefix), "") for one in asked]
+
+    assert answers(compilers) == answers(NVCC.ensure())
+
+
+def test_nvcc_is_cached_as_a_torch_extension_calls_it(cached):
+    write(cached.folder, {"kernel.cu": cached.unique + KERNEL, "host.h": ""})
+    options = ["--generate-dependencies-with-compile", "--dependency-output", "made.o.d", "--expt-relaxed-constexpr"]
+    command = [
+        "nvcc",
+        *options,
+        "--compiler-options",
+        "'-fPIC'",
+        "-gencode=arch=compute_80,code=sm_80",
+        "-ccbin",
+        "g++",
+    ]
+    assert cached.compiles(*command, "-c", "kernel.cu")
+    (cached.folder / "made.o.d").unlink()
+    assert not cached.compiles(*command, "-c", "kernel.cu")
+    assert "host.h" in (cached.folder / "made.o.d").read_text()
 
 
 def test_a_source_from_a_clock_that_runs_ahead_is_compiled_once(tmp_path):
@@ -122,7 +165,7 @@ def test_a_cuda_edit_for_the_host_or_a_later_architecture_is_compiled(cached):
     folder = write(cached.folder, {"kernel.cu": cached.unique + KERNEL, "host.h": "int host() { return 2222; }\n"})
 
     def compiles(**variables):
-        return cached.compiles("CUDA", NVCC.program("nvcc"), *ARCHS, "-x", "cu", "-c", "kernel.cu", **variables)
+        return cached.compiles("nvcc", *ARCHS, "-x", "cu", "-c", "kernel.cu", **variables)
 
     assert compiles()
     edit(folder / "kernel.cu", "#endif\n}", "#endif  // only a comment\n}")

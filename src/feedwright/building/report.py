@@ -64,6 +64,8 @@ class Job(msgspec.Struct, kw_only=True):
     environments: dict[str, list[Pinned]] = {}
     cache_hits: int = 0
     cache_misses: int = 0
+    uncached: list[str] = []
+    """The job's languages and build systems that the compiler cache cannot serve, such as Fortran."""
     peak_memory: int = 0
     """In bytes, over the engine and all that it started."""
     phases: list[Phase] = []

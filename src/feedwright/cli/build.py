@@ -124,6 +124,8 @@ def summarize(built: "Built", as_json: bool) -> int:
         output.note(
             f"compiled {output.count(misses, 'object')}; {hits} came from the cache ({hits / (hits + misses):.0%})"
         )
+    if uncached := sorted({kind for job in report.jobs for kind in job.uncached}):
+        output.note(f"the compiler cache does not serve {', '.join(uncached)}, so each run compiles those parts again")
     for error in built.errors:
         output.error(error)
     output.note(f"{report.status} in {report.seconds:.1f} s; the channel is {Place(str(built.folder))}")

@@ -6,7 +6,7 @@ next use, which is much quicker than copying it all again.
 
 import os
 import stat
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -91,6 +91,18 @@ def create(records: Sequence[RepoDataRecord], prefix: Path, platform: str) -> No
         bytecode.provide(records, prefix, platform)
     if has_moved or not is_same:
         record = _Record(bytes(prefix), {name: _state(entry) for name, entry in scan(prefix).items()})
+    (prefix / _RECORD).write_bytes(msgspec.msgpack.encode(record))
+
+
+def note_moved_back(prefix: Path, before: Mapping[Path, os.stat_result]) -> None:
+    """Keeps files that were only moved away and back, which gave them a new ctime, from being installed again."""
+    if not (before and (prefix / _RECORD).exists()):
+        return
+    record = msgspec.msgpack.decode((prefix / _RECORD).read_bytes(), type=_Record)
+    for path, old in before.items():
+        name = path.relative_to(prefix.resolve()).as_posix()
+        if name in record.files and record.files[name][2] == old.st_ctime_ns:
+            record.files[name] = (*record.files[name][:2], path.stat().st_ctime_ns)
     (prefix / _RECORD).write_bytes(msgspec.msgpack.encode(record))
 
 

@@ -54,7 +54,7 @@ class Engine(BaseEngine):
         return True
 
     def start(self, works: Sequence[Work]) -> None:
-        from feedwright.building.reuse.compiler_cache import install_launchers
+        from feedwright.building.compilers.cache import install_scripts
 
         run = self.run
         for tool in tools_for(run.options.format):
@@ -65,12 +65,12 @@ class Engine(BaseEngine):
         for work in works:
             self.count_inputs(work)
             work.result.environments |= used
-            install_launchers(work)
+            install_scripts(work)
         self.scheduler = Scheduler(works, self.run.children.stopped)
 
     def build(self, work: Work) -> None:
+        from feedwright.building.compilers.cache import statistics_file
         from feedwright.building.engines.tuned.session import Session
-        from feedwright.building.reuse.compiler_cache import statistics_file
 
         statistics_file(work).unlink(missing_ok=True)
         try:

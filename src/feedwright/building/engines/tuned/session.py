@@ -1,6 +1,5 @@
 """One job under the tuned engine: starts the worker for its recipe's format, and answers what it asks."""
 
-import shlex
 import subprocess
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +10,8 @@ from typing import Any
 
 import msgspec
 
+from feedwright.building.compilers import cache as compiler_cache
+from feedwright.building.compilers import launchers
 from feedwright.building.engines.tuned.delivery import Delivery
 from feedwright.building.engines.tuned.outputs import Group, Output, solve_outputs
 from feedwright.building.engines.tuned.purpose import Purpose, ScriptRun
@@ -23,7 +24,6 @@ from feedwright.building.environments.lock_file import EnvironmentLock, LockedSo
 from feedwright.building.monitoring import logs
 from feedwright.building.monitoring.progress import Progress
 from feedwright.building.monitoring.recompiles import RecompileCounter
-from feedwright.building.reuse import compiler_cache
 from feedwright.building.reuse.journal import Complete, Journal
 from feedwright.building.reuse.keys import job_key
 from feedwright.building.staging.reads import ReadWatch
@@ -54,7 +54,9 @@ class Session:
         self._layout = ""
         self._step = ExitStack()
         self._downloads = ThreadPoolExecutor(1)
-        self._tools: Records = []
+        self._tools = Path()
+        """This is the build environment."""
+        self._launchers: dict[str, str] = {}
         self._output: Output | None = None
         self._counter = RecompileCounter(work.scratch / "work")
         self._counts: dict[str, logs.Handover | None] = {}
@@ -176,16 +178,13 @@ class Session:
         prefixes.put_aside(Path(prefix))
 
     def _on_create(self, prefix: str, urls: list[str], platform: str) -> None:
-        self._tools = self.solver.by_url(urls)  # the build environment is made last
-        self._in_use[Path(prefix)] = self._tools
+        self._tools = Path(prefix)  # the build environment is made last
+        records = self._in_use[Path(prefix)] = self.solver.by_url(urls)
         with self._work.phase("environment", "making environments"):
-            prefixes.create(self._tools, Path(prefix), platform)
+            prefixes.create(records, Path(prefix), platform)
 
     def _on_activation(self, prefixes: list[str]) -> str:
-        # After activation, so that the launchers also reach a script that conda-build starts through a wrapper.
-        launchers = compiler_cache.launchers(self._work)
-        exports = (f"export {name}={shlex.quote(value)}\n" for name, value in launchers.items())
-        return activation(*map(Path, prefixes)) + "".join(exports)
+        return activation(*map(Path, prefixes))
 
     def _on_download(self, url: str) -> str:
         source = next((one for one in self._work.resolved.sources if url in one.urls and one.sha256), None)
@@ -219,10 +218,11 @@ class Session:
         self._progress = Progress(work.job.id, work.root, title, work.log, compiler_cache.statistics_file(work))
         self._step.enter_context(self._progress.shown(work.run.report))
         self._note_engine_reads()
-        installed = (record for records in self._in_use.values() for record in records)
-        cached = compiler_cache.variables(work, self._tools) | compiler_cache.surroundings(
-            work, self._layout, installed
-        )
+        tools = self._in_use.get(self._tools, [])
+        if tools:
+            self._launchers |= self._step.enter_context(launchers.in_place(self._tools))
+        work.result.uncached = sorted({*work.result.uncached, *compiler_cache.unserved(tools)})
+        cached = compiler_cache.variables(work, self._layout, list(chain(*self._in_use.values())))
         self._script = ScriptRun(title, self._output, work.scratch / "work", list(self._in_use), work.compiling[1])
         return self._purpose.script_starts(self._script, cached)
 
@@ -265,6 +265,7 @@ class Session:
         if name := next(chain(self._read & self._work.moved_on, written), ""):
             self._work.distrust(f"{name} was written to during the build")
         file, top = Path(path), self._counts.get("")
+        launchers.refuse_copies(file, self._launchers)
         is_top = self.outputs[file.name].finalized.index.name == self._work.resolved.outputs[0].name
         nothing = logs.Handover("python", core_objects=top.core_objects) if top else None
         self._delivery.packaged(file, self._counts.get(file.name, top if is_top else nothing), self._read)

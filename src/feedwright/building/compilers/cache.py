@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import sys
 import time
 from collections import Counter
@@ -10,6 +11,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from feedwright.building.compilers.launchers import SCRIPT_VARIABLE
 from feedwright.building.reuse.storage import cache_limit
 from feedwright.building.work import Work
 from feedwright.events import Event
@@ -18,7 +20,7 @@ from feedwright.inputs.manifest import counted
 from feedwright.runtime.handover import SOURCE_SUFFIXES
 from feedwright.system import units
 from feedwright.system.cache import cache_dir, work_dir
-from feedwright.system.files import digest, replacing
+from feedwright.system.files import digest, replacing, write_files
 from feedwright.system.tools import COMPILER_CACHE
 from feedwright.system.trees import hashed
 
@@ -28,16 +30,24 @@ if TYPE_CHECKING:
 REMOTE_VARIABLE = "FEEDWRIGHT_CCACHE_REMOTE"
 _COMPILERS = re.compile(r"(gcc|gxx|binutils)_impl_.*|(lib)?clang.*|libllvm.*|cuda-(nvcc|nvvm|crt).*|vs20\d\d.*")
 _IN_LAYOUT = re.compile(r"source|git|machine|patch .*|recipe .*\.patch")
-_PROBE = re.compile(r"CMakeScratch|CMakeTmp|/Modules/|CMakeFiles/_?CMake")
-_REFUSAL = re.compile(r"unsupported_.*|preprocessor_error|could_not_use_.*|modified_input_file")
-_SCRIPTS = ("launch.sh", "preprocess.sh")
+_PROBE = re.compile(r"CMakeScratch|CMakeTmp|/Modules/|CMakeFiles/_?CMake|CompilerId|meson-private|\bconftest\d*\.")
+_REFUSAL = re.compile(r"unsupported_.*|preprocessor_error|could_not_use_.*|modified_input_file|multiple_source_files")
+_SCRIPTS = ("cached.sh", "preprocess.sh")
+_UNSERVED = {
+    "Fortran": re.compile(r"gfortran_impl_.*|flang"),
+    "Rust": re.compile("rust"),
+    "Go": re.compile("go"),
+    "Bazel": re.compile("bazel"),
+    "SCons": re.compile("scons"),
+}
+"""These packages compile what ccache does not know, or clear the variables that lead to it."""
 
 
 def _program(work: Work) -> Path:
     return work.run.tools[COMPILER_CACHE.name].program(COMPILER_CACHE.name)
 
 
-def install_launchers(work: Work) -> None:
+def install_scripts(work: Work) -> None:
     """Once a run. Windows needs none."""
     if sys.platform == "win32":
         return
@@ -49,25 +59,33 @@ def install_launchers(work: Work) -> None:
             draft.chmod(0o755)
 
 
-def launchers(work: Work) -> dict[str, str]:
-    """CMake reads these from the environment."""
-    names = [f"CMAKE_{language}_COMPILER_LAUNCHER" for language in ("C", "CXX", "OBJC", "OBJCXX", "CUDA")]
-    return dict.fromkeys(names, str(_program(work) if sys.platform == "win32" else work.root / "launch.sh"))
-
-
-def variables(work: Work, tools: Sequence["RepoDataRecord"]) -> dict[str, str]:
-    """For a script whose build environment holds `tools`."""
+def variables(work: Work, layout: str, installed: Sequence["RepoDataRecord"]) -> dict[str, str]:
+    """Returns the variables for a script whose environments hold `installed`, and whose source has this `layout`."""
     size = f"{cache_limit() * 2 // 5 // 10**6}M"
     if sys.platform == "win32":
-        return launchers(work) | {"SCCACHE_DIR": str(cache_dir("objects")), "SCCACHE_CACHE_SIZE": size}
+        launchers = {f"CMAKE_{name}_COMPILER_LAUNCHER": str(_program(work)) for name in ("C", "CXX", "CUDA")}
+        return launchers | {"SCCACHE_DIR": str(cache_dir("objects")), "SCCACHE_CACHE_SIZE": size}
+    # Only ccache gets these, so that a script cannot record them.
+    settings = _settings(work, size, installed) | _surroundings(work, layout, installed)
+    exports = "".join(f"export {name}={shlex.quote(value)}\n" for name, value in settings.items())
+    write_files({work.root / "ccache-settings.sh": exports.encode()})
+    return {SCRIPT_VARIABLE: str(work.root / "cached.sh")}
+
+
+def unserved(tools: Iterable["RepoDataRecord"]) -> set[str]:
+    """Returns the languages and build systems of a build environment that the cache cannot serve."""
+    names = [record.name.normalized for record in tools]
+    return {kind for kind, pattern in _UNSERVED.items() if any(map(pattern.fullmatch, names))}
+
+
+def _settings(work: Work, size: str, tools: Iterable["RepoDataRecord"]) -> dict[str, str]:
     compilers = sorted(record.sha256 or b"" for record in tools if _COMPILERS.fullmatch(record.name.normalized))
     return {
-        **launchers(work),
         "CCACHE_DIR": str(cache_dir("objects")),
         "CCACHE_CONFIGPATH": os.devnull,
         "CCACHE_MAXSIZE": size,
         "CCACHE_BASEDIR": str(work_dir() / work.root.name),
-        # The driver's content alone would miss a change in the programs behind it.
+        # A launcher holds its driver's digest, which alone would miss a change in the programs behind the driver.
         "CCACHE_COMPILERCHECK": "content",
         "CCACHE_NAMESPACE": digest(compilers, "checked for assembler includes")[:16],
         # A header that was just copied has a new ctime, which ccache can take for an edit during the compile.
@@ -99,7 +117,7 @@ def source_layout(folder: Path) -> str:
     return counted(hashed(found | code))
 
 
-def surroundings(work: Work, layout: str, installed: Iterable["RepoDataRecord"]) -> dict[str, str]:
+def _surroundings(work: Work, layout: str, installed: Iterable["RepoDataRecord"]) -> dict[str, str]:
     """Lets ccache skip the preprocessor only where the same headers exist as before.
 
     Its direct mode knows the files that a compile read, but not those that it looked for. So it would miss a new
@@ -116,7 +134,7 @@ def statistics_file(work: Work) -> Path:
 
 
 def count(work: Work) -> None:
-    """Puts this run's hits and misses into the job's report. CMake's own small probes are left out.
+    """Puts this run's hits and misses into the job's report. The build system's own small probes are left out.
 
     A compile that ccache would not keep counts as a miss, and gives a warning.
     """
@@ -129,7 +147,9 @@ def count(work: Work) -> None:
                     probe = bool(_PROBE.search(line))
                 calls["call" if line[0] == "#" else line.strip()] += not probe
     work.result.cache_hits = calls["direct_cache_hit"] + calls["preprocessed_cache_hit"]
-    work.result.cache_misses = calls["call"] - work.result.cache_hits - calls["compile_failed"]
+    work.result.cache_misses = (
+        calls["call"] - work.result.cache_hits - calls["compile_failed"] - calls["called_for_link"]
+    )
     for reason in filter(_REFUSAL.fullmatch, +calls):
         said = f"{units.count(calls[reason], 'object')} cannot be cached; ccache says: {reason.replace('_', ' ')}"
         work.run.report(Event("warning", said, work.job.id))

@@ -1,4 +1,4 @@
-#!/bin/bash
+#!/bin/bash -p
 # ccache runs its preprocessor through this, and hashes what it prints. If it fails, the file is compiled and not kept.
 passes="$(mktemp -d)" || exit
 trap 'rm -rf "${passes}"' EXIT
