@@ -114,6 +114,6 @@ def test_a_stray_bytecode_file_does_not_keep_a_package_out(tmp_path):
 
 @pytest.mark.slow
 def test_the_stock_engine_runs_another_release(tmp_path):
-    [package] = build(write(tmp_path, PLAIN), "--engine", "conda-build-stock", "--engine-version", "24.3")["outputs"]
+    [package] = build(write(tmp_path, PLAIN), "--engine", "conda-build-stock", "--engine-version", "26.1")["outputs"]
     about = next(m.read_whole() for m in members(tmp_path / "output" / package["file"]) if m.path == "info/about.json")
-    assert json.loads(about)["conda_build_version"].startswith("24.3.")
+    assert json.loads(about)["conda_build_version"].startswith("26.1.")

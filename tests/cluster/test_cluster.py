@@ -97,7 +97,7 @@ def test_two_jobs_go_to_two_workers_and_come_back_as_one_channel(cluster, tmp_pa
     for job in report["jobs"]:
         log = (project / "output" / job["log"]).read_text()
         assert f"token {'*' * len(SECRET)} of {len(SECRET)} letters" in log
-        assert "\nconda_build_config.yaml\n" in log and "\n.env\n" not in log
+        assert "\nrecipe\n" in log and "\n.env\n" not in log
         assert ("progress", "compiling plain", job["id"]) in [event[:3] for event in events]
     assert not any(SECRET in log.read_text() for log in cluster.home.glob("*.log"))
     assert not list(cluster.home.glob("*/cluster/*/job"))
@@ -119,7 +119,8 @@ def test_an_error_comes_back_with_its_kind_and_our_own_paths(cluster, tmp_path):
 def test_no_worker_has_the_memory(cluster, tmp_path):
     cuda = {
         "conda_build_config.yaml": VARIANTS + "cuda_compiler_version: '13.0'\n",
-        "recipe/meta.yaml": META.replace("_0\n", "_cuda{{ cuda_compiler_version }}_0\n"),
+        "recipe/meta.yaml": META.replace("_0\n", "_cuda{{ cuda_compiler_version }}_0\n")
+        + "extra:\n  feedwright-profile: pytorch\n",
     }
     done = feedwright("-C", tiny(tmp_path, cuda), "build", "--scheduler", cluster.address, expect=5)
     assert re.search(r"no worker fits\n.* needs linux-64 and 7 GB\n.* is linux-64 with 4.0 GB", done.stderr)

@@ -122,12 +122,12 @@ def test_the_draw_is_not_one_sided():
     assert all(0.25 < len(expected(job)) / len(DRAWN) < 0.75 for job in JOBS)
 
 
-def test_python(flat):
-    from feedwright.resolve import resolve
+def test_python(flat, recipe):
+    from feedwright.project.modelled import ModelReader
     from feedwright.resolved import ResolvedSource
 
     for job in JOBS:
-        run = resolve(flat, job, ResolvedSource(), None).outputs[1].lists["requirements.run"]
+        run = ModelReader(flat, recipe).job(job, ResolvedSource(), None).outputs[1].lists["requirements.run"]
         assert numbers(" ".join(fact.value for fact in run)) == expected(job)
 
 

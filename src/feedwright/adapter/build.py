@@ -10,6 +10,7 @@ from typing import Any
 import conda_package_handling.api
 from conda_build import build, metadata, render, utils
 from conda_build.config import CondaPkgFormat, Config
+from conda_package_streaming import package_streaming
 
 from . import allowlists, hooks, listings, local_tag, many_files, speedups
 from .link import Link
@@ -65,9 +66,9 @@ def _refresh(m: Any, package: str) -> str:
     """The package with the present recipe and tests in its info folder, and all else as it was."""
     prefix, tests = m.config.host_prefix, os.path.join(m.config.info_dir, "test")
     shutil.rmtree(prefix)
-    umask = os.umask(0)  # the files are to keep their modes
+    umask, package_streaming.UMASK = package_streaming.UMASK, 0  # the files are to keep their modes
     conda_package_handling.api.extract(package, prefix)
-    os.umask(umask)
+    package_streaming.UMASK = umask
     before = os.path.join(m.config.build_folder, "tests-before")
     utils.rm_rf(before)
     os.makedirs(tests, exist_ok=True)
