@@ -58,6 +58,7 @@ def test_the_packages_are_those_of_stock_rattler_build(built, tmp_path):
             "same": [(info / name).read_text() for name in ("hash_input.json", "tests/tests.yaml")],
             "placeholders": {one["_path"]: (one["path_type"], one.get("file_mode")) for one in paths},
             "channels": rendered["build_configuration"]["channels"],
+            "about": json.loads((info / "about.json").read_text()) | {"extra": {}},
             "solved": [
                 sorted(record["fn"] for record in (one.get(kind) or {}).get("resolved", ()))
                 for one in solved

@@ -75,7 +75,7 @@ def restore_taken_files(package: Path, work: Path) -> None:
 
 def _copy_with_new_info(old: tarfile.TarFile, new: tarfile.TarFile, info: Path) -> None:
     def anonymous(member: tarfile.TarInfo) -> tarfile.TarInfo:
-        return member.replace(uid=0, gid=0, uname="", gname="", mtime=int(member.mtime))
+        return member.replace(uid=0, gid=0, uname="", gname="", mtime=int(member.mtime), deep=False)
 
     for member in old:
         if not member.name.startswith(tuple(f"info/{name}/" for name in _REFRESHED)):

@@ -86,9 +86,7 @@ class RattlerBuild(Worker):
             "sources": str(cache_dir("conda-sources", self.name)) if is_pinned else "",
             "programs": [str(work.run.tools[PATCHELF.name].program(PATCHELF.name))] if sys.platform == "linux" else [],
             "variables": work.virtual_overrides,
-            "channels": [
-                without_credentials(url).rstrip("/") + "/" for url in work.run.channels(work.job.channels).urls
-            ],
+            "channels": [without_credentials(url).rstrip("/") for url in work.run.channels(work.job.channels).urls],
             "compression": work.run.compression,
             "marks": work.marks,
         }
