@@ -3,19 +3,31 @@
 from collections.abc import Sequence
 
 from feedwright.checks import (  # noqa: F401  (importing a module registers its rules)
+    arguments,
+    bash_traps,
     batch_files,
+    cmd_traps,
     conditions,
     cuda,
     environment,
     files,
+    formats,
     generated,
     helper,
     names,
     outputs,
+    patch_code,
+    programs,
+    python_code,
+    recipe_keys,
+    releases,
     scripts,
     selectors,
     shellcheck,
     skips,
+    values,
+    variables,
+    variant_files,
     variant_keys,
 )
 from feedwright.checks.accepting import without_accepted

@@ -30,6 +30,11 @@ _OPTIONAL_KEYS = """
 """conda-forge sets these in some feedstocks and jobs only."""
 
 
+def known_names(subject: Subject) -> set[str]:
+    """Returns the platforms and variant keys that a condition may read."""
+    return {*subject.values, *_OPTIONAL_KEYS.split(), *_BUILT_IN}
+
+
 @recipe_rule("unknown-value")
 def unknown_value(subject: Subject) -> Iterator[Problem]:
     def problems(compared: list[Comparison]) -> Iterator[Problem]:

@@ -16,6 +16,8 @@ def fault_in(expression: str) -> str:
     """Returns why pytest would reject it, or nothing."""
     depth, after_term, last = 0, False, "the start"
     for token in re.findall(r"[()]|[^\s()]+", expression):
+        if odd := re.search(r"[,;!&|<>*?@]", token):
+            return f"`{odd[0]}` cannot stand in it"
         depth += (token == "(") - (token == ")")
         if depth < 0:
             return f"a bracket closes after {last}, where none is open"
@@ -38,6 +40,14 @@ def skips_invalid(build: FollowedJob) -> Iterator[Problem]:
             ]
             fix = f"the brackets are uneven on line {', '.join(uneven)}" if uneven else "correct the skips"
             yield Problem(f"pytest cannot read this -k expression: {fault}", fact.place, fix)
+
+
+@job_rule("skip-unmatchable")
+def skip_unmatchable(build: FollowedJob) -> Iterator[Problem]:
+    for fact in {fact for output in build.resolved.outputs for fact in output.lists.get("test.skips", ())}:
+        if "::" in fact.value:
+            message = f"-k matches one name at a time, so {fact.value} skips nothing"
+            yield Problem(message, fact.place, "write (Class and test), or use --deselect", "warning")
 
 
 @job_rule("skip-twice")

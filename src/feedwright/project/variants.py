@@ -51,6 +51,11 @@ def read_variants(path: Path, platform: str, build_platform: str) -> dict[str, A
 
         data = Names.of(platform, build_platform).chosen(parse_yaml(read_text(path), path), Place(str(path)))
         return _checked(data, path)
+    return _checked(_parsed(selected_text(path, platform, build_platform), path), path)
+
+
+def selected_text(path: Path, platform: str, build_platform: str) -> str:
+    """Returns the file without its selectors. A line that one leaves out becomes blank."""
     names = _Names({name: on_platform(name, platform) for name in PLATFORMS})
     environment = SimpleNamespace(environ=dict(os.environ), getenv=os.environ.get, sep=os.sep)
     names.update(target_platform=platform, build_platform=build_platform, os=environment, environ=environment.environ)
@@ -64,7 +69,7 @@ def read_variants(path: Path, platform: str, build_platform: str) -> dict[str, A
             hint = "write one `- value` on each line"
             raise InputError("conda-build takes this list for a selector, and loses it", place, hint=hint)
         lines[index] = found["line"] if _selects(found["selector"], names, place) else ""
-    return _checked(_parsed("\n".join(lines), path), path)
+    return "\n".join(lines)
 
 
 def _parsed(text: str, path: Path) -> Any:

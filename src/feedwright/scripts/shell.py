@@ -30,6 +30,11 @@ Truth = bool | None
 """None where it cannot be decided."""
 
 
+def is_compile(command: str) -> bool:
+    """Says whether a command's words are those of a build tool at work."""
+    return bool(_COMPILES.search(command)) and not _NOT_COMPILES.search(command)
+
+
 class Value(NamedTuple):
     shown: str
     literal: str | None = None
@@ -250,7 +255,7 @@ class Shell:
     ) -> None:
         """Notes that a program is run. Unless the caller knows whether it compiles, its words tell."""
         if compiles is None:
-            compiles = bool(_COMPILES.search(text)) and not _NOT_COMPILES.search(text)
+            compiles = is_compile(text)
         vital = self.sure and not self.guarded
         self.trace.commands.append(Command(text, Place(self.file, line), compiles, lost, tuple(words), vital))
         self._said = text[5:].strip('"') if text.lower().startswith("echo ") else ""

@@ -1,0 +1,64 @@
+"""What is valid bash, so that ShellCheck passes it, but is wrong in a recipe."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from feedwright.checks.pieces import at, pieces
+from feedwright.checks.rules import recipe_rule
+from feedwright.checks.subject import Subject
+from feedwright.errors import Place
+from feedwright.findings import Problem
+from feedwright.scripts.bash_syntax import parse
+
+_OF_CMD = re.compile(
+    r"""(@?(REM|rem|echo\ off)|::|call|copy|xcopy|robocopy|setlocal|del)(\s|$) | set\ +"?\w+=
+    | (?!echo|printf|sed|cat|grep|cmd).*%(PREFIX|PYTHON|LIBRARY_\w+|S(RC|P)_DIR|RECIPE_DIR|CMAKE_ARGS|PKG_\w+)%
+    | .*\s\^$""",
+    re.VERBOSE | re.DOTALL,
+)
+_WHILE_ACTIVE = {"CONDA_PREFIX", "PATH", "HOME", "PWD", "BASH_SOURCE", "OSTYPE", "IFS", "USER", "SHELL"}
+
+
+@recipe_rule("bash-syntax")
+def bash_syntax(subject: Subject) -> Iterator[Problem]:
+    for piece in pieces(subject, ".sh"):
+        if re.search(r"(?im)%\w+%|\^$|^\s*(@|::|(rem|call|x?copy|robocopy|setlocal|del) |set +\S+=)", piece.text):
+            nodes = list(parse(piece.text).walk())
+            functions = {node.parts[0].text for node in nodes if node.kind == "function_definition"}
+            for node in nodes:
+                if node.kind == "command" and _OF_CMD.match(node.text) and node.text.split()[0] not in functions:
+                    fix = "write it for bash, or keep it to Windows"
+                    yield piece.located(Problem("this is cmd's syntax, and bash runs it", at(node.line), fix))
+
+
+@recipe_rule("branch-repeated")
+def branch_repeated(subject: Subject) -> Iterator[Problem]:
+    for piece in (one for one in pieces(subject, ".sh") if "elif" in one.text):
+        for chain in (node for node in parse(piece.text).walk() if node.kind == "if_statement"):
+            seen: dict[str, int] = {}
+            for clause in (chain, *(part for part in chain.parts if part.kind == "elif_clause")):
+                test = " ".join(one.text for one in clause.between(clause.children[0].kind, "then"))
+                if seen.setdefault(test, clause.line) != clause.line:
+                    message = "an earlier branch has the same condition, so this one is never taken"
+                    yield piece.located(Problem(message, at(clause.line), "correct the condition", "warning"))
+
+
+@recipe_rule("activation-unset")
+def activation_unset(subject: Subject) -> Iterator[Problem]:
+    """An activation script runs in its user's shell, which may have `set -u` and has none of the build's variables."""
+    for path, text in subject.script_files(".sh").items():
+        if not re.search(r"(?<!install[_-])(?<![a-z])(de)?activate", Path(path.parent.name, path.name).as_posix()):
+            continue
+        known = _WHILE_ACTIVE | set(re.findall(r"(?:\$\{(?=\w+:?[-+=])|-v )(\w+)", text))
+        for node in parse(text).walk():
+            if node.kind in ("variable_assignment", "for_statement"):
+                # Its own value is read first.
+                if not re.search(rf"\$\{{?{re.escape(node.parts[0].text)}\b", node.parts[-1].text.split("\n")[0]):
+                    known.add(node.parts[0].text)
+            elif node.kind.endswith("expansion") and (read := re.fullmatch(r"\s*\$\{?([A-Za-z]\w*)\}?", node.text)):
+                name, place = read[1], Place(str(path), node.line)
+                if name not in known and not re.search(rf"\b(read|local)\b.* {name}\b", text):
+                    known.add(name)
+                    message = f"activation stops here under `set -u`, unless the user has set {name}"
+                    yield Problem(message, place, f"write ${{{name}:-}}", "warning", cause=str(path))

@@ -1,0 +1,116 @@
+"""Programs that a script starts where the platform or the environment does not have them."""
+
+import re
+from collections.abc import Iterator
+from itertools import chain
+
+from feedwright.checks.pieces import at, pieces, runs
+from feedwright.checks.rules import recipe_rule
+from feedwright.checks.subject import Subject
+from feedwright.findings import Problem, error_if
+from feedwright.project.followed import FollowedJob
+from feedwright.resolved import ResolvedOutput
+from feedwright.scripts.shell import Command
+from feedwright.system.packages import spec_name
+
+_ABSENT = {
+    "osx": {
+        **dict.fromkeys(("nproc", "stdbuf", "timeout", "tac", "md5sum"), "coreutils"),
+        **dict.fromkeys(("ldd", "readelf", "ldconfig", "lscpu", "free"), ""),
+    },
+    "linux": dict.fromkeys(("otool", "install_name_tool", "xcrun", "xcodebuild", "sw_vers", "codesign"), "cctools"),
+}
+"""For each system, the programs that it lacks, each with the package that has it."""
+_PACKAGES = {
+    "cmake": "cmake",
+    "ctest": "cmake",
+    "ninja": "ninja",
+    "meson": "meson",
+    "bazel": "bazel",
+    "pytest": "pytest",
+    "pkg-config": "pkg-?conf",
+    "patchelf": "patchelf",
+    "swig": "swig",
+    "cargo": "rust",
+}
+"""Tools that no machine has by itself and that libraries do not bring, each with a pattern for its package's name."""
+_BRINGS_TOOLS = re.compile(r"scikit-build|meson|conda-build|.*_(linux|osx|win)-\w+ .*toolchain")
+_IN_RECIPE = re.compile(r"""RECIPE_DIR[}%]?"?[/\\]+([\w./\\+-]*\w)(?=["'\s]|$)""")
+_NO_READ = re.compile(r"(?i)^\s*@?(#|rem\b|::|if\b|rm\b|mkdir\b)|>")
+
+
+def programs_of(command: Command) -> Iterator[str]:
+    """Yields the command's own program, a module that it runs with `-m`, and those in its `$(...)`."""
+    if first := re.match(r"(?:call +)?([\w.+-]+?)(?:\.exe)?(?: |$)", command.text):
+        yield first[1]
+    if re.match(r"\S*python\S* -m pytest\b", command.text, re.IGNORECASE):
+        yield "pytest"
+    if re.match(r"cmake .*-G *\"?Ninja", command.text):
+        yield "ninja"
+    yield from re.findall(r"\$\(([\w-]+)[^|()]*\)", command.text)
+
+
+def _installed(build: FollowedJob, part: ResolvedOutput, in_test: bool) -> set[str]:
+    """Returns the names that an environment asks for, with what the siblings among them need."""
+    paths = ("test.requires", "requirements.run") if in_test else ("requirements.build", "requirements.host")
+    names, before = {spec_name(fact.value) for path in paths for fact in part.lists.get(path, ())}, set[str]()
+    while names != before:
+        before = set(names)
+        siblings = {one.name: one for one in build.resolved.outputs if one.name in names}.values()
+        names |= {spec_name(fact.value) for one in siblings for fact in one.lists.get("requirements.run", ())}
+    return names | {part.name}
+
+
+@recipe_rule("program-missing")
+def program_missing(subject: Subject) -> Iterator[Problem]:
+    for build, part, trace, in_test in runs(subject):
+        system, jobs = build.job.build_platform.split("-")[0], (build.job.id,)
+        absent, names = _ABSENT.get(system, {}), None
+        for command in (one for one in trace.commands if one.vital):
+            for program in (one for one in programs_of(command) if one in absent or one in _PACKAGES):
+                names = names or _installed(build, part, in_test)
+                package = absent.get(program) or _PACKAGES.get(program)
+                if package and any(re.match(package, name) for name in names):
+                    continue
+                if program in absent:
+                    message = f"{'macOS' if system == 'osx' else 'Linux'} has no {program}"
+                    fix = f"keep this to the other system{f', or require {package}' if package else ''}"
+                    yield Problem(message, command.place, fix, error_if(command.text.startswith(program)), jobs)
+                elif not any(map(_BRINGS_TOOLS.match, names)):
+                    where = "tests" if in_test else "script"
+                    message = f"{program} is run in the {where} of {part.name}, and no requirement there names it"
+                    fix = f"add it to the {'test' if in_test else 'build'} requirements"
+                    yield Problem(message, command.place, fix, "warning", jobs, cause=f"{program} {in_test}")
+
+
+@recipe_rule("test-file-unlisted")
+def test_file_unlisted(subject: Subject) -> Iterator[Problem]:
+    """Tests run in an empty folder, into which only the files that they list are copied."""
+    for build, output, trace, in_test in runs(subject):
+        listed = [one.value for path in ("test.files", "test.source_files") for one in output.lists.get(path, ())]
+        if not in_test or any(re.search(r"[*?]|^\.?/?$", one) for one in listed):
+            continue
+        for command in trace.commands:
+            if re.match(r"(cd|pushd|cp|copy|git|tar|curl)\b", command.text):
+                break
+            named = re.match(
+                r"(?:(?:\S*python\S*|bash|sh|call|pytest) +(?:-\w+ +)*|(?=\./))(?:\./)?([\w.-]+\.\w+)", command.text
+            )
+            if not named or named[1].startswith("run_test.") or any(named[1] in one for one in listed):
+                continue
+            if (build.project.recipe_dir / named[1]).is_file():
+                message = f"the tests of {output.name} run {named[1]}, but do not list it among their files"
+                yield Problem(message, command.place, "add it to the test's files", jobs=(build.job.id,))
+
+
+@recipe_rule("recipe-file-missing")
+def recipe_file_missing(subject: Subject) -> Iterator[Problem]:
+    """A model's recipe folder gets more files when it is generated."""
+    folder = subject.project.recipe_dir
+    for piece in () if subject.project.model_file else chain(pieces(subject, ".sh"), pieces(subject, ".bat")):
+        for number, line in enumerate(piece.text.split("\n"), 1) if "RECIPE_DIR" in piece.text else ():
+            for found in () if _NO_READ.search(line) else _IN_RECIPE.finditer(line):
+                name = re.sub(r"\\+", "/", found[1]).removeprefix("parent/")
+                if not (folder / name).exists() and piece.text.count(found[1]) == 1 and ".." not in name:
+                    message = f"there is no {name} in the recipe's folder"
+                    yield piece.located(Problem(message, at(number), "add the file, or correct the name", "warning"))

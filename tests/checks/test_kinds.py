@@ -1,0 +1,269 @@
+"""Kinds of mistake, each planted in a small recipe beside its mended twin. One recipe holds many, to render once."""
+
+import subprocess
+
+import pytest
+from checks.check_support import checked
+from support import write
+
+from feedwright.checks.arguments import sed_fault
+from feedwright.checks.python_code import python_faults
+from feedwright.checks.values import spec_fault
+
+HEAD = 'package:\n  name: k\n  version: "1.0"\n'
+JOBS = {
+    f".ci_support/{platform.replace('-', '_')}_.yaml": f"target_platform:\n- {platform}\nc_compiler:\n- cc\nzlib:\n- '1.2'\n"
+    for platform in ("linux-64", "osx-64", "win-64")
+}
+
+
+def marked(folder, files, jobs=JOBS):
+    """Writes the files, whose faulty lines end in `<- rule`. Returns the marks and the findings, as (file, line, rule)."""
+    wanted = {
+        (name.rpartition("/")[2], number, line.partition(" <- ")[2])
+        for name, text in files.items()
+        for number, line in enumerate(text.split("\n"), 1)
+        if " <- " in line
+    }
+    clean = {name: "\n".join(line.partition(" <- ")[0] for line in text.split("\n")) for name, text in files.items()}
+    findings = checked(write(folder, {**jobs, **clean}))
+    places = [(place, one.rule) for one in findings for place in (one.place, *(echo.place for echo in one.also))]
+    shown = {one.rule for one in findings if one.severity != "style"}
+    return wanted, {(place.file.rpartition("/")[2], place.line, rule) for place, rule in places if rule in shown}
+
+
+BATCH = r"""setlocal EnableDelayedExpansion
+cmake -G Ninja ^
+  -DA=1 ..
+if errorlevel 1 exit 1
+cmake --build . <- cmd-status
+cmake --build . --target install || exit 1
+  -DLOST=1 <- cmd-syntax
+# a note <- cmd-syntax
+REM a note on "quotes and %signs
+export A=1 <- cmd-syntax
+set A = 1 <- cmd-syntax
+set "B=%PATH:\=/%;!PATH!"
+set B="%B% more" <- cmd-syntax
+copy %PREFIX%/a.txt b.txt <- cmd-syntax
+copy /Y "%PREFIX%/a.txt" b.txt
+copy a.exe a++.exe <- cmd-syntax
+copy a.exe "a++.exe"
+copy %PREFIX\a.txt b.txt <- cmd-syntax
+copy $PREFIX\a.txt b.txt <- cmd-syntax
+copy %LIBARY_BIN%\a.txt b.txt <- variable-unset
+robocopy /E lib\a.dll out <- cmd-syntax
+if errorlevel 8 exit 1
+robocopy /E lib out *.dll <- cmd-status
+if %ERRORLEVEL% neq 0 exit 1
+if "%B%" = "b" echo b <- cmd-syntax
+if errorlevel 0 echo b <- cmd-syntax
+for %f in (a b) do echo x <- cmd-syntax
+for %%f in (a b) do echo %%f 100%%
+goto nowhere <- cmd-syntax
+helper.bat <- cmd-status
+call helper.bat
+if exist a (
+  echo a
+  :: the last line of a block <- cmd-syntax
+)
+if exist b ( <- cmd-syntax
+  echo b
+"""
+
+BASH = """sed -i.bak 's/a/b' f <- command-invalid
+sed -i.bak 's/[/]a\\/b/c/g' f
+sed -i 's/a/b/' f <- command-invalid
+ln -s bin/a bin/b <- command-invalid
+ln -s a bin/b
+cmake ${CMAKE_ARGS}-DA=1 . <- command-invalid
+cmake -DCMAKE_INSTAL_PREFIX=x . <- command-invalid
+cmake ${CMAKE_ARGS} -DCMAKE_INSTALL_PREFIX=x .
+cmake --build . -DA=1 <- command-invalid
+cmake --build . -j2 -- -k 0
+stdbuf -oL make <- program-missing
+if [[ "$target_platform" == linux-* ]]; then
+  ldd a
+elif [[ "$target_platform" == linux-* ]]; then <- branch-repeated
+  true
+fi
+otool -L a || true
+meson setup b <- program-missing
+mv liba.dylib "$PREFIX/lib" <- foreign-file
+cp a %PREFIX% <- bash-syntax
+cp a b  # [linux] <- format-mixed
+cp "$RECIPE_DIR/absent.txt" . <- recipe-file-missing
+cp "$RECIPE_DIR/activate.sh" .
+echo "$flavour" <- variable-unset
+echo "${optional:-} $zlib $PASSED"
+python -c "import os; print(sys.prefix)" <- python-invalid
+python -c "import sys; print([one for one in sys.path])"
+"""
+
+
+def test_each_script_is_read_in_its_own_language(tmp_path):
+    recipe = f"""{{% set flavour = "fast" %}}
+{HEAD}build:
+  script_env:
+    - PASSED=1
+    - QUOTED="1" <- value-invalid
+requirements:
+  build:
+    - cmake
+    - ninja
+test:
+  commands:
+    - python -c 'import os'  # [unix]
+    - python -c 'import os'  # [win] <- cmd-syntax
+    - python -c "print(1"  <- python-invalid
+    - test -f a <- cmd-syntax
+    - python probe.py <- test-file-unlisted
+    - pytest -k "not (Suite::test_a or test_b)" <- skip-unmatchable
+  requires:
+    - pytest
+"""
+    files = {
+        "recipe/meta.yaml": recipe,
+        "recipe/bld.bat": BATCH,
+        "recipe/build.sh": BASH,
+        "recipe/probe.py": "import os\nprint(os.sep)\nprint(sys.prefix) <- python-invalid\n",
+        "recipe/activate.sh": 'export K_OLD="${K:-}"\nexport K="$CONDA_PREFIX:$K_MORE" <- activation-unset\n',
+    }
+    wanted, found = marked(tmp_path, files)
+    assert found == wanted
+
+
+def test_what_conda_build_would_pass_over(tmp_path):
+    recipe = f"""{HEAD}source:
+  url: https://example.invalid/k.tar.gz
+  sha256: abc123 <- value-invalid
+  patches:
+    - 0001-a.patch
+build:
+  skip: true  # [py2k]
+  skip: true  # [ppc64le]
+outputs:
+  - name: k-unix
+    build:
+      skip: true  # [win]
+      run_export: <- key-unknown
+        - k
+      ignore_run_exports_from:
+        - libzlibb <- name-unmatched
+      entry_points:
+        - k = k.main <- value-invalid
+    script: a.sh
+    requirements:
+      build:
+        - {{{{ compiler('c') }}}} <- stdlib-missing
+      host:
+        - libzlib
+      run:
+        - a
+      run: <- key-repeated
+        - b >=2,<1 <- requirement-invalid
+        - c  # (win) <- format-mixed
+        - __glibc <- requirement-invalid
+      imports: <- key-unknown
+        - k
+    test:
+      script: absent.sh <- test-unused
+  - name: k-all
+    requirements:
+      run:
+        - {{{{ pin_subpackage("k-unix", exact=True) }}}} <- pin-unbuilt
+    test:
+      commands:
+        - echo done: yes <- key-unknown
+"""
+    patch = """--- a/a.py
++++ b/a.py
+@@ -1,2 +1,2 @@
+-names = ["a",
++names = ["a", "b" <- patch-code
+     "c", "d"]
+--- a/CMakeLists.txt
++++ b/CMakeLists.txt
+@@ -1,1 +1,2 @@ <- patch-code
++if(A)
+ project(k)
+"""
+    variants = "zlib: <- rerender-needed\n  - '1.3'\nm:  # [unix]\n  - a  # [unix]\nm:  # [linux] <- variant-repeated\n  - b  # [linux]\n"
+    files = {"recipe/meta.yaml": recipe, "recipe/a.sh": "true\n", "recipe/0001-a.patch": patch}
+    wanted, found = marked(tmp_path, files | {"recipe/conda_build_config.yaml": variants})
+    assert found == wanted
+
+
+def test_what_rattler_build_would_pass_over(tmp_path):
+    recipe = f"""context:
+  flavour: fast
+{HEAD}build:
+  script:
+    - echo "${{{{ flavour | upper }}}} ${{{{ other | default("x") }}}}"
+    - echo "${{{{ flavor }}}}" <- name-undefined
+    - echo "{{{{ flavour }}}}" <- format-mixed
+requirements:
+  run:
+    - colorama  # [win] <- format-mixed
+"""
+    migration = "migrator_ts: 1\nzlib: <- rerender-needed\n  - '1.3'\n"
+    wanted, found = marked(tmp_path, {"recipe/recipe.yaml": recipe, ".ci_support/migrations/zlib.yaml": migration})
+    assert found == wanted
+
+
+def test_compilers_with_no_script_for_one_platform(tmp_path):
+    needs = "requirements:\n  build:\n    - {{ compiler('c') }} <- script-missing\n    - {{ stdlib('c') }}\n"
+    wanted, found = marked(tmp_path, {"recipe/meta.yaml": HEAD + needs, "recipe/build.sh": "true\n"})
+    assert found == wanted
+
+
+def test_a_new_version_with_the_old_checksum_and_number(tmp_path):
+    def recipe(version, digit, number):
+        text = f"""{{% set version = "{version}" %}}
+package:
+  name: k
+  version: {{{{ version }}}}
+source:
+  - url: https://example.invalid/k-{{{{ version }}}}.tar.gz
+    sha256: {digit * 64}
+  - url: https://example.invalid/vendored-3.1.tar.gz
+    sha256: {"f" * 64}
+build:
+  number: {number}
+"""
+        write(tmp_path, {"recipe/meta.yaml": text})
+
+    def commit():
+        for command in (["init", "-q"], ["add", "."], ["-c", "user.name=t", "-c", "user.email=t@t", "commit", "-qm."]):
+            subprocess.run(["git", "-C", tmp_path, *command], check=True)
+
+    def stale():
+        return [(one.severity, one.place.line) for one in checked(tmp_path) if one.rule == "release-stale"]
+
+    recipe("1.0", "a", 3)
+    commit()
+    recipe("1.1", "a", 3)
+    assert stale() == [("error", 7), ("warning", 11)]
+    commit()
+    assert stale() == [("error", 7), ("warning", 11)]
+    recipe("1.1", "b", 0)
+    assert stale() == []
+
+
+@pytest.mark.parametrize(
+    "script", ["s/a/b/", "s/a/b", "s|a/b|c|g", "s/a/b/c/", r"s/a\/b/c/2", "s/[/]/x/", "s,a,b", "s/a/b/;s/c/d/", "s///"]
+)
+def test_sed_agrees(script):
+    done = subprocess.run(["sed", "-n", "-e", script], input=b"", capture_output=True, check=False)
+    assert bool(sed_fault(script)) == bool(done.returncode)
+
+
+def test_requirements():
+    good = ["a", "a >=1.2,<2.0a0", "a 1.2.* *_mkl", "a >=1,<2|>3", "a=1=b", "a >= 1", "c::a >=1", "a !=1.1, <2"]
+    bad = ["a >=1 <2", "a >=", "a >=,<2", "a >=2.1,<2.1", "a; python_version<'3'", "cuda_osx-64 None.*", "$a"]
+    assert [spec for spec in good + bad if spec_fault(spec)] == bad
+
+
+def test_python_that_binds_its_names_in_any_way_passes():
+    code = "def f():\n    global a\n    a = 1\nclass B: pass\nwith open(__file__) as c:\n    print(a, B, c, f, (d := 1), d)"
+    assert python_faults(code) == ()
