@@ -11,14 +11,12 @@ from feedwright.checks.python_code import python_faults
 from feedwright.checks.values import spec_fault
 
 HEAD = 'package:\n  name: k\n  version: "1.0"\n'
-JOBS = {
-    f".ci_support/{platform.replace('-', '_')}_.yaml": f"target_platform:\n- {platform}\nc_compiler:\n- cc\nzlib:\n- '1.2'\n"
-    for platform in ("linux-64", "osx-64", "win-64")
-}
+KEYS = "c_compiler:\n- cc\nzlib:\n- '1.2'\n"
+JOBS = {f".ci_support/{name}_64_.yaml": f"target_platform:\n- {name}-64\n{KEYS}" for name in ("linux", "osx", "win")}
 
 
 def marked(folder, files, jobs=JOBS):
-    """Writes the files, whose faulty lines end in `<- rule`. Returns the marks and the findings, as (file, line, rule)."""
+    """Faulty lines end in `<- rule`. Returns those marks and the findings, each as (file, line, rule)."""
     wanted = {
         (name.rpartition("/")[2], number, line.partition(" <- ")[2])
         for name, text in files.items()
@@ -188,7 +186,8 @@ outputs:
 +if(A)
  project(k)
 """
-    variants = "zlib: <- rerender-needed\n  - '1.3'\nm:  # [unix]\n  - a  # [unix]\nm:  # [linux] <- variant-repeated\n  - b  # [linux]\n"
+    variants = "zlib: <- rerender-needed\n  - '1.3'\n"
+    variants += "m:  # [unix]\n  - a  # [unix]\nm:  # [linux] <- variant-repeated\n  - b  # [linux]\n"
     files = {"recipe/meta.yaml": recipe, "recipe/a.sh": "true\n", "recipe/0001-a.patch": patch}
     wanted, found = marked(tmp_path, files | {"recipe/conda_build_config.yaml": variants})
     assert found == wanted
@@ -265,5 +264,6 @@ def test_requirements():
 
 
 def test_python_that_binds_its_names_in_any_way_passes():
-    code = "def f():\n    global a\n    a = 1\nclass B: pass\nwith open(__file__) as c:\n    print(a, B, c, f, (d := 1), d)"
+    code = "def f():\n    global a\n    a = 1\nclass B: pass\n"
+    code += "with open(__file__) as c:\n    print(a, B, c, f, (d := 1), d)"
     assert python_faults(code) == ()

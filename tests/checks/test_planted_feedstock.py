@@ -54,7 +54,15 @@ APART = {
     "no export": (S, f'export TORCH_CUDA_ARCH_LIST="{ARCHS_13}"', ":", "cuda-no-list", "CUDA 13.0 has 7.5"),
 }
 """These take away what others are planted in."""
-UPSTREAM_WARNINGS = {"cmd-stale-read", "outputs-differ", "patch-cited", "pipefail", "skip-twice", "env-twice"}
+UPSTREAM_WARNINGS = {
+    "cmd-syntax",
+    "cmd-stale-read",
+    "outputs-differ",
+    "patch-cited",
+    "pipefail",
+    "skip-twice",
+    "env-twice",
+}
 
 
 def reported(found, rule, words):

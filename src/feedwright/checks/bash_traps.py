@@ -9,7 +9,7 @@ from feedwright.checks.rules import recipe_rule
 from feedwright.checks.subject import Subject
 from feedwright.errors import Place
 from feedwright.findings import Problem
-from feedwright.scripts.bash_syntax import parse
+from feedwright.scripts.bash_syntax import names_read, parse
 
 _OF_CMD = re.compile(
     r"""(@?(REM|rem|echo\ off)|::|call|copy|xcopy|robocopy|setlocal|del)(\s|$) | set\ +"?\w+=
@@ -53,11 +53,10 @@ def activation_unset(subject: Subject) -> Iterator[Problem]:
         known = _WHILE_ACTIVE | set(re.findall(r"(?:\$\{(?=\w+:?[-+=])|-v )(\w+)", text))
         for node in parse(text).walk():
             if node.kind in ("variable_assignment", "for_statement"):
-                # Its own value is read first.
-                if not re.search(rf"\$\{{?{re.escape(node.parts[0].text)}\b", node.parts[-1].text.split("\n")[0]):
-                    known.add(node.parts[0].text)
-            elif node.kind.endswith("expansion") and (read := re.fullmatch(r"\s*\$\{?([A-Za-z]\w*)\}?", node.text)):
-                name, place = read[1], Place(str(path), node.line)
+                value = node.parts[-1].text.partition("\n")[0]  # it may read the variable itself
+                known |= {node.parts[0].text} - set(re.findall(r"\$\{?(\w+)", value))
+            for name in names_read(node):
+                place = Place(str(path), node.line)
                 if name not in known and not re.search(rf"\b(read|local)\b.* {name}\b", text):
                     known.add(name)
                     message = f"activation stops here under `set -u`, unless the user has set {name}"

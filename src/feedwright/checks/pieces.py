@@ -43,7 +43,8 @@ def at(line: int) -> Place:
 
 def tests_of(output: ResolvedOutput, build: FollowedJob) -> Piece | None:
     """Returns the output's test commands as one script, unless another interpreter than the shell reads some."""
-    commands = output.lists.get("test.commands", ())
+    no_text = {one.line for one in build.resolved.unread if one.kind == "mapping"}
+    commands = [one for one in output.lists.get("test.commands", ()) if not (one.place and one.place.line in no_text)]
     if not commands or any(path.endswith("interpreter") and path.startswith("test") for path in output.options):
         return None
     places: list[Place | None] = []

@@ -14,7 +14,7 @@ from feedwright.system.packages import spec_name
 
 _REQUIREMENTS = ("requirements.", "test.requires", "build.run_exports")
 _PLAIN_SPEC = re.compile(r"[\w.-]+( +((>=|<|==?)?\d+(\.\d+)*(\.\*|\*|a0)?|\*)( +[\w*.]+)?)?")
-_LINUX_ONLY = r"__(glibc|linux)\b|[\w-]+-(cos\d|conda)-(x86_64|aarch64|ppc64le)\b|nccl\b"
+_LINUX_ONLY = r"__(glibc|linux)\b|[\w-]+-(cos\d|conda)-(x86_64|aarch64|ppc64le)\b"
 _NOT_ON = {
     "linux": re.compile(r"__(osx|win)\b|m2(w64)?-"),
     "osx": re.compile(rf"{_LINUX_ONLY}|__(win|cuda)\b|m2(w64)?-|cud(a-|nn\b|atoolkit\b)"),

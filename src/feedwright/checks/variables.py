@@ -9,7 +9,7 @@ from feedwright.checks.pieces import Piece, at, pieces
 from feedwright.checks.rules import recipe_rule
 from feedwright.checks.subject import Subject
 from feedwright.findings import Problem, nearest
-from feedwright.scripts.bash_syntax import parse
+from feedwright.scripts.bash_syntax import names_read, parse
 from feedwright.system.files import read_text
 
 _PROVIDED = """
@@ -50,9 +50,7 @@ def _reads(piece: Piece) -> Iterator[tuple[str, int]]:
     elif "$" in piece.text:
         optional = set(re.findall(r'-[zn] "?\$\{?(\w+)', piece.text))
         for node in parse(piece.text).walk():
-            read = node.kind in ("expansion", "simple_expansion") and re.match(r"\s*\$\{?([A-Za-z]\w*)", node.text)
-            if read and read[1] not in optional:
-                yield read[1], node.line
+            yield from ((name, node.line) for name in names_read(node) if name not in optional)
 
 
 def _linked(piece: Piece, files: dict[Path, str]) -> set[Path]:

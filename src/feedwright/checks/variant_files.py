@@ -68,15 +68,14 @@ def rerender_needed(subject: Subject) -> Iterator[Problem]:
 
 
 def _unapplied(path: Path, text: str, subject: Subject) -> Iterator[Problem]:
-    """A plain migration raises each of its keys to at least its version."""
+    """A plain migration raises its keys to its versions. conda-smithy may take a newer copy that spares some jobs."""
     if re.search(r"(?m)^\s+(operation|ordering|paused):", text):
         return
-    for platforms, jobs in _platforms(subject).items():
+    for platforms in _platforms(subject):
         for key, words, line in _blocks(selected_text(path, *platforms)):
-            if len(words) == 1 and re.fullmatch(r"\d[\d.]*", words[0]):
-                for job in jobs:
-                    have = [one for one in job.values.get(key, ()) if re.fullmatch(r"\d[\d.]*", one)]
-                    wanted = version_numbers(words[0])
-                    if have and all(version_numbers(one) < wanted[: len(version_numbers(one))] for one in have):
-                        message = f"this migration asks for {key} {words[0]}, and CI still builds with {have[0]}"
-                        yield Problem(message, Place(str(path), line), _RERENDER, "warning", (job.id,), cause=str(path))
+            have = sorted(subject.values.get(key, ()))
+            if have and len(words) == 1 and all(re.fullmatch(r"\d[\d.]*", one) for one in (*words, *have)):
+                wanted, highest = version_numbers(words[0]), max(map(version_numbers, have))
+                if highest < wanted[: len(highest)]:
+                    message = f"this migration asks for {key} {words[0]}, and CI still builds with {have[-1]}"
+                    yield Problem(message, Place(str(path), line), _RERENDER, "warning", cause=str(path))

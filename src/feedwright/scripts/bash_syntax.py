@@ -41,6 +41,14 @@ class Node(NamedTuple):
         return self._replace(children=self.children[first:last]).parts
 
 
+def names_read(node: Node) -> list[str]:
+    """Returns the variables that this very node reads, apart from its children."""
+    if node.kind in ("expansion", "simple_expansion"):
+        return re.findall(r"^\s*\$\{?([A-Za-z]\w*)", node.text)
+    # These are the signs that `parse` hides from tree-sitter.
+    return re.findall(r"(?<!\\)\$([A-Za-z]\w*)", node.text) if node.kind in ("word", "string_content") else []
+
+
 def comment_above(lines: list[str], line: int) -> str:
     first = line - 1
     while first and lines[first - 1].lstrip().startswith("#") and not lines[first - 1].startswith("#!"):
