@@ -37,7 +37,7 @@ def test_a_file_with_two_owners(judged, make):
         "thing and its dependency other both own include/a.h",
         "thing and its dependency pure both own site-packages/a.py",
     ]
-    assert judged({"include/a.h": ""}, *others) == []
+    assert kinds(judged({"include/a.h": ""}, *others)) == ["warning[sibling-overlap]"]
 
 
 def test_links_resolve_across_siblings(judged, make):
@@ -94,11 +94,15 @@ def test_a_lost_cmake_cache(judged, make, configured_for, lost):
 
 @pytest.mark.parametrize("offset", [0, 2**20 - 600, 2**20 - 100, 2**20 - 10])
 def test_build_paths_are_told_from_the_prefix_that_gets_rewritten(judged, offset):
-    rewritten = {"share/a": PLACEHOLDER}
-    assert judged({"share/a": " " * offset + PLACEHOLDER + " " * 999}, placeholders=rewritten) == []
+    rewritten = {"lib/a.pc": PLACEHOLDER}
+    assert judged({"lib/a.pc": " " * offset + PLACEHOLDER + " " * 999}, placeholders=rewritten) == []
     for placeholders in (rewritten, {}):
-        found = judged({"share/a": " " * offset + f"{BUILD}/work/a.c"}, placeholders=placeholders)
+        found = judged({"lib/a.pc": " " * offset + f"{BUILD}/work/a.c"}, placeholders=placeholders)
         assert kinds(found) == ["warning[build-path]"]
+
+
+def test_a_build_path_that_nothing_opens_is_no_finding(judged):
+    assert judged(dict.fromkeys(["include/a.h", f"{SITE}/a/__config__.py"], f"{BUILD}/work/a.c")) == []
 
 
 def test_a_build_path_in_a_cmake_file(judged):

@@ -90,7 +90,6 @@ KNOWN = {
         "cmake-absent-library",
         "stray-header",
         "record-lists-absent",
-        "build-path",
         "unused-dependency",
     )
 }
@@ -118,7 +117,7 @@ def test_sound_packages_get_no_error(package):
 def test_mach_o(judged):
     files = {"lib/libcurl.4.dylib": content(MAC, "lib/libcurl.4.dylib")}
     found = judged(files, subdir="osx-arm64", depends=["__osx >=10.13"])
-    assert kinds(found) == ["error[missing-library]"] * 7 + ["warning[build-path]", "warning[macos-floor]"]
+    assert kinds(found) == ["error[missing-library]"] * 7 + ["warning[macos-floor]"]
     assert any("@rpath/libz.1.dylib" in finding.message and "libzlib" in finding.fix for finding in found)
     assert "error[wrong-architecture]" in kinds(judged(files, subdir="osx-64"))
 

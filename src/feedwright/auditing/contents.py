@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
-from typing import IO
 
 from feedwright.auditing.formats import MAGICS, UnreadableBinary, read_binary
 from feedwright.auditing.formats.binary import Binary
@@ -22,8 +21,14 @@ _KEPT = re.compile(
     rf"|(?:.*/)?site-packages/[^/]+\.(?:dist-info/(?:METADATA|RECORD)|egg-info(?:/PKG-INFO)?)|(?:Library/)?{SETTINGS_HEADER}"
 )
 _KEPT_ENDINGS = (".cmake", ".sh", ".bat", "METADATA", "RECORD", "PKG-INFO", ".egg-info", "macros.h")
+_FOLLOWED = re.compile(
+    r"(?:Library/)?bin/[^/]+|etc/conda/.*|.*\.(?:cmake|pc|la|prl|pth|egg-link)"
+    r"|(?!.*/(?:tests?/|[^/]*(?:config|build|version|info)[^/]*$)).*\.py"
+)
+"""Text files whose paths a tool goes on to open. Binaries, headers and build records only mention them."""
 _TEMPLATE_NAME = re.compile(rb"@(?:[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+|cf_\w+)@(?!@)")
 _ANY_BUILD_FOLDER = re.compile(rb"_1\d{9,12}[/\\]+(?:work|_?build_env|_?h_env|host_env)")
+_PREFIX_MAP = re.compile(rb"-prefix-map=[^\s=]+")
 _IN_MEMORY_BYTES = 8 * 2**20
 _OVERLAP = 1024
 
@@ -37,8 +42,8 @@ class Package:
     links: dict[str, str] = field(default_factory=dict)
     binaries: dict[str, Binary] = field(default_factory=dict)
     unreadable: dict[str, str] = field(default_factory=dict)
-    scripts: set[str] = field(default_factory=set)
-    """Files that start with #!."""
+    scripts: dict[str, str] = field(default_factory=dict)
+    """Files that start with #!, each with the rest of that line."""
     texts: dict[str, str] = field(default_factory=dict)
     """CMake files, activation scripts, wheel metadata and the recipe."""
     declared: list[str] = field(default_factory=list)
@@ -48,6 +53,7 @@ class Package:
     build_folder: bytes = b""
     """Known only if some file has a placeholder."""
     with_build_paths: list[str] = field(default_factory=list)
+    """Among the files whose paths get opened."""
     template_names: dict[str, list[tuple[str, int]]] = field(default_factory=dict)
     """Each @NAME@ in Python files and activation scripts, with its files and lines."""
 
@@ -63,6 +69,7 @@ class Package:
         """Where the file first names the folder that it was built in, other than by a prefix that gets rewritten."""
         if placeholder := self.placeholders.get(path, "").encode():
             data = data.replace(placeholder, bytes(len(placeholder)))
+        data = _PREFIX_MAP.sub(lambda flag: bytes(len(flag[0])), data)  # it renames the folder, and opens nothing
         if self.build_folder:
             return at if (at := data.find(self.build_folder)) >= 0 else None
         return found.start() if (found := _ANY_BUILD_FOLDER.search(data)) else None
@@ -118,17 +125,20 @@ def _read_info(package: Package, member: Member) -> None:
 def _read_file(package: Package, member: Member, start: bytes) -> None:
     name = member.path
     if start.startswith(b"#!"):
-        package.scripts.add(name)
+        package.scripts[name] = start[2:_OVERLAP].partition(b"\n")[0].decode(errors="replace").strip()
     if name.endswith(".py") or name.startswith("etc/conda/"):
         line, counted = 1, 0
         for found in _TEMPLATE_NAME.finditer(start):
             line, counted = line + start.count(b"\n", counted, found.start()), found.start()
             package.template_names.setdefault(found[0].decode(), []).append((name, line))
     if not start.startswith(MAGICS):
-        _scan(package, member, start, None)
+        if _FOLLOWED.fullmatch(name):
+            _scan(package, member, start)
         return
     with SpooledTemporaryFile(_IN_MEMORY_BYTES, dir=str(cache_dir("audit"))) as copy:
-        _scan(package, member, start, copy)
+        copy.write(start)
+        while chunk := member.read():
+            copy.write(chunk)
         platform = package.index.subdir if hasattr(package, "index") else ""
         try:
             if binary := read_binary(copy, platform.partition("-")[2]):
@@ -137,11 +147,9 @@ def _read_file(package: Package, member: Member, start: bytes) -> None:
             package.unreadable[name] = str(error)
 
 
-def _scan(package: Package, member: Member, chunk: bytes, copy: IO[bytes] | None) -> None:
+def _scan(package: Package, member: Member, chunk: bytes) -> None:
     found, carried = False, b""
     while chunk:
-        if copy is not None:
-            copy.write(chunk)
         following = member.read()
         if not found:
             # A placeholder may be cut at the end of a chunk, so its tail is judged with the next one.

@@ -85,17 +85,16 @@ class Environment:
         self.listings = [package.listing, *self.dependencies]
         self.unknown = dependencies.unknown
         self._links = {path: target for owner in (*self.siblings, package) for path, target in owner.links.items()}
-        self._unrelated = {
-            path: index
-            for path, index in given.items()
-            if index.name not in {listing.name for listing in self.listings}
-            and index.subdir in (package.index.subdir, "noarch")
-        }
+        own = package.index
+        self.given = {path: one for path, one in given.items() if one.subdir in (own.subdir, "noarch")}
+        """The packages that were given with it for its platform, and itself."""
+        names = {listing.name for listing in self.listings}
+        self.unrelated = {path: index for path, index in self.given.items() if index.name not in names}
 
     @cached_property
     def unrelated_siblings(self) -> list[Listing]:
         """The given packages that it does not depend on."""
-        return [listing_of(index.name, read_paths(path)) for path, index in self._unrelated.items()]
+        return [listing_of(index.name, read_paths(path)) for path, index in self.unrelated.items()]
 
     def resolve(self, path: str) -> str | None:
         """Follows links, as far as their targets are known. None if the path leaves the prefix or never ends."""

@@ -27,6 +27,8 @@ class Binary:
     executable_stack: bool = False
     system_floor: Version = ()
     """The oldest glibc or macOS that it loads on."""
+    symbol_versions: frozenset[str] = frozenset()
+    """Those that an ELF file needs, such as GLIBCXX_3.4.30."""
     gpu_code: frozenset[GpuTarget] = frozenset()
 
 

@@ -10,7 +10,7 @@ from typing import IO, Any
 
 from elftools.elf.elffile import ELFFile
 
-from feedwright.auditing.formats.binary import Binary, GpuTarget, Version, text_at, version
+from feedwright.auditing.formats.binary import Binary, GpuTarget, text_at, version
 from feedwright.auditing.formats.fatbin import gpu_targets
 
 _MACHINES = {"EM_X86_64": "64", "EM_386": "32", "EM_AARCH64": "aarch64", "EM_PPC64": "ppc64le", "EM_S390": "s390x"}
@@ -48,6 +48,8 @@ def read_elf(file: IO[bytes]) -> Binary | None:
     is_program = elf["e_type"] == "ET_EXEC" or any(flags & _PIE for flags in tags.get("DT_FLAGS_1", ()))
     is_program |= "PT_INTERP" in segments and "DT_SONAME" not in tags
     stack = segments.get("PT_GNU_STACK")
+    needs = _symbol_versions(file, layouts, offset_of("DT_VERNEED"), text) if "DT_VERNEED" in tags else frozenset()
+    numbers = (re.fullmatch(r"GLIBC_(\d+(?:\.\d+)*)", name.replace("ABI_DT_RELR", "2.36")) for name in needs)
     return Binary(
         "linux",
         (machine,),
@@ -56,7 +58,8 @@ def read_elf(file: IO[bytes]) -> Binary | None:
         run_paths=tuple(folder for path in run_paths for folder in path.split(":") if folder),
         # On x86, glibc takes a file that does not say to want one.
         executable_stack=machine in ("64", "32") if stack is None else bool(stack.p_flags & _EXECUTE),
-        system_floor=_glibc_floor(file, layouts, offset_of("DT_VERNEED"), text) if "DT_VERNEED" in tags else (),
+        system_floor=max((version(number[1]) for number in numbers if number), default=()),
+        symbol_versions=needs,
         gpu_code=frozenset(_gpu_code(file, elf)),
     )
 
@@ -78,15 +81,13 @@ def _chain(file: IO[bytes], layout: Any, position: int, link: str) -> Iterator[t
         position += entry[link]
 
 
-def _glibc_floor(file: IO[bytes], layouts: Any, start: int, text: Callable[[int], str]) -> Version:
+def _symbol_versions(file: IO[bytes], layouts: Any, start: int, text: Callable[[int], str]) -> frozenset[str]:
     wanted = (
         entry
         for position, library in _chain(file, layouts.Elf_Verneed, start, "vn_next")
         for _, entry in _chain(file, layouts.Elf_Vernaux, position + library.vn_aux, "vna_next")
     )
-    names = (text(entry.vna_name) for entry in itertools.islice(wanted, _MOST_ENTRIES) if not entry.vna_flags & _WEAK)
-    numbers = (re.fullmatch(r"GLIBC_(\d+(?:\.\d+)*)", name.replace("ABI_DT_RELR", "2.36")) for name in names)
-    return max((version(number[1]) for number in numbers if number), default=())
+    return frozenset(text(one.vna_name) for one in itertools.islice(wanted, _MOST_ENTRIES) if not one.vna_flags & _WEAK)
 
 
 def _gpu_code(file: IO[bytes], elf: Any) -> Iterator[GpuTarget]:

@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from feedwright.auditing.rules import blas, cmake, files, gpu, libraries, loading, metadata, python
+from feedwright.auditing.rules import blas, cmake, files, gpu, libraries, loading, metadata, python, siblings
 from feedwright.auditing.rules.case import Case, Findings, Rule, finding
 
 RULES = tuple(
     value
-    for module in (libraries, loading, blas, gpu, files, python, cmake, metadata)
+    for module in (libraries, loading, blas, gpu, files, python, cmake, metadata, siblings)
     for value in vars(module).values()
     if isinstance(value, Rule)
 )

@@ -4,11 +4,11 @@ import posixpath
 import re
 from posixpath import basename
 
-from feedwright.auditing.contents import SETTINGS_HEADER
 from feedwright.auditing.rules.case import Case, Findings, finding, rule, some
 
 _STRAY_HEADER = re.compile(r"lib/(?:lib[^/]*/)?[^/]+\.(?:h|hpp)")
 _ON_THE_SYSTEM = re.compile("/(?:usr|etc|lib|lib64|bin|dev|System)/")
+_ON_EVERY_SYSTEM = re.compile(r"(?:(?:/usr)?/bin/)?(?:sh|bash|awk|sed|env)")
 _IN_USE = re.compile(r"bin/[^/]+|lib/[^/]+|include/.*|.*site-packages/.*|.*\.(?:so|dylib)[.\d]*")
 
 
@@ -86,9 +86,27 @@ def stray_header(case: Case) -> Findings:
 @rule("build-path")
 def build_path(case: Case) -> Findings:
     if paths := [path for path in case.package.with_build_paths if not path.endswith(".cmake")]:
-        paths.sort(key=lambda path: (not path.endswith(SETTINGS_HEADER), path in case.package.binaries, path))
-        message = f"the folder that it was built in is named in {some(paths, 5)}"
-        yield finding("warning", message, paths[0], "harmless unless it is opened; -ffile-prefix-map removes most")
+        message = f"the folder that it was built in, which users do not have, is named in {some(paths, 5)}"
+        yield finding("warning", message, min(paths), "replace it with $PREFIX, or with the tool's bare name")
+
+
+@rule("interpreter-missing", needs_dependencies=True)
+def interpreter_missing(case: Case) -> Findings:
+    package, lacking = case.package, dict[str, list[str]]()
+    for path, line in sorted(package.scripts.items()) if case.system != "win" else ():
+        words = [word for word in line.split() if not word.startswith("-") and "=" not in word]
+        if not (re.fullmatch(r"bin/[^/]+", path) and words):
+            continue
+        program = words[1] if basename(words[0]) == "env" and words[1:] else words[0]
+        program = program.removeprefix(f"{package.placeholders.get(path, '.')}/")
+        if not _ON_EVERY_SYSTEM.fullmatch(program) and not (
+            program[:1] != "/" and case.environment.exists(program if "/" in program else f"bin/{program}")
+        ):
+            lacking.setdefault(program, []).append(path)
+    for program, paths in lacking.items():
+        message = f"no run dependency provides {program}, which is the interpreter of {some(paths)}"
+        fix = f"start it with `#!/usr/bin/env {basename(program)}`, and depend on the package that has that"
+        yield finding("warning", message, paths[0], fix, 1)
 
 
 @rule("unfilled-placeholder")

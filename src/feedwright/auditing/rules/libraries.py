@@ -14,6 +14,7 @@ from feedwright.auditing.known_libraries import (
 )
 from feedwright.auditing.listings import unpacked_listing
 from feedwright.auditing.rules.case import PUBLIC, Case, Findings, finding, rule, some
+from feedwright.system.packages import spec_name
 
 _SYSTEM_REPACKAGED = re.compile(r".+-(?:conda|cos\d|el\d)-\w+|cdt\(.*")
 _COMPILERS = re.compile(r"(?:lib)?(?:gcc|gxx|gfortran|clang|flang|dpcpp|intel-cmplr|m2w64-gcc|vc\d+_runtime).*")
@@ -23,6 +24,7 @@ _IMPLICIT = re.compile(r"python|lib(?:gcc|stdcxx|cxx|gfortran|c?blas|lapack).*|v
 @rule("missing-library", needs_dependencies=True)
 def missing_library(case: Case) -> Findings:
     recipe = case.package.recipe
+    optional = {spec_name(spec).removeprefix("lib") for spec in case.package.index.constrains}
     for library, users in case.users.items():
         if is_system_library(library, case.system) or _is_provided(case, library, users):
             continue
@@ -35,6 +37,10 @@ def missing_library(case: Case) -> Findings:
         message = f"no run dependency provides {library}, which is needed by {some(users)}"
         if DESKTOP.fullmatch(library):
             yield finding("warning", f"{message}; the user's desktop must", users[0], "depend on its conda package")
+        elif stem(library) in optional and all("site-packages/" in user for user in users):
+            yield finding(
+                "warning", f"{message}; it is only constrained", users[0], "depend on it, unless it is optional"
+            )
         elif provider := _provider(case, library):
             yield finding("error", f"{message}; {provider} would", users[0], f"add {provider} to the run requirements")
         elif any(_SYSTEM_REPACKAGED.fullmatch(words[0]) for words in recipe.requirements("build")):

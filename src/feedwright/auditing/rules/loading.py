@@ -6,10 +6,17 @@ import re
 from feedwright.auditing.formats.binary import Binary, Version, version
 from feedwright.auditing.known_libraries import is_system_library
 from feedwright.auditing.rules.case import PUBLIC, Case, Findings, finding, rule, some
+from feedwright.system.packages import spec_name
 
 _ORIGIN = re.compile(r"\$ORIGIN|\$\{ORIGIN\}|@loader_path|@executable_path")
 _ON_MOST_SYSTEMS = ("libgcc_s.so.1", "libstdc++.so.6", "libz.so.1")
 _OLDEST_GLIBC = (2, 17)
+_CXX_RUNTIMES = ("libstdcxx", "libstdcxx-ng")
+_FIRST_GCC = {
+    **{f"GLIBCXX_3.4.{n}": gcc for n, gcc in enumerate((5, 6, 7, 7, 8, 9, 9, 9, 11, 12, 13, 13, 14, 15, 16), 21)},
+    **{f"CXXABI_1.3.{n}": gcc for n, gcc in enumerate((5, 6, 7, 9, 11, 13, 14), 9)},
+}
+"""The GCC release that brought each symbol version."""
 
 
 @rule("executable-stack")
@@ -50,6 +57,25 @@ def unreadable_binary(case: Case) -> Findings:
 def glibc_floor(case: Case) -> Findings:
     if case.system == "linux":
         yield from _floor(case, "glibc", "__glibc", _OLDEST_GLIBC)
+
+
+@rule("cxx-runtime-floor")
+def cxx_runtime_floor(case: Case) -> Findings:
+    """Only major releases are compared, since those are what the compilers' run exports state."""
+    packages = (case.package, *case.environment.siblings)
+    specs = [spec for one in packages for spec in one.index.depends if spec_name(spec) in _CXX_RUNTIMES]
+    if not (floor := max(map(int, re.findall(r"(?:>=?|=| )(\d+)(?=[\d.*]*(?:[ ,]|$))", " ".join(specs))), default=0)):
+        return
+    needs = (
+        (_FIRST_GCC.get(name, 0), name, path) for path, one in case.binaries.items() for name in one.symbol_versions
+    )
+    if late := [need for need in needs if need[0] > floor]:
+        gcc, name, path = max(late)
+        users = some({path for *_, path in late})
+        message = f"libstdc++ {gcc} is needed by {users} ({name}), but the package allows {floor}"
+        yield finding(
+            "warning", message, path, f"depend on libstdcxx >={gcc}; the compiler exports that, unless ignored"
+        )
 
 
 @rule("macos-floor")

@@ -6,23 +6,39 @@ import hashlib
 import posixpath
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from feedwright.auditing.contents import SETTINGS_HEADER, Package
 from feedwright.auditing.rules.case import Case, Findings, finding, rule, some
 
+if TYPE_CHECKING:
+    from packaging.requirements import Requirement
+
 _TAGGED = re.compile(r"\.(?:cpython-|cp)(\d)(\d+)[^/]*\.(?:pyc|so|pyd)$")
+_INSTALLED = re.compile(r"site-packages/([^/-]+)-([^/-]+)[^/]*\.(?:dist-info/METADATA|egg-info(?:/PKG-INFO)?)")
+_SYSTEMS = {
+    "linux": ("linux", "Linux", "posix"),
+    "osx": ("darwin", "Darwin", "posix"),
+    "win": ("win32", "Windows", "nt"),
+}
 _SPELLINGS = {"alpha": "a", "beta": "b", "c": "rc", "pre": "rc", "preview": "rc"}
+
+
+def _pinned_python(case: Case) -> str:
+    specs = " ".join([*case.depends.get("python_abi", ()), *case.depends.get("python", ())])
+    pinned = re.search(r"python_abi (\d\.\d+)|python (?:>=(\d\.\d+)[^ ]*,<3|=*(\d\.\d+)\b)", specs)
+    return pinned[pinned.lastindex or 0] if pinned else ""
 
 
 @rule("foreign-bytecode")
 def foreign_bytecode(case: Case) -> Findings:
-    specs = " ".join([*case.depends.get("python_abi", ()), *case.depends.get("python", ())])
-    pinned = re.search(r"python_abi (\d\.\d+)|python (?:>=(\d\.\d+)[^ ]*,<3|=*(\d\.\d+)\b)", specs)
+    pinned = _pinned_python(case)
     foreign: dict[tuple[str, str, bool], list[str]] = {}
     for path in case.package.modes:
         if "cp" in path and (tag := _TAGGED.search(path)) and "/tests/data/" not in path:
             folder = re.match(r"lib/python(\d\.\d+)", path)
-            own = folder[1] if folder else pinned[pinned.lastindex or 0] if pinned else None
+            own = folder[1] if folder else pinned
             if own and own != f"{tag[1]}.{tag[2]}":
                 foreign.setdefault((f"{tag[1]}{tag[2]}", own, path.endswith(".pyc")), []).append(path)
     for (other, own, _), paths in sorted(foreign.items()):
@@ -58,6 +74,47 @@ def _comparable(version: str) -> list[object]:
         numbers.pop()
     stages = [(_SPELLINGS.get(word, word), count.lstrip("0")) for word, count in re.findall(r"([a-z]+)\W?(\d*)", rest)]
     return [*numbers, *stages]
+
+
+@rule("wheel-requirement", needs_dependencies=True)
+def wheel_requirement(case: Case) -> Findings:
+    """This is `pip check`, on the file lists of the run environment."""
+    stated = [(path, text) for path, text in sorted(case.package.texts.items()) if path.endswith("/METADATA")]
+    if not any("Requires-Dist:" in text for _, text in stated):
+        return
+    from packaging.utils import canonicalize_name
+
+    # A package such as cmake or mkl may be there without any wheel metadata, and then its version is not known.
+    installed = {canonicalize_name(listing.name): "" for listing in case.environment.listings}
+    found = (_INSTALLED.fullmatch(path) for listing in case.environment.listings for path in listing.python_files)
+    installed |= {canonicalize_name(one[1]): one[2] for one in found if one}
+    for path, text in stated:
+        unmet = []
+        for wanted in _requirements(text, case):
+            if (version := installed.get(canonicalize_name(wanted.name))) is None:
+                unmet.append(f"{wanted.name} (absent)")
+            elif version and not wanted.specifier.contains(version, prereleases=True):
+                unmet.append(f"{wanted.name}{wanted.specifier} (users get {version})")
+        if unmet:
+            message = f"the run requirements do not meet the wheel's own: {some(unmet, 8)}"
+            yield finding("warning", message, path, "add or bound them in the recipe, or patch them out of the source")
+
+
+def _requirements(metadata: str, case: Case) -> Iterator["Requirement"]:
+    """Yields those that hold for the package's Python and platform. Where either is open, a marker rules one out."""
+    from packaging.requirements import Requirement
+
+    python, system = _pinned_python(case), _SYSTEMS.get(case.system)
+    machine = {"64": "AMD64" if case.system == "win" else "x86_64"}.get(case.machine, case.machine)
+    for line in re.findall(r"(?m)^Requires-Dist: *(.*\S)", re.split(r"\r?\n\r?\n", metadata)[0]):
+        with suppress(ValueError):  # packaging raises this for a requirement or a marker that it cannot read
+            wanted = Requirement(line)
+            if not wanted.marker:
+                yield wanted
+            elif python and system:
+                names = dict(zip(("sys_platform", "platform_system", "os_name"), system, strict=True))
+                names |= {"python_version": python, "python_full_version": f"{python}.99", "platform_machine": machine}
+                yield from [wanted] if wanted.marker.evaluate(names | {"extra": ""}) else []
 
 
 @rule("record-lists-absent")
