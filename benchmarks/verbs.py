@@ -66,7 +66,7 @@ def verbs(folder: Path) -> dict[str, Verb]:
 
     def not_adopted() -> None:
         (folder / "recipe/model.py").unlink(missing_ok=True)
-        shutil.rmtree(folder / "recipe/steps", ignore_errors=True)
+        (folder / "recipe/feedwright.lock").unlink(missing_ok=True)
 
     common = {
         "list": Verb(lambda: ["list"], lambda one: one.jobs()),
@@ -94,7 +94,8 @@ def verbs(folder: Path) -> dict[str, Verb]:
         generate = Verb(lambda: ["generate"], library.generate)
         return {"generate": generate} | common | ({} if project.release.path else {"bump": bump})
     first = {"check, a recipe not seen before": common["check"]._replace(before=unseen)}
-    return first | common | {"adopt": Verb(lambda: ["adopt"], library.adopt, not_adopted), "bump": bump}
+    adopt = Verb(lambda: ["adopt", "--no-handover"], lambda one: library.adopt(one, handover=False), not_adopted)
+    return first | common | {"adopt": adopt, "bump": bump}
 
 
 def table(title: str, makers: dict[str, Callable[[Path], Path]], options: argparse.Namespace) -> None:

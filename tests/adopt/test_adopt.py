@@ -6,6 +6,8 @@ from handwritten.feedstock import ARM, CUDA, META, WIN, edit, feedstock, line_of
 from support import feedwright, published
 
 from feedwright.adoption import adopt
+from feedwright.bumping import bump
+from feedwright.checks import check
 from feedwright.comparison import diff
 from feedwright.comparison.renderings import prove
 from feedwright.documents.reading import NOTICE
@@ -55,6 +57,7 @@ def test_an_edit_of_the_recipe_is_read_and_is_not_lost(tmp_path):
     recipe = adopted(feedstock(tmp_path))
     edit(recipe / "meta.yaml", "    - zlib\n", "    - zlib\n    - fmt\n")
     assert "fmt" in feedwright("-C", tmp_path, "show", ARM).stdout
+    assert "generated-edited" in [one.rule for one in check(Project.open(tmp_path))]
     with pytest.raises(EditsError, match="- fmt"):
         generate(Project.open(tmp_path))
     generate(Project.open(tmp_path), discard_edits=True)
@@ -92,6 +95,16 @@ def test_a_model_that_is_not_exact_is_written_only_by_force_and_generates_nothin
     assert json.loads(feedwright("-C", tmp_path, "adopt", "--force", "--json", expect=1).stdout)["left_over"]
     assert "not exact" in feedwright("-C", tmp_path, "generate", "--discard-edits", expect=2).stderr
     assert before.items() <= contents(tmp_path).items()
+
+
+def test_the_scripts_get_the_hand_over_and_a_bump_needs_no_edit_of_the_model(tmp_path):
+    assert adopt(Project.open(feedstock(tmp_path))).handover
+    assert "CMakeCache" not in (tmp_path / "recipe/build.sh").read_text()
+    generate(Project.open(tmp_path))
+    (tmp_path / "source").mkdir()
+    bump(Project.open(tmp_path), "1.3.0", source=tmp_path / "source", sha256="ab" * 32)
+    assert generate(Project.open(tmp_path), check=True).changed == ()
+    assert "ab" * 32 in (tmp_path / "recipe/meta.yaml").read_text()
 
 
 def test_a_recipe_that_builds_nothing_is_refused(tmp_path):

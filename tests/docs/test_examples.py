@@ -43,7 +43,7 @@ def test_no_command_is_left_out():
     pages = [path.name for path in ROOT.glob("docs/*.md") if path.name != "tutorial.md"]
     assert {line for page in pages for line in commands(page)} == RUN | NOT_RUN.keys()
     with_python = {page for page in pages if blocks(page, "python")}
-    assert with_python == {"audit.md", "commands.md", "model.md", "patches.md", "smoke.md"}
+    assert with_python == {"adopt.md", "audit.md", "commands.md", "model.md", "patches.md", "smoke.md"}
 
 
 @pytest.mark.parametrize("line", NOT_RUN)
@@ -78,6 +78,14 @@ def test_reading_the_pytorch_recipe(tmp_path, lines):
     assert all("one-more" in shell(project, line) for line in diffs)
     assert {job["platform"] for job in json.loads(shell(project, f"{matrix} 2>/dev/null"))} == {"win-64"}
     assert "2.14.1" in shell(project, packages)
+
+
+def test_the_document_of_the_page_on_adopting(tmp_path):
+    [model] = blocks("adopt.md", "python")
+    write(tmp_path, {"recipe/model.py": model, "recipe/meta.yaml": '{% set version = "1.0" %}\n'})
+    feedwright.generate(feedwright.Project.open(tmp_path), discard_edits=True)
+    [job] = feedwright.Project.open(tmp_path).resolve()
+    assert [one.value[-7:] for one in job.outputs[0].lists["test.commands"]] == ["liba.so", "libb.so"]
 
 
 @runs(*examples("adopt.md"))

@@ -24,7 +24,7 @@ from feedwright.model.document import Expression, Jinja, Verbatim, jinja
 from feedwright.model.selectors import as_selector, parse_selector
 
 _NEEDS_QUOTES = re.compile(
-    r"""^[\s\[\]{}#&*!|>'"%@`,]|^[-?:](\s|$)|:(\s|$)|\s\#|\s$|^$|[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029]
+    r"""^[\s\[\]{}#&*!|>'"%@`,]|^[-?:](\s|$)|:(\s|$)|\s\#|\s$|^$|[\x00-\x1f\x7f-\x9f\u2028\u2029]
     |^(?i:yes|no|true|false|on|off|null|~|=|<<|[-+]?\.(inf|nan))$
     |^[-+]?(0[xob]\w+|(?=\.?\d)[\d_:]*\.?[\d_]*([eE][-+]?\d+)?)$|^\d{4}-\d\d?-\d""",
     re.VERBOSE,

@@ -1,9 +1,9 @@
 """Writes a Document over the file that is there, and leaves each line whose meaning stays as its author wrote it."""
 
+import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from difflib import SequenceMatcher
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from feedwright.documents.kept import without_facts
@@ -80,26 +80,45 @@ def _spaced(old: Sequence[Row], present: str, moved: dict[int, int]) -> set[int]
 
 
 def _merged(rows: Sequence[Row], kept: dict[int, _Passage], spaced: set[int]) -> Iterator[str]:
-    index = 0
+    shifts, index = _shifts(rows, kept), 0
     while index < len(rows):
         if index in spaced:
             yield ""
         if passage := kept.get(index):
-            yield from passage.lines
+            by = shifts[index] - passage.shift if _is_yaml(rows[index]) else 0
+            yield from (_moved(line, by) for line in passage.lines)
             index += len(passage.rows)
         else:
-            yield str(replace(rows[index], indent=max(0, rows[index].indent + _shift_at(index, rows, kept))))
+            yield _moved(str(rows[index]), shifts[index])
             index += 1
 
 
-def _shift_at(index: int, rows: Sequence[Row], kept: dict[int, _Passage]) -> int:
-    """A new row is indented as the file indents its siblings, or else its parent."""
+def _moved(line: str, by: int) -> str:
+    return " " * max(0, len(line) - len(line.lstrip(" ")) + by) + line.lstrip(" ") if line else ""
 
-    def outwards(indexes: range) -> int | None:
-        found = (at for at in indexes if at in kept and not rows[at].code.startswith(("#", "{%")))
-        return next((at for at in found if rows[at].indent <= rows[index].indent), None)
 
-    above, below = outwards(range(index, -1, -1)), outwards(range(index, len(rows)))
-    siblings = (at for at in (above, below) if at is not None and rows[at].indent == rows[index].indent)
-    nearest = next(siblings, above)
-    return 0 if nearest is None else kept[nearest].shift
+def _is_yaml(row: Row) -> bool:
+    return bool(row.code) and not row.code.startswith(("#", "{%"))
+
+
+def _siblings(rows: Sequence[Row], index: int) -> Iterator[int]:
+    inside = takewhile(lambda at: rows[at].indent >= rows[index].indent, range(index, len(rows)))
+    return (at for at in inside if rows[at].indent == rows[index].indent and _is_yaml(rows[at]))
+
+
+def _shifts(rows: Sequence[Row], kept: dict[int, _Passage]) -> list[int]:
+    """Returns how much further each row is indented in the file. Siblings follow the first of them that is kept."""
+    shifts, levels = [], {0: 0}
+    for index, row in enumerate(rows):
+        levels = {indent: shift for indent, shift in levels.items() if indent <= row.indent or not _is_yaml(row)}
+        if row.indent not in levels:
+            parent = levels[max(indent for indent in levels if indent < row.indent)]
+            first = next((at for at in _siblings(rows, index) if at in kept), 0)
+            # A list may hang flush with its key, and anything else lies further in.
+            fits = first and kept[first].shift >= parent - 1 - rows[first].code.startswith("- ")
+            levels[row.indent] = kept[first].shift if fits else parent
+        shifts.append(levels[row.indent])
+        if row.code.startswith("- "):  # the keys of an item line up with its first
+            gap = re.match(r"\s*- ( *)", kept[index].lines[0]) if index in kept else None
+            levels[row.indent + 2] = shifts[-1] + (len(gap[1]) if gap else 0)
+    return shifts

@@ -12,6 +12,7 @@ from feedwright.model import conditions as c
 from feedwright.model import text as t
 from feedwright.model.document import Comment, Document, Each, Field, If, Item, Let, Section, Verbatim, parts_of
 from feedwright.model.items import Choice, Entry, Flattener, Part, When
+from feedwright.model.selectors import SELECTOR
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,8 @@ class _Writer:
             case Field(name, value):
                 self._lines(f"{name}: {spelling.scalar(value)}", indent, within, place)
             case Comment(text) if part.beside and self.rows and "\n" not in text:
+                if not (spelling.v1 or self.rows[-1].selector) and SELECTOR.match(f"x # {text}"):
+                    raise ModelError(f"the brackets in {text!r} would be taken for a selector", hint="put it above")
                 self.rows[-1] = replace(self.rows[-1], remark=_commented(text))
             case Comment(text):
                 self._lines("\n".join(map(_commented, text.splitlines() or [""])), indent, c.ALWAYS, place)

@@ -5,7 +5,7 @@ from feedwright.documents.converting import as_v1
 from feedwright.documents.kept import with_facts
 from feedwright.documents.model_code import model_code
 from feedwright.documents.reading import read_document
-from feedwright.documents.wording import with_notice
+from feedwright.documents.wording import reworded, with_notice
 from feedwright.documents.writing import text_of
 from feedwright.errors import EditsError, InputError, Place
 from feedwright.events import Event, Reporter
@@ -29,10 +29,11 @@ def convert(project: Project, document: Document, check: bool, discard_edits: bo
     if read_text(folder / "model.py") != model_code(original) and not discard_edits:
         message = "converting writes the model again, which keeps what it says but not how you have laid it out"
         raise EditsError(message, Place(str(folder / "model.py")), hint="to go on, add --discard-edits")
-    converted = read_document(text_of(as_v1(original, [path.name for path in folder.iterdir()])), "recipe.yaml")
+    draft = text_of(as_v1(original, [path.name for path in folder.iterdir()]))
+    converted = read_document(draft, "recipe.yaml")
     code = model_code(converted)
     model = document_from(code)
-    text = with_notice(text_of(with_facts(model, converted)))
+    text = with_notice(reworded(with_facts(model, converted), draft))
     states_string = any(isinstance(part, Field) and part.name == "string" for part in walk(original.items))
     try:
         found = conversion_differences(project, text, states_string, report)

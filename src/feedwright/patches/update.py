@@ -13,6 +13,7 @@ from feedwright.patches.recipe import Listed
 from feedwright.patches.transaction import changing
 from feedwright.patchfiles.trees import Blob, git_mode
 from feedwright.project import Project
+from feedwright.project.documented import is_edited
 
 
 @dataclass(frozen=True)
@@ -83,4 +84,6 @@ def _confirmed(listed: Listed, entries: Sequence[Entry], report: Reporter) -> Li
         if [name for name in has.get(job, ()) if name not in free] != wanted:
             raise TooDynamic(f"an edit of its lines does not give {job} the right series")
     list_file(after.project).finish_edit()
+    if after.project.document and is_edited(after.project.document, after.project.recipe_dir):
+        report(Event("warning", "the list has changed; take that into model.py with `feedwright generate --absorb`"))
     return after

@@ -39,6 +39,13 @@ def model_meaning(document: Document) -> list[str]:
     return meaning(text_of(without_facts(document, 0)), document.file)
 
 
+def is_edited(document: Document, recipe_dir: Path) -> bool:
+    """Says whether the file says something that was not generated, and that the model does not say either."""
+    said = meaning(present_text(document, recipe_dir), document.file)
+    known = read_lock(recipe_dir).generated.get(document.file)
+    return bool(said) and digest(said) != known and said != model_meaning(document)
+
+
 def refuse_stale(document: Document, recipe_dir: Path) -> None:
     """Raises if the model says something that the file does not yet. An edit of the file is no reason to."""
     said = model_meaning(document)
