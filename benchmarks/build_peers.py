@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
+from timing import with_private_cache
 
 from feedwright.generation import generate
 from feedwright.project import Project
@@ -24,8 +25,6 @@ from feedwright.system.tools import COMPILER_CACHE, CONDA_BUILD
 
 COMPRESSION = "3"
 """feedwright's level for local builds. The peers get the same."""
-SHARED = ("tools", "packages", "bytecode", "index", "run-exports", "audit", "downloads", "sources")
-"""The package caches, which every row finds warm."""
 
 
 @dataclass
@@ -85,12 +84,9 @@ class Peers:
         if not again:
             remove(self.project / "output")
             self._fresh("fw")
-            for name in SHARED:
-                (cache / name).symlink_to(cache_dir(name))
+            with_private_cache(cache)
             for stamp in cache_dir("index").glob("*.fetched"):  # the peers ask for the index on each run, too
                 stamp.unlink()
-            (cache / "runs").mkdir()
-            (cache / "runs/trimmed").touch()  # it trims its cache once an hour, and this one is not its own
         command = [sys.executable, "-m", "feedwright", "-C", self.project, "build"]
         env = {**os.environ, "FEEDWRIGHT_CACHE_DIR": str(cache)}
         return measure(self.scratch / "feedwright.log", [command], env=env, cwd=self.scratch)

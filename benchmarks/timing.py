@@ -7,8 +7,13 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, NamedTuple
 
+from feedwright.system.cache import cache_dir
+
+SHARED = ("tools", "packages", "bytecode", "index", "run-exports", "audit", "downloads", "sources")
+"""The package caches, which every run finds warm."""
 ONE_RUN_ABOVE_SECONDS = 5
 # An installed package has its bytecode; a checkout gets it from the first run.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
@@ -40,6 +45,15 @@ def process(*command: object, **options: Any) -> Ended:
 
 def feedwright(*arguments: object, **options: Any) -> Ended:
     return process(sys.executable, "-m", "feedwright", *arguments, **options)
+
+
+def with_private_cache(cache: Path) -> dict[str, str]:
+    """Makes a cache that shares only what is downloaded, and returns the variables with which feedwright uses it."""
+    (cache / "runs").mkdir(parents=True)
+    (cache / "runs/trimmed").touch()  # it trims its cache once an hour, and this one is not its own
+    for name in SHARED:
+        (cache / name).symlink_to(cache_dir(name))
+    return {**os.environ, "FEEDWRIGHT_CACHE_DIR": str(cache)}
 
 
 def timed(action: Callable[[], object], before: Callable[[], object] = lambda: None, runs: int = 3) -> Timing:

@@ -27,6 +27,7 @@ jobs:
     runs-on: ubuntu-latest
     outputs:
       jobs: ${{ steps.list.outputs.jobs }}
+      rehearsed: ${{ steps.list.outputs.rehearsed }}
     steps:
       - uses: actions/checkout@v4
         with:
@@ -45,12 +46,47 @@ jobs:
           options=(--json)
           if [[ "${GITHUB_EVENT_NAME}" == pull_request ]]; then options+=(--changed-since HEAD^1); fi
           jobs=$(feedwright list "${options[@]}" | jq --compact-output 'map({id, build_platform})')
-          echo "jobs=${jobs}" >> "${GITHUB_OUTPUT}"
+          rehearsed=$(jq --compact-output 'map(select(.id | startswith("linux-")))' <<< "${jobs}")
+          printf '%s\n' "jobs=${jobs}" "rehearsed=${rehearsed}" >> "${GITHUB_OUTPUT}"
+
+  # A small runner will do, since next to nothing is compiled. No build starts until every rehearsal has passed.
+  rehearse:
+    name: rehearse ${{ matrix.id }}
+    needs: plan
+    if: github.event_name == 'pull_request' && needs.plan.outputs.rehearsed != '[]'
+    strategy:
+      fail-fast: false
+      matrix:
+        include: ${{ fromJSON(needs.plan.outputs.rehearsed) }}
+    runs-on: ${{ matrix.build_platform == 'linux-aarch64' && 'ubuntu-24.04-arm' || 'ubuntu-latest' }}
+    timeout-minutes: 90
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+      - name: Install feedwright
+        run: python -m pip install "${FEEDWRIGHT_URL}"
+      - name: Rehearse
+        env:
+          JOB: ${{ matrix.id }}
+        run: feedwright rehearse "${JOB}"
+      - name: Keep the logs and report
+        if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@v4
+        with:
+          name: rehearsal-${{ matrix.id }}
+          path: output/rehearsal/
+          retention-days: 14
+          overwrite: true
 
   build:
     name: ${{ matrix.id }}
-    needs: plan
-    if: needs.plan.outputs.jobs != '[]' # an empty matrix is an error
+    needs: [plan, rehearse]
+    # An empty matrix is an error, and a skipped rehearsal is not.
+    if: ${{ !failure() && !cancelled() && needs.plan.outputs.jobs != '[]' }}
     strategy:
       fail-fast: false
       matrix:
@@ -80,7 +116,10 @@ jobs:
       - name: Check, build and test
         env:
           CONFIG: ${{ matrix.id }}
-        run: feedwright ci --time-limit 5h30m --checkpoint "${RUNNER_TEMP}/checkpoint.zip"
+        run: |
+          options=(--time-limit 5h30m --checkpoint "${RUNNER_TEMP}/checkpoint.zip")
+          if [[ "${GITHUB_EVENT_NAME}" == pull_request ]]; then options+=(--no-rehearse); fi
+          feedwright ci "${options[@]}"
       - if: failure()
         uses: actions/cache/save@v4
         with:
@@ -98,9 +137,9 @@ jobs:
 
   # One name for branch protection to require, whichever jobs ran.
   done:
-    needs: [plan, build]
+    needs: [plan, rehearse, build]
     if: always()
     runs-on: ubuntu-latest
     steps:
-      - if: needs.plan.result != 'success' || (needs.build.result != 'success' && needs.build.result != 'skipped')
+      - if: contains(needs.*.result, 'failure') || contains(needs.*.result, 'cancelled')
         run: exit 1

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from feedwright.adoption.first_step.apply import EditedScript, HandedOver, adopt_handover
     from feedwright.adoption.proof import Adopted
     from feedwright.auditing import Expected, audit
+    from feedwright.auditing.differences import PackageComparison, compare_packages
     from feedwright.building.lock_environments import lock
     from feedwright.building.options import BuildOptions
     from feedwright.building.report import Report
@@ -50,6 +51,8 @@ if TYPE_CHECKING:
     from feedwright.project import Project
     from feedwright.project.local_variants import LocalVariants
     from feedwright.rebuilds import Cause, Rebuild, why_rebuild
+    from feedwright.rehearsing.report import Rehearsal
+    from feedwright.rehearsing.run import Rehearsed, rehearse
     from feedwright.resolved import Fact, Job, ResolvedJob, ResolvedOutput, ResolvedPatch, ResolvedSource
     from feedwright.smoke_tests import run_suite, smoke
     from feedwright.smoke_tests.results import Result
@@ -82,11 +85,14 @@ __all__ = [
     "MachineError",
     "ModelError",
     "Origin",
+    "PackageComparison",
     "PatchError",
     "PatchResult",
     "Place",
     "Project",
     "Rebuild",
+    "Rehearsal",
+    "Rehearsed",
     "Report",
     "Reporter",
     "ResolvedJob",
@@ -94,7 +100,8 @@ __all__ = [
     "ResolvedPatch",
     "ResolvedSource",
     "Result",
-    "Shell", "SolveError",
+    "Shell",
+    "SolveError",
     "StaleError",
     "Update",
     "abort_rebase",
@@ -106,6 +113,7 @@ __all__ = [
     "bump",
     "check",
     "check_patches",
+    "compare_packages",
     "diff",
     "edit_patches",
     "explain",
@@ -116,8 +124,10 @@ __all__ = [
     "list_patches",
     "lock",
     "rebase_patches",
+    "rehearse",
     "resume_rebase",
-    "run_suite", "shell",
+    "run_suite",
+    "shell",
     "smoke",
     "why_rebuild",
 ]  # fmt: skip

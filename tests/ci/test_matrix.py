@@ -113,7 +113,8 @@ def test_the_workflows_own_step_gives_the_matrix_of_a_pull_request(project, tmp_
     commit(project)
     variables = {"GITHUB_ACTIONS": "true", "GITHUB_EVENT_NAME": "pull_request", "GITHUB_OUTPUT": str(tmp_path / "out")}
     subprocess.run(["bash", "-eo", "pipefail", "-c", script], cwd=project, env=with_tools() | variables, check=True)
-    assert (tmp_path / "out").read_text() == f'jobs=[{{"id":"{MKL}","build_platform":"linux-64"}}]\n'
+    listed = f'[{{"id":"{MKL}","build_platform":"linux-64"}}]'
+    assert (tmp_path / "out").read_text() == f"jobs={listed}\nrehearsed={listed}\n"
     assert json.loads(feedwright("-C", project, "list", "--json", "--changed-since", "HEAD").stdout) == []
 
 

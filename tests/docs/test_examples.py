@@ -160,6 +160,11 @@ def test_published_packages(tmp_path, lines):
     assert "warning cache-lost" in python(tmp_path, "audit.md", inputs)
 
 
+@runs(*examples("rehearse.md"))
+def test_rehearsing(tmp_path, lines):
+    assert "passed in" in shell(tiny(tmp_path), *lines)
+
+
 @runs(
     *examples("check.md", "--solve"),
     *examples("build.md"),

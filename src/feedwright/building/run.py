@@ -237,7 +237,7 @@ def run_jobs(engine: BaseEngine, works: Sequence[Work]) -> bool:
             work.fail(error)
         work.hand_over_logs()
         work.result.seconds = run.elapsed
-        run.report(Event("done", work.result.status, work.job.id))
+        run.report(Event("done", "rehearsed" if run.is_rehearsal else work.result.status, work.job.id))
 
     # Not Thread.join: on Python 3.11, Ctrl-C during it marks the thread as ended.
     with ThreadPoolExecutor(len(works) or 1) as pool:

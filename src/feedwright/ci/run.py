@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,11 +17,13 @@ from feedwright.events import Reporter, silent
 from feedwright.findings import Finding
 from feedwright.generation import generate
 from feedwright.project import Project
+from feedwright.rehearsing.run import rehearse
 from feedwright.system.files import remove, write_files
 from feedwright.system.own_files import mark_output
 from feedwright.system.units import count
 
 Section = Callable[[str], AbstractContextManager[object]]
+_LONG_SECONDS = 30 * 60
 
 
 class FindingsError(FeedwrightError):
@@ -29,12 +31,23 @@ class FindingsError(FeedwrightError):
 
 
 def ci(
-    project: Project, options: BuildOptions | None = None, report: Reporter = silent, section: Section = nullcontext
+    project: Project,
+    options: BuildOptions | None = None,
+    report: Reporter = silent,
+    section: Section = nullcontext,
+    *,
+    rehearses: bool | None = None,
 ) -> Built:
-    """Takes the steps in turn, each inside `section(name)`, up to the first that fails. Its failure is returned."""
+    """Takes the steps in turn, each inside `section(name)`, up to the first that fails. Its failure is returned.
+
+    Unless `rehearses` says otherwise, only a long build is rehearsed.
+    """
     run = _Run(project.for_building(), options or BuildOptions(), report)
     actions = {"generated files": run.confirm_generated} if project.model_file or project.document else {}
-    actions |= {"check": run.check, "build": run.build, "audit": run.audit, "smoke": run.smoke}
+    actions |= {"check": run.check}
+    if run.is_long if rehearses is None else rehearses:
+        actions["rehearse"] = run.rehearse
+    actions |= {"build": run.build, "audit": run.audit, "smoke": run.smoke}
     mark_output(run.folder)
     steps = [Outcome(name, "skipped") for name in actions]
     for name in (REPORT_NAME, PAGE_NAME, SUMMARY_NAME):  # an earlier run's must not pass for this one's
@@ -51,6 +64,8 @@ def ci(
             except KeyboardInterrupt:
                 step.status = "interrupted"
                 raise
+            if (step.name, step.status) == ("rehearse", "failed"):
+                step.detail = "\n".join(map(str, run.errors))
             if step.status == "out of time":
                 step.detail = f"out of time; to carry on, add --checkpoint {Place(run.summary.checkpoint)}"
             step.seconds = round(run.elapsed - start, 3)
@@ -93,10 +108,34 @@ class _Run:
     def check(self) -> str:
         return self._judged(check(self._project, self._options.globs, self._report), "the recipe")
 
-    def build(self) -> str:
+    @property
+    def is_long(self) -> bool:
+        """A run that carries on from a checkpoint has been rehearsed before."""
+        options = self._options
+        if options.checkpoint and options.checkpoint.exists():
+            return False
+        if options.time_limit is not None:
+            return options.time_limit >= _LONG_SECONDS
+        with suppress(FeedwrightError):  # `check` reports it
+            jobs = self._project.resolve(options.globs, self._report)
+            return any(output.name in ("libtorch", "pytorch") for job in jobs for output in job.outputs)
+        return False
+
+    @property
+    def _with_time_left(self) -> BuildOptions:
         limit = self._options.time_limit
-        options = replace(self._options, time_limit=max(limit - self.elapsed, 0.001)) if limit else self._options
-        built = build(self._project, options, self._report)
+        return replace(self._options, time_limit=max(limit - self.elapsed, 0.001)) if limit else self._options
+
+    def rehearse(self) -> str:
+        options = replace(self._with_time_left, engine=None, engine_version="")
+        rehearsed = rehearse(self._project, options, self._report, compare=False)
+        if rehearsed.errors:
+            self.errors += rehearsed.errors
+            return "failed"
+        return "passed" if rehearsed.report.status == "passed" else "skipped"
+
+    def build(self) -> str:
+        built = build(self._project, self._with_time_left, self._report)
         self.summary = built.report
         self.errors += built.errors
         return "passed" if built.report.status == "succeeded" else built.report.status

@@ -13,10 +13,15 @@ from feedwright.findings import Finding
 
 @click.command()
 @build.build_options
+@click.option(
+    "--rehearse/--no-rehearse",
+    default=None,
+    help="Rehearse first. [default: for PyTorch, or with a --time-limit of 30m or more]",
+)
 @output.json_option
 @project_options
-def command(folder: Path, /, globs: tuple[str, ...], as_json: bool, **chosen: Any) -> int:
-    """Do all that one CI job needs: check, build, audit, smoke-test and report.
+def command(folder: Path, /, globs: tuple[str, ...], rehearse: bool | None, as_json: bool, **chosen: Any) -> int:
+    """Do all that one CI job needs: check, rehearse, build, audit, smoke-test and report.
 
     With no GLOB, the variable CONFIG names the job, by its id or its file in .ci_support. A run that no option
     narrows or changes, as --python and --variant do, is a release build.
@@ -29,7 +34,7 @@ def command(folder: Path, /, globs: tuple[str, ...], as_json: bool, **chosen: An
     try:
         project, options = open_project(folder), BuildOptions(globs=globs or _configured(), **chosen)
         with output.progress() as report:
-            built = ci(project, options, report, output.fold)
+            built = ci(project, options, report, output.fold, rehearses=rehearse)
     except FeedwrightError as error:
         output.annotate_error(error)
         raise

@@ -1,5 +1,6 @@
 # A compiler's launcher sources this. It compiles through ccache, and returns where ccache is of no use or could be wrong.
 # shellcheck shell=bash
+[[ "${0##*/}" != *fortran* && "${0##*/}" != *flang* ]] || return  # only a rehearsal needs to see their links
 here="${BASH_SOURCE[0]%/*}" compiles='' sources=() refusal='' plain=() map=''
 for word; do
   case "${word}" in

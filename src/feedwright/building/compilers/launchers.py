@@ -22,7 +22,7 @@ SCRIPT_VARIABLE = "FEEDWRIGHT_COMPILE_SCRIPT"
 
 The script reaches the real driver by calling `$0` with FEEDWRIGHT_REAL_COMPILER=1.
 """
-_DRIVER = re.compile(r"(.*-)?(cc|c\+\+|gcc|g\+\+|clang|clang\+\+|nvcc)(-[0-9.]+)?")
+_DRIVER = re.compile(r"(.*-)?(cc|c\+\+|gcc|g\+\+|clang|clang\+\+|nvcc|gfortran|flang)(-[0-9.]+)?")
 # -p keeps BASH_ENV and an exported `set -x` out. The driver gets its own name, by which it finds its other programs.
 _LAUNCHER = Template("""\
 #!/bin/bash -p

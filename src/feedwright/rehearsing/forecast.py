@@ -1,0 +1,60 @@
+"""Says what the real build will compile, from the compiles that the stand-ins answered."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from feedwright.building.monitoring import logs
+from feedwright.rehearsing.report import ScriptCost
+from feedwright.rehearsing.stand_ins.state import Compile, read_compile, without
+from feedwright.system.units import count
+
+_PYTHONS_HEADERS = re.compile(r"/include/(python|pypy)\d")
+_MOST_CAUSES, _MOST_WORDS = 3, 6
+
+
+def costs(records: Path, titles: Mapping[str, str]) -> Iterator[ScriptCost]:
+    """`titles` has the output of each script's folder, in the order of running."""
+    by_script: dict[str, list[Compile]] = {script: [] for script in titles}
+    for entry in sorted(os.scandir(records), key=lambda entry: entry.stat().st_mtime_ns):
+        asked = read_compile(entry.path)
+        by_script[asked.script].append(asked)
+    earlier: dict[tuple[str, str], Compile] = {}
+    for script, compiles in by_script.items():
+        core = [asked for asked in compiles if not _PYTHONS_HEADERS.search(" ".join(asked.command))]
+        causes: Counter[str] = Counter()
+        for asked in core:
+            if before := earlier.get(key := _identity(asked)):
+                causes[_cause(before, asked)] += 1
+            earlier[key] = asked
+        told = [f"{count(number, 'object')}: {cause}" for cause, number in causes.most_common(_MOST_CAUSES)]
+        if compiles:
+            yield ScriptCost(titles[script], len(compiles), len(compiles) - len(core), causes.total(), told)
+
+
+def _identity(asked: Compile) -> tuple[str, str]:
+    """In another build folder an object's path differs, so it counts from its target's folder, or by its name."""
+    _, found, within = asked.output.rpartition("CMakeFiles/")
+    in_meson = re.search(r"[^/]+\.p/.*", asked.output)
+    name = within if found else in_meson[0] if in_meson else asked.output
+    return os.path.normpath(os.path.join(asked.folder, asked.source)), name
+
+
+def _cause(before: Compile, now: Compile) -> str:
+    old, new = (
+        without(one.command, (one.source,), ("-o", "-MF", "-MT", "-MQ", "--options-file")) for one in (before, now)
+    )
+    gained, lost = _missing(new, old), _missing(old, new)
+    if gained or lost:
+        changes = [f"{verb} {words}" for verb, words in (("gains", gained), ("loses", lost)) if words]
+        return f"the command {' and '.join(changes)}"
+    if before.folder != now.folder:
+        return "the command is the same, in another build folder"
+    return "the command is the same, so the object was removed or one of its files was written anew"
+
+
+def _missing(words: Sequence[str], others: Sequence[str]) -> str:
+    listed = logs.tidy((Counter(words) - Counter(others)).elements())
+    return " ".join(listed[:_MOST_WORDS]) + (" and more" if listed[_MOST_WORDS:] else "")
