@@ -9,6 +9,7 @@ import pytest
 import zstandard
 from building import FILES, build, compiled, edit, report_of, tiny
 from machines import Gate, gated, own_cache, resealed
+from plain_recipes import plain, ran
 from support import feedwright
 
 from feedwright.building import run
@@ -32,7 +33,7 @@ def runner(tmp_path_factory):
     return new
 
 
-def build_until(time_is_up, project, environment, checkpoint=None):
+def build_until(time_is_up, project, environment, checkpoint=None, **options):
     """The time runs out at a known point, however slow this machine is."""
 
     class Options(BuildOptions):
@@ -41,7 +42,7 @@ def build_until(time_is_up, project, environment, checkpoint=None):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("FEEDWRIGHT_CACHE_DIR", environment["FEEDWRIGHT_CACHE_DIR"])
-        built = run.build(Project.open(project), Options(time_limit=600, checkpoint=checkpoint))
+        built = run.build(Project.open(project), Options(time_limit=600, checkpoint=checkpoint, **options))
     assert (built.errors, built.report.status) == ((), "out of time")
     return report_of(project)
 
@@ -117,3 +118,20 @@ def test_no_package_or_object_that_holds_a_secret_is_carried(runner, tmp_path, m
     monkeypatch.setenv("FEEDWRIGHT_CACHE_DIR", environment["FEEDWRIGHT_CACHE_DIR"])
     [left] = work_dir().glob("*/engine")
     assert [*left.parent.glob("logs/*"), *left.glob("work*/build_env_setup.sh")] == []
+
+
+@pytest.mark.slow
+def test_a_package_that_a_checkpoint_holds_untested_is_tested_by_the_next_runner(runner, tmp_path):
+    journal = plain(tmp_path, "v0")
+    shutil.copytree(journal, runner.origin)
+    edit(runner.origin / "recipe/install.sh", "mkdir", '[ "$PKG_NAME" != user ] || [ -e $GO ] || sleep 600\nmkdir')
+    edit(runner.origin / "recipe/install.sh", "$GO", str(tmp_path / "go"))
+    (first, its_cache), checkpoint = runner("first"), tmp_path / "checkpoint.zip"
+    wanted = {"packages": ("user",), "no_test": True}
+    build_until(lambda: any(first.glob("output/*/base-*.conda")), first, its_cache, checkpoint, **wanted)
+    (tmp_path / "go").touch()
+    ran(journal)
+    second, its_cache = runner("second")
+    report = build(second, "--package", "user", "--checkpoint", checkpoint, env=its_cache)
+    assert [(one["tests"], one["reused"]) for one in report["outputs"]] == [("passed", True), ("passed", False)]
+    assert sorted(ran(journal)) == ["build user", "test base", "test user"]

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import plain_recipes
 import psutil
 import pytest
 from building import META, VARIANTS, compiled, edit, report_of, tiny
@@ -20,6 +21,7 @@ from feedwright.cluster.messages import PIECE_BYTES
 from feedwright.cluster.run import build
 from feedwright.errors import BuildError, InputError, MachineError, PatchError
 from feedwright.project import Project
+from feedwright.project.local_variants import LocalVariants
 from feedwright.system.files import sha256_of
 
 SECRET = "s3cr3t-of-the-recipe"
@@ -232,3 +234,27 @@ def test_a_killed_workers_job_goes_on_elsewhere_with_its_objects_from_redis(clus
     assert (job["cache_hits"], compiled(report)) == (3, 1)
     assert [package["tests"] for package in report["outputs"]] == ["passed", "passed"]
     cluster.add_workers("a-third")  # for whichever test comes next
+
+
+@pytest.mark.slow
+def test_the_local_controls_reach_the_workers(cluster, tmp_path):
+    project = plain_recipes.plain(tmp_path, "v0")
+    pins = write(tmp_path / "outside", {"pins.yaml": "flavour:\n  - sour\n"}) / "pins.yaml"
+    local = LocalVariants.parse([pins], ["helper=ca-certificates"], ["conda-forge"])
+
+    def remotely(**options):
+        options = BuildOptions(packages=("base",), tag="mine", **options)
+        return build(Project.open(project, local), cluster.address, options)
+
+    report = remotely(no_test=True).report
+    (package,) = report.outputs
+    assert re.fullmatch(r"sour_h\w{7}_local\.mine_3", package.build) and package.tests == "not run"
+    assert "ca-certificates" in [one.name for one in report.jobs[0].environments["base: host"]]
+    assert report.narrowed == ["--package base", "--no-test", "--tag mine", *local.options]
+    assert [(one.tests, one.reused) for one in remotely().report.outputs] == [("passed", True)]
+    assert plain_recipes.ran(project) == ["build base", "test base"]
+
+    write(project, {"recipe/install.sh": "false\n"})
+    assert "shell" not in str(remotely().errors[0])
+    with pytest.raises(InputError, match="own folder"):
+        build(Project.open(project, LocalVariants.parse(channels=[str(tmp_path)])), cluster.address)
