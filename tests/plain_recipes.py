@@ -4,7 +4,7 @@ import shlex
 
 from support import write
 
-FORMATS = ["v0"]
+FORMATS = ["v0", "v1"]
 SCRIPT = """\
 echo "build $PKG_NAME" >> {journal}
 mkdir -p "$PREFIX/share"

@@ -55,7 +55,7 @@ def test_a_variant_a_channel_and_a_tag_reach_the_package(tmp_path, format):
     options = ["--package", "user", "--variant", "flavour=bitter", "--variant", "helper=only-here", "--tag", "mine"]
     assert "only-here" in feedwright("-C", project, "build", *options, expect=7).stderr
     options += ["--channel", extra / "output"]
-    feedwright("-C", project, "lock", *options[2:6], *options[8:])
+    feedwright("-C", project, "lock", *options[2:])
     report = build(project, *options, "--locked")
     base, user = (project / "output" / one["file"] for one in report["outputs"])
     assert re.fullmatch(r"bitter_h[0-9a-f]{7}_local\.mine_3", package_index(base).build)
@@ -64,7 +64,7 @@ def test_a_variant_a_channel_and_a_tag_reach_the_package(tmp_path, format):
     assert read(base, "share/base") == "bitter\n"
     mark = json.loads(read(base, "info/about.json"))["extra"]["feedwright-narrowed"]
     assert mark == "--tag mine --variant flavour=bitter --variant helper=only-here --channel output"
-    assert "lock" in feedwright("-C", project, "build", "--locked", expect=None).stderr.lower()
+    assert "not in the lock file" in feedwright("-C", project, "build", "--locked", expect=2).stderr
     assert "local" not in build(project, "--package", "base")["outputs"][0]["file"]
 
 

@@ -17,9 +17,7 @@ def tagged(build: str, tag: str) -> str:
 
 
 def untagged(build: str, tag: str) -> str:
-    """It takes a requirement that holds a build string, too."""
-    word = re.escape(f"local.{tag}")
-    return re.sub(rf"_{word}(?![A-Za-z0-9.])|(?<![A-Za-z0-9.]){word}_", "", build)
+    return "_".join(part for part in build.split("_") if part != f"local.{tag}")
 
 
 def tagged_recipe(text: str, tag: str) -> str:

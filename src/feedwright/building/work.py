@@ -116,8 +116,9 @@ class Work:
 
     @property
     def name_in_lock(self) -> str:
-        """A local variant is locked beside the job that it came from."""
-        return " ".join([self.job.id, *self.run.project.local.options])
+        """A local variant is locked beside the job that it came from. A tag changes the pins between outputs."""
+        tag = [f"--tag {self.run.options.tag}"] if self.run.options.tag else []
+        return " ".join([self.job.id, *tag, *self.run.project.local.options])
 
     @property
     def virtual_packages(self) -> dict[str, str]:

@@ -1,19 +1,19 @@
 from pathlib import Path
+from typing import Any
 
 import click
 
 from feedwright.building.lock_environments import lock
 from feedwright.building.options import BuildOptions
 from feedwright.cli import output
+from feedwright.cli.build import options_named
 from feedwright.cli.opening import open_project, project_options
 from feedwright.errors import Place
 
 
-@click.command()
-@click.argument("globs", nargs=-1, metavar="[GLOB]...")
-@click.option("--source", type=click.Path(exists=True, path_type=Path), help="A source folder or archive.")
+@click.command(params=options_named("globs", "source", "tag"))
 @project_options
-def command(folder: Path, globs: tuple[str, ...], source: Path | None) -> None:
+def command(folder: Path, /, **chosen: Any) -> None:
     with output.progress() as report:
-        path = lock(open_project(folder), BuildOptions(globs=globs, source=source), report)
+        path = lock(open_project(folder), BuildOptions(**chosen), report)
     output.line(f"wrote {Place(str(path))}")

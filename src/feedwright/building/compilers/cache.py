@@ -5,13 +5,13 @@ import re
 import shlex
 import sys
 import time
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from importlib.resources import files
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from feedwright.building.compilers.launchers import SCRIPT_VARIABLE
+from feedwright.building.monitoring.compiles import Tally
 from feedwright.building.reuse.storage import cache_limit
 from feedwright.building.work import Work
 from feedwright.events import Event
@@ -30,7 +30,6 @@ if TYPE_CHECKING:
 REMOTE_VARIABLE = "FEEDWRIGHT_CCACHE_REMOTE"
 _COMPILERS = re.compile(r"(gcc|gxx|binutils)_impl_.*|(lib)?clang.*|libllvm.*|cuda-(nvcc|nvvm|crt).*|vs20\d\d.*")
 _IN_LAYOUT = re.compile(r"source|git|machine|patch .*|recipe .*\.patch")
-_PROBE = re.compile(r"CMakeScratch|CMakeTmp|/Modules/|CMakeFiles/_?CMake|CompilerId|meson-private|\bconftest\d*\.")
 _REFUSAL = re.compile(r"unsupported_.*|preprocessor_error|could_not_use_.*|modified_input_file|multiple_source_files")
 _SCRIPTS = ("cached.sh", "preprocess.sh")
 _UNSERVED = {
@@ -138,18 +137,10 @@ def count(work: Work) -> None:
 
     A compile that ccache would not keep counts as a miss, and gives a warning.
     """
-    calls: Counter[str] = Counter()
-    if statistics_file(work).exists():
-        with statistics_file(work).open(errors="replace") as lines:
-            probe = False
-            for line in lines:
-                if line[0] == "#":
-                    probe = bool(_PROBE.search(line))
-                calls["call" if line[0] == "#" else line.strip()] += not probe
-    work.result.cache_hits = calls["direct_cache_hit"] + calls["preprocessed_cache_hit"]
-    work.result.cache_misses = (
-        calls["call"] - work.result.cache_hits - calls["compile_failed"] - calls["called_for_link"]
-    )
+    tally = Tally(statistics_file(work))
+    tally.update()
+    calls = tally.outcomes
+    work.result.cache_hits, work.result.cache_misses = tally.hits, tally.objects - tally.hits
     for reason in filter(_REFUSAL.fullmatch, +calls):
         said = f"{units.count(calls[reason], 'object')} cannot be cached; ccache says: {reason.replace('_', ' ')}"
         work.run.report(Event("warning", said, work.job.id))

@@ -10,7 +10,6 @@ from tempfile import TemporaryDirectory
 
 from rattler import RepoDataRecord
 
-from feedwright.adapter.local_tag import untagged
 from feedwright.building.environments.lock_file import LockedSolves, exact_specs
 from feedwright.building.report import Pinned
 from feedwright.building.work import Work
@@ -55,8 +54,7 @@ class Solver:
 
     def solve(self, specs: Sequence[str], platform: str, what: str, pip: bool = True, *, now: bool = False) -> Records:
         """With `now`, the environment is about to be made, so an answer whose siblings are built comes first."""
-        plain = {untagged(spec, self._work.run.options.tag) for spec in specs}  # one lock serves every tag
-        request = key = digest(sorted(plain), platform, pip)[:16]
+        request = key = digest(sorted(set(specs)), platform, pip)[:16]
         with self._lock:
             answers = self._solved.setdefault(request, [])
             displaced = self.strangers(answers[0]) if answers and not now else []
