@@ -1,10 +1,14 @@
 """recipe.yaml as the input of adopt, and as the result of a conversion. Both tools are real."""
 
+import re
+import shutil
+
 import pytest
 from adopt.test_adopt import adopted, contents
 from handwritten.feedstock import edit, line_of, variant
 from support import feedwright, write
 
+from feedwright.comparison import diff
 from feedwright.comparison.renderings import prove
 from feedwright.errors import EditsError, InputError
 from feedwright.events import silent
@@ -85,6 +89,22 @@ def test_a_meta_yaml_is_converted_and_the_result_can_be_adopted_and_proved(tmp_p
     for old, new, aspect in [("- osx", "- win", "job"), ("libb.so", "libc.so", "tests"), ("extra\n", "x\n", "source")]:
         found = prove(Project.open(tmp_path), text.replace(old, new), silent).differences
         assert {one.aspect.split(".")[0] for one in found} == {aspect}
+
+
+def test_a_recipe_goes_to_the_other_format_and_back_and_into_another_folder(tmp_path):
+    root, out = tmp_path / "project", tmp_path / "deep/down/out"
+    project(root, re.sub(r"(?s)source:.*?\nbuild:", "source:\n  path: ../source\n\nbuild:", META))
+    write(root, {"source/file": ""})
+    before = contents(root)
+    generate(Project.open(root), out=out, format="v1")
+    assert contents(root) == before
+    assert "path: ../../../project/source" in (out / "recipe.yaml").read_text()
+    assert (out / "library.sh").exists()
+    assert generate(Project.open(out), check=True).changed == ()
+    original = shutil.copytree(root, tmp_path / "original")
+    for format in ("v1", "v0"):
+        generate(Project.open(root), format=format)
+    assert [one.summary for one in diff(root, str(original)).changes] == []
 
 
 def test_a_key_without_a_counterpart_is_refused_with_its_line(tmp_path):

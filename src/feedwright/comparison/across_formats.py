@@ -1,4 +1,4 @@
-"""Proves that a recipe.yaml builds what a meta.yaml does, by what rattler-build and conda-build make of them."""
+"""Proves that a recipe.yaml and a meta.yaml build the same, by what rattler-build and conda-build make of them."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,7 +7,7 @@ from feedwright.comparison.changes import Change, compare
 from feedwright.comparison.files import BESIDE
 from feedwright.comparison.renderings import with_files
 from feedwright.comparison.views import Aspect, View, views_of
-from feedwright.documents.v1_words import KEYS, NEGATED
+from feedwright.documents.converting.words import KEYS, NEGATED
 from feedwright.events import Reporter
 from feedwright.project import Project
 from feedwright.resolve import with_wildcard
@@ -16,19 +16,33 @@ from feedwright.resolved import Fact
 _SAME_FILES = ("files", BESIDE, "environment")
 """Both recipes lie in one folder, and the `script` aspect shows that they run the same scripts in it."""
 _DEFAULTS = {
-    "test.python.pip_check": ("false",),
     "build.script.interpreter": ("bash", "cmd"),
     "build.prefix_detection.ignore_binary_files": ("false",),
 }
 """These values say what conda-build does without being told."""
 
 
-def conversion_differences(project: Project, text: str, states_string: bool, report: Reporter) -> Sequence[Change]:
-    """`text` is the recipe.yaml. Unless the recipe states a build string, each tool makes one in its own way."""
-    with with_files(project, {"recipe.yaml": text}) as other:
+def conversion_differences(
+    project: Project, file: str, text: str, states_string: bool, report: Reporter
+) -> Sequence[Change]:
+    """`file` is the other format's. Unless the recipe states a build string, each tool makes one in its own way."""
+    with with_files(project, {file: text}) as other:
         views = views_of(project, None, report), views_of(other, project.candidate_jobs(report), report)
-    before, after = ([_in_common_terms(view, states_string) for view in side] for side in views)
+    before, after = (
+        [_in_common_terms(_with_pip_check(view) if one.format == "v1" else view, states_string) for view in side]
+        for one, side in zip((project, other), views, strict=True)
+    )
     return [replace(change, place=None) for change in compare(before, after).changes]
+
+
+def _with_pip_check(view: View) -> View:
+    """rattler-build runs pip check after a test's imports, unless it is told not to."""
+    aspects = dict(view.aspects)
+    for imports in (one for one in view.aspects if one.name == "test.imports"):
+        if Fact("false") not in aspects.pop(imports._replace(name="test.python.pip_check"), ()):
+            for name, value in (("test.commands", "pip check"), ("test.requires", "pip")):
+                aspects[imports._replace(name=name)] = [Fact(value), *aspects.get(imports._replace(name=name), ())]
+    return replace(view, aspects=aspects)
 
 
 def _in_common_terms(view: View, states_string: bool) -> View:

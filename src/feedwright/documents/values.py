@@ -177,7 +177,8 @@ class Spelling:
                     return _PLATFORMS[name]
             own = ast.get_source_segment(code, node) or code
             with suppress(InputError):
-                if isinstance(node, ast.Compare) and not re.search(r"\s[0-9]+$|\bTrue\b", own.replace("py ", "py")):
+                # Whether a variant value equals a number or True depends on the tool, so those are passed through.
+                if isinstance(node, ast.Compare) and not re.search(r"^(?!py\b).*[=\s][0-9]+$|\bTrue\b", own):
                     known = parse_selector(own)
                     if ast.dump(ast.parse(self.test(known), mode="eval").body) == ast.dump(node):
                         return known

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from feedwright.generation.fingerprints import lock_for
 from feedwright.model.recipe import Release
 from feedwright.project import Project
 from feedwright.project.generated import encoded, render
-from feedwright.project.generation_record import LOCK_NAME, read_lock
+from feedwright.project.generation_record import LOCK_NAME, Lock, read_lock
 from feedwright.project.inherited import is_feedstock
 from feedwright.project.project import PATCH_FOLDERS
 from feedwright.system import stored
@@ -34,16 +34,22 @@ def generate_folder(
     project: Project, out: Path, format: str | None, check: bool, discard: bool, report: Reporter
 ) -> Generated:
     """Writes a folder that a stock tool builds as it is, and that is a project with a model in its own right."""
-    if project.root.is_relative_to(out):
-        raise InputError("--out must not be the project's folder, or one above it", Place(str(out)))
     if not discard:
         refuse_edits(project, render(project), report)
     project.fetch_inherited(report)
     texts = render(project, format, flat=replace(project.flat, release=_release_in(out, project)), complete=True)
-    copied = _copied_files(project, out)
-    contents = {name: file.read_bytes() for name, file in copied.items()} | _repaired_patches(project)
-    contents |= {name: encoded(name, text) for name, text in texts.items()}
-    before, lock = read_lock(out), lock_for(project, texts, report)
+    made = _repaired_patches(project) | {name: encoded(name, text) for name, text in texts.items()}
+    return write_folder(project, out, made, lock_for(project, texts, report), check, discard, report)
+
+
+def write_folder(
+    project: Project, out: Path, made: Mapping[str, bytes], lock: Lock, check: bool, discard: bool, report: Reporter
+) -> Generated:
+    """Writes the files that were `made`, among copies of the project's others."""
+    if project.root.is_relative_to(out):
+        raise InputError("--out must not be the project's folder, or one above it", Place(str(out)))
+    copied, before = _copied_files(project, out), read_lock(out)
+    contents = {name: file.read_bytes() for name, file in copied.items()} | dict(made)
     known = before.exported or before.generated
     for path in project.variant_files[-1:]:
         if is_feedstock(out):  # its own variant file is laid over conda-forge's pinning, which ours need not fit

@@ -3,14 +3,12 @@
 import os
 from pathlib import Path
 
-from feedwright.emit import RECIPE_FILES
 from feedwright.events import Reporter, silent
-from feedwright.generation.converting import convert
 from feedwright.generation.edits import on_disk, refuse_edits
 from feedwright.generation.feedstock import keep_inherited, warn_of_ignored
 from feedwright.generation.fingerprints import lock_for, same_but_for_spacing
 from feedwright.generation.folder import Generated, generate_folder
-from feedwright.generation.of_document import generate_document, refuse_unfit
+from feedwright.generation.of_document import generate_document
 from feedwright.project import Project
 from feedwright.project.generated import encoded, render
 from feedwright.project.generation_record import LOCK_NAME, read_lock
@@ -29,10 +27,9 @@ def generate(
 ) -> Generated:
     """Writes the recipe files in place, or a complete recipe folder to `out`. With `check`, writes nothing."""
     if project.document:
-        refuse_unfit(project, project.document, out)
-        if format and RECIPE_FILES[format] != project.document.file:
-            return convert(project, project.document, check, discard_edits, report)
-        return generate_document(project, project.document, check, discard_edits)
+        return generate_document(
+            project, project.document, check=check, out=out, format=format, discard_edits=discard_edits, report=report
+        )
     project.resolve()
     if out and out.resolve() != project.recipe_dir:
         return generate_folder(project, out.resolve(), format, check, discard_edits, report)

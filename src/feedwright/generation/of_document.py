@@ -1,17 +1,26 @@
 """Generates the recipe file of a Document."""
 
 import difflib
+import os
+import re
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from feedwright.documents.wording import meaning
-from feedwright.errors import EditsError, InputError, ModelError, Place
-from feedwright.generation.folder import Generated
-from feedwright.model.document import Document
+from feedwright.documents.model_code import model_code
+from feedwright.documents.reading import read_document
+from feedwright.documents.wording import meaning, reworded, with_notice
+from feedwright.emit import RECIPE_FILES
+from feedwright.errors import EditsError, ModelError, Place
+from feedwright.events import Event, Reporter
+from feedwright.generation.converting import converted
+from feedwright.generation.folder import Generated, write_folder
+from feedwright.model.document import Document, Field, rewritten
 from feedwright.project import Project
 from feedwright.project.documented import generated_text, is_edited, model_meaning, present_text
 from feedwright.project.generation_record import LOCK_NAME, Lock, read_lock
 from feedwright.system import stored
-from feedwright.system.files import digest, write_files
+from feedwright.system.files import digest, read_text, remove, write_files
 
 _SHOWN_LINES = 40
 
@@ -20,13 +29,11 @@ def lock_of(document: Document) -> Lock:
     return Lock({document.file: digest(model_meaning(document))})
 
 
-def refuse_unfit(project: Project, document: Document, out: Path | None) -> None:
+def refuse_unfit(project: Project, document: Document) -> None:
     if document.left_over:
         hint = "settle each in the model, and then delete its `left_over` list"
         message = f"this model is not exact, so {document.file} stays as it is"
         raise ModelError(message, document.place, details=document.left_over[:_SHOWN_LINES], hint=hint)
-    if out and out.resolve() != project.recipe_dir:
-        raise InputError("the folder of an adopted recipe is complete as it is", hint="generate in place, and copy it")
     if project.meta_file.exists() and project.meta_file.name != document.file:
         message = f"the model is written for {document.file}, and the project has a {project.meta_file.name}"
         raise ModelError(message, document.place, hint="convert with `feedwright generate --format`, and not by hand")
@@ -45,7 +52,70 @@ def refuse_file_edits(project: Project, document: Document) -> None:
         )
 
 
-def generate_document(project: Project, document: Document, check: bool, discard_edits: bool) -> Generated:
+def generate_document(
+    project: Project,
+    document: Document,
+    *,
+    check: bool,
+    out: Path | None,
+    format: str | None,
+    discard_edits: bool,
+    report: Reporter,
+) -> Generated:
+    refuse_unfit(project, document)
+    file = RECIPE_FILES[format] if format else document.file
+    if out and out.resolve() != project.recipe_dir:
+        if not discard_edits:
+            refuse_file_edits(project, document)
+        texts = {file: generated_text(document, project.recipe_dir)}
+        texts = texts if file == document.file else converted(project, document, file, report)
+        made = {name: text.encode() for name, text in (texts | _moved(texts[file], file, project, out)).items()}
+        lock = _lock_of_text(made[file].decode(), file)
+        return write_folder(project, out.resolve(), made, lock, check, discard_edits, report)
+    if file != document.file:
+        return _convert_in_place(project, document, file, check, discard_edits, report)
+    return _in_place(project, document, check, discard_edits)
+
+
+def _lock_of_text(text: str, file: str) -> Lock:
+    return Lock({file: digest(meaning(text, file))})
+
+
+def _moved(text: str, file: str, project: Project, out: Path) -> dict[str, str]:
+    """Returns the recipe and its model for another folder, if a local source has another path from there."""
+    local = []
+
+    def change(part: Any, path: tuple[str, ...]) -> Field | None:
+        if not (isinstance(part, Field) and part.name == "path" and "source" in path):
+            return None
+        if not isinstance(part.value, str) or not re.match(r"[\w.]", part.value):
+            return None
+        local.append(part)
+        return replace(part, value=Path(os.path.relpath(project.recipe_dir / part.value, out.resolve())).as_posix())
+
+    document = Document(file, rewritten(read_document(text, file).items, change))
+    return {file: with_notice(reworded(document, text)), "model.py": model_code(document)} if local else {}
+
+
+def _convert_in_place(
+    project: Project, document: Document, file: str, check: bool, discard_edits: bool, report: Reporter
+) -> Generated:
+    folder = project.recipe_dir
+    if read_text(folder / "model.py") != model_code(document) and not discard_edits:
+        message = "converting writes the model again, which keeps what it says but not how you have laid it out"
+        raise EditsError(message, Place(str(folder / "model.py")), hint="to go on, add --discard-edits")
+    texts = converted(project, document, file, report)
+    texts[LOCK_NAME] = stored.encode(_lock_of_text(texts[file], file)).decode()
+    if not check:
+        write_files({folder / name: text.encode() for name, text in texts.items()})
+        remove(project.meta_file)
+        if project.forge_settings:
+            tool = "rattler-build" if file == "recipe.yaml" else "conda-build"
+            report(Event("warning", f"set `conda_build_tool: {tool}` in conda-forge.yml, and re-render"))
+    return Generated(folder, tuple(texts), (*texts, document.file))
+
+
+def _in_place(project: Project, document: Document, check: bool, discard_edits: bool) -> Generated:
     if not check and not discard_edits:
         refuse_file_edits(project, document)
     folder, lock = project.recipe_dir, lock_of(document)
@@ -54,7 +124,7 @@ def generate_document(project: Project, document: Document, check: bool, discard
         file = folder / document.file
         has_crlf = file.exists() and b"\r\n" in file.read_bytes()
         contents[document.file] = (text.replace("\n", "\r\n") if has_crlf else text).encode()
-    if lock != read_lock(folder):
+    if lock.generated != read_lock(folder).generated:
         contents[LOCK_NAME] = stored.encode(lock)
     if not check:
         write_files({folder / name: content for name, content in contents.items()})

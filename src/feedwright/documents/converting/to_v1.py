@@ -1,15 +1,15 @@
-"""Turns the Document of a meta.yaml into that of a recipe.yaml. What has no counterpart is an error with its line."""
+"""From the Document of a meta.yaml to that of a recipe.yaml."""
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 
-from feedwright.documents.v1_words import KEYS, NEGATED, v1_condition, v1_text
+from feedwright.documents.converting.entries import Entry, entries_of, nested, refusal
+from feedwright.documents.converting.words import KEYS, NEGATED, v1_condition, v1_text
 from feedwright.documents.values import Spelling
 from feedwright.documents.writing import jinja_code, text_of
 from feedwright.emit.v1_text import explicit_spec
-from feedwright.errors import InputError
 from feedwright.model import conditions as c
 from feedwright.model.document import (
     Comment,
@@ -35,36 +35,21 @@ _RUN_BY_NAME = re.compile(r"run_test\.(py|sh|bat|pl|lua|r)|(pre-link|post-link|p
 """conda-build finds these files by their names, and rattler-build does not."""
 
 
-@dataclass
-class _Entry:
-    """This is one key with its value or its list, wherever it was nested."""
-
-    path: str
-    part: Field | Section | Let
-    condition: c.Condition = c.ALWAYS
-    comments: list[Comment] = field(default_factory=list)
-
-
-def _refusal(what: str, part: Any) -> InputError:
-    hint = "reword it in meta.yaml, or convert this recipe by hand"
-    return InputError(f"{what} has no counterpart in a recipe.yaml", getattr(part, "place", None), hint=hint)
-
-
 def as_v1(document: Document, files: Collection[str]) -> Document:
     """`document` is as `read_document` gives it, and `files` has the names in the recipe's folder."""
     for name in filter(_RUN_BY_NAME.fullmatch, files):
-        raise _refusal(f"{name}, which conda-build runs by its name,", document)
+        raise refusal(f"{name}, which conda-build runs by its name,", document)
     items, values = _with_named_number(_with_lists_in_loops(document.items))
-    entries = list(_entries(_plain(items, values), "", c.ALWAYS, []))
+    entries = list(entries_of(_plain(items, values)))
     lets = [entry for entry in entries if isinstance(entry.part, Let)]
     entries = [entry for entry in entries if not isinstance(entry.part, Let)]
     scripts = [name for name in ("build.sh", "bld.bat") if name in files]
     if any(entry.path == "outputs" for entry in entries):
         built = [entry.part for entry in entries if re.match(r"requirements|test|build\.script", entry.path)]
         if built or scripts:
-            raise _refusal("a top level that builds beside its outputs", built[0] if built else document)
+            raise refusal("a top level that builds beside its outputs", built[0] if built else document)
     elif "bld.bat" in scripts and all(entry.path != "build.script" for entry in entries):
-        entries.append(_Entry("script", Field("script", jinja('"bld.bat" if win else "build.sh"'))))
+        entries.append(Entry("script", Field("script", jinja('"bld.bat" if win else "build.sh"'))))
     return Document("recipe.yaml", [Field("schema_version", 1), *_mapping([*_context(lets), *entries])])
 
 
@@ -103,7 +88,7 @@ def _plain(items: Any, values: Mapping[str, str]) -> list[Any]:
             case Verbatim(text) if text.startswith("- "):
                 parts += _plain(_text_in(text[2:], part), values)
             case Verbatim(text):
-                raise _refusal(f"`{text.splitlines()[0]}`", part)
+                raise refusal(f"`{text.splitlines()[0]}`", part)
             case Field(value=Verbatim(text)):
                 parts += _plain(replace(part, value=_text_in(text, part)), values)
             case Field(value=str(text)) | Let(value=str(text)):
@@ -111,7 +96,7 @@ def _plain(items: Any, values: Mapping[str, str]) -> list[Any]:
             case Each(name, list(listed), body):
                 parts += (one for value in listed for one in _plain(body, {**values, name: jinja_code(value, _V1)}))
             case Each():
-                raise _refusal("a loop over anything but a list of texts", part)
+                raise refusal("a loop over anything but a list of texts", part)
             case When(condition, body) | If(condition, body):
                 then, otherwise = _plain(body, values), _plain(getattr(part, "otherwise", ()), values)
                 holds = v1_condition(condition, values)
@@ -131,38 +116,11 @@ def _plain(items: Any, values: Mapping[str, str]) -> list[Any]:
 def _text_in(written: str, part: Any) -> str:
     text = None if any(SELECTOR.match(line) for line in written.split("\n")) else _V0.text(written)
     if text is None:
-        raise _refusal(f"`{written.splitlines()[0]}`", part)
+        raise refusal(f"`{written.splitlines()[0]}`", part)
     return text
 
 
-def _has_keys(items: Any) -> bool:
-    return any(
-        isinstance(part, Field | Section) or (isinstance(part, If) and _has_keys([part.items, part.otherwise]))
-        for part in parts_of(items)
-    )
-
-
-def _entries(items: Any, path: str, within: c.Condition, comments: list[Comment]) -> Iterator[_Entry]:
-    """`comments` has those that wait for their subject."""
-    entry = None
-    for part in parts_of(items):
-        match part:
-            case Comment():
-                (entry.comments if entry and part.beside else comments).append(replace(part, beside=False))
-            case If(condition, then, otherwise):
-                yield from _entries(then, path, within & condition, comments)
-                yield from _entries(otherwise, path, within & ~condition, comments)
-            case Section(name, body) if _has_keys(body):
-                yield from _entries(body, f"{path}{name}.", within & part.heading, comments)
-            case Field() | Section() | Let():
-                holds = within & getattr(part, "heading", c.ALWAYS)
-                yield (entry := _Entry(path + part.name, part, holds, [*comments]))
-                comments.clear()
-            case _:
-                raise _refusal("a list that has keys among its entries", part)
-
-
-def _context(lets: Sequence[_Entry]) -> Iterator[_Entry]:
+def _context(lets: Sequence[Entry]) -> Iterator[Entry]:
     """A key of the context is set once, so each earlier value of a variable gets a name of its own."""
     names: dict[str, str] = {}
     for index, entry in enumerate(lets):
@@ -176,40 +134,30 @@ def _context(lets: Sequence[_Entry]) -> Iterator[_Entry]:
             value = Verbatim(f'"{value}"')  # so that a bot's 1.10 stays text
         is_last = all(later.part.name != name for later in lets[index + 1 :])
         names[name] = name if is_last else f"{name}_{sum(one.part.name == name for one in lets[:index])}"
-        yield _Entry(f"context.{names[name]}", Field(names[name], value), comments=entry.comments)
+        yield Entry(f"context.{names[name]}", Field(names[name], value), comments=entry.comments)
 
 
-def _mapping(entries: Sequence[_Entry]) -> list[Any]:
+def _mapping(entries: Sequence[Entry]) -> list[Any]:
     """Returns the keys of the top level, of an output or of a source, at their new paths."""
-    moved: dict[str, list[_Entry]] = {}
+    moved: dict[str, list[Entry]] = {}
     has_outputs = any(entry.path == "outputs" for entry in entries)
     for entry in entries:
         path = entry.path if re.match(r"extra\.|context\.|outputs$", entry.path) else KEYS.get(entry.path)
         if isinstance(entry.part, Section) and all(isinstance(one, Comment) for one in walk(entry.part.items)):
             continue
         if path is None or isinstance(entry.part, Let):
-            raise _refusal(entry.path, entry.part)
+            raise refusal(entry.path, entry.part)
         moved.setdefault(re.sub(r"^package\.", "recipe.", path) if has_outputs else path, []).append(entry)
     if imports := moved.get("tests.imports.python.imports"):  # conda-build does not run pip check by itself
         moved["tests.imports.python.pip_check"] = [replace(imports[0], part=Field("", False), comments=[])]
     if "tests.commands.script" not in moved:
         for path in [path for path in moved if path.startswith("tests.commands.")]:
-            raise _refusal(f"{moved[path][0].path} without test.commands", moved[path][0].part)
+            raise refusal(f"{moved[path][0].path} without test.commands", moved[path][0].part)
     paths = sorted(moved, key=lambda path: (_ORDER.index(path.partition(".")[0]), "run_exports" in path))
-    return _nested([(path.split("."), _value(path, moved[path])) for path in paths])
+    return nested([(path.split("."), _value(path, moved[path])) for path in paths])
 
 
-def _nested(keys: Sequence[tuple[list[str], list[Any]]], parent: str = "") -> list[Any]:
-    parts: list[Any] = []
-    for name in dict.fromkeys(path[0] for path, _ in keys):
-        below = [(path[1:], value) for path, value in keys if path[0] == name]
-        parts += [part for path, value in below if not path for part in value]
-        if inner := _nested([one for one in below if one[0]], name):
-            parts.append(Item(inner) if parent == "tests" else Section(name, inner))
-    return parts
-
-
-def _value(path: str, entries: Sequence[_Entry]) -> list[Any]:
+def _value(path: str, entries: Sequence[Entry]) -> list[Any]:
     """Returns the one key that these become, after its comments. Of a repeated key, the last that holds counts."""
     name, comments = path.rpartition(".")[2], [comment for entry in entries for comment in entry.comments]
     stated = [(entry.condition, entry.part.value) for entry in entries if isinstance(entry.part, Field)]
@@ -243,11 +191,11 @@ def _listed(items: Any, path: str) -> list[Any]:
             case If(condition, then, otherwise):
                 parts.append(If(condition, _listed(then, path), _listed(otherwise, path)))
             case Item(keys) if path == "outputs":
-                parts.append(Item(_mapping(list(_entries(keys, "", c.ALWAYS, [])))))
+                parts.append(Item(_mapping(list(entries_of(keys)))))
             case Item(keys):
-                parts.append(Item(_mapping(list(_entries(keys, "source.", c.ALWAYS, [])))[0].items))
+                parts.append(Item(_mapping(list(entries_of(keys, "source.")))[0].items))
             case Let():
-                raise _refusal("a variable that is set inside a list", part)
+                raise refusal("a variable that is set inside a list", part)
             case _:
                 parts.append(part)
     return parts

@@ -1,4 +1,4 @@
-"""What a recipe.yaml calls the keys, the Jinja and the conditions of a meta.yaml."""
+"""What each format calls the keys, the Jinja and the conditions of the other."""
 
 import re
 from collections.abc import Mapping
@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from feedwright.model import conditions as c
 from feedwright.model import text as t
 from feedwright.model.document import Expression, Jinja, jinja
+from feedwright.model.selectors import parse_selector
 
 _SAME = (
     *(f"package.{key}" for key in ("name", "version")),
@@ -69,13 +70,44 @@ _REWORDINGS = {
     r"\bx86\b": "(x86 or x86_64)",
     r"\bpy *([<>]=?) *(\d)(\d+)": r'match(python, "\1\2.\3")',
 }
+_REWORDINGS_BACK = {
+    r" *\| *split\(": ".split(",
+    r" is (start|end)ingwith\(": r".\1swith(",
+    r"\blower_bound\b": "min_pin",
+    r"\bupper_bound\b": "max_pin",
+    r"(?<![\w.])hash\b": "PKG_HASH",
+    r"\bpython *\| *version_to_buildstring": "CONDA_PY",
+}
+_PYTHON_MATCH = re.compile(r"""match\(python, *["']([<>]=?|==)? *(\d)\.(\d+)(\.\*)?["']\)""")
+
+
+def _reworded(code: str, rewordings: Mapping[str, str]) -> str:
+    for pattern, words in rewordings.items():
+        code = re.sub(pattern, words, code)
+    return code
+
+
+def v0_text(text: str) -> str:
+    parts = t.pieces(text)
+    return "".join(
+        jinja(_reworded(one.code, _REWORDINGS_BACK)) if isinstance(one, Jinja) else str(one) for one in parts
+    )
+
+
+def v0_condition(condition: c.Condition) -> c.Condition:
+    def reworded(atom: c.Condition) -> c.Condition:
+        if not isinstance(atom, Expression):
+            return atom
+        if found := _PYTHON_MATCH.fullmatch(atom.code):
+            return parse_selector(f"py {found[1] or '=='} {found[2]}{found[3]}")
+        return Expression(_reworded(atom.code, _REWORDINGS_BACK))
+
+    return c.substitute(condition, reworded)
 
 
 def v1_code(code: str, values: Mapping[str, str]) -> str:
     """Returns the Jinja as rattler-build has it. Each variable that `values` has gives way to that code."""
-    for pattern, words in _REWORDINGS.items():
-        code = re.sub(pattern, words, code)
-    code = re.sub(r"(\w+\|split\([^()]*\))\[", r"(\1)[", code)
+    code = re.sub(r"(\w+\|split\([^()]*\))\[", r"(\1)[", _reworded(code, _REWORDINGS))
     return re.sub(r""""[^"]*"|'[^']*'|(?<![.|\w])\w+""", lambda found: values.get(found[0], found[0]), code)
 
 
