@@ -1,6 +1,7 @@
 """Every rule on every job, for a model or a hand-written recipe. No script is run."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from feedwright.checks import (  # noqa: F401  (importing a module registers its rules)
     arguments,
@@ -43,7 +44,8 @@ from feedwright.findings import Finding
 from feedwright.profiles.pytorch import cuda as pytorch_cuda
 from feedwright.profiles.pytorch import environment as pytorch_environment
 from feedwright.project import Project
-from feedwright.project.revisions import checked_out
+from feedwright.project.revisions import checked_out, checked_out_commit
+from feedwright.resolved import ResolvedJob
 
 __all__ = ["UNREADABLE", "check", "fix"]
 
@@ -66,6 +68,19 @@ def check(
     already had then are left out.
     """
     subject = Subject(project, globs, report)
+    if solve or since is not None:
+        return _check(subject, solve, style, since)
+
+    def work_out() -> tuple[list[Finding], list[ResolvedJob] | None]:
+        found = _check(subject, solve, style, since)
+        is_whole = not subject.not_run and all(one.rule != UNREADABLE for one in found)
+        return found, [build.resolved for build in subject.builds] if is_whole else None
+
+    return project.recalled(("check", globs, style, Path.cwd(), checked_out_commit(project.root)), work_out)
+
+
+def _check(subject: Subject, solve: bool, style: bool, since: str | None) -> list[Finding]:
+    project, globs, report = subject.project, subject.globs, subject.report
     found = _findings(subject, solve)
     found += findings_behind(found, project, lambda other: _findings(Subject(other, globs, report), False))
     found = [one for one in found if style or one.severity != "style"]

@@ -13,12 +13,11 @@ from msgspec.structs import replace
 from feedwright.events import Reporter
 from feedwright.project import renders
 from feedwright.project.matrix import variant_file
+from feedwright.project.memory import files_under
 from feedwright.resolved import Job, Unread
 from feedwright.system.conda_build import adapter_command
-from feedwright.system.files import MAX_TEXT_BYTES, digest, read_text
-from feedwright.system.own_files import OwnFiles
+from feedwright.system.files import digest, read_text
 from feedwright.system.tools import CONDA_BUILD
-from feedwright.system.trees import Entry, hashed, scan
 
 Placed = list[tuple[str, int]]
 """Values, each with its line in meta.yaml, or 0."""
@@ -109,13 +108,9 @@ class Renderer:
 
 
 def _inputs_digest(recipe_dir: Path) -> str:
-    """Returns a digest of each file in the folder, and of the code that renders. Large files count by their times."""
-    ours = OwnFiles([])
+    """Returns a digest of each file in the folder, and of the code that renders."""
     try:
-        tree = scan(recipe_dir, lambda folder, names: ours(folder, names) | {".git", "__pycache__"})
-        tree |= {n: Entry.of(e.path, os.stat(e.path)) for n, e in tree.items() if e.is_link and os.path.isfile(e.path)}
-        tree |= {name: one._replace(content=str(one.stamp)) for name, one in tree.items() if one.size > MAX_TEXT_BYTES}
-        read = {name: one.content for name, one in hashed(tree, recipe_dir / "meta.yaml").items()}
+        read = {name: one.content for name, one in files_under(recipe_dir).items()}
     except OSError:  # what cannot be read is never taken as unchanged
         return os.urandom(16).hex()
     code = [

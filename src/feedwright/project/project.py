@@ -2,11 +2,11 @@
 
 import copy
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from feedwright.emit import RECIPE_FILES
 from feedwright.errors import InputError, ModelError, Place
@@ -22,6 +22,7 @@ from feedwright.project import inherited, matrix
 from feedwright.project.generation_record import InheritedSeries, read_lock
 from feedwright.project.handwritten_text import Line, read_lines
 from feedwright.project.local_variants import LocalVariants
+from feedwright.project.memory import Memory
 from feedwright.project.model_file import load_model
 from feedwright.project.modelled import ModelReader
 from feedwright.project.release import owned_lines, read_release, rendered_url
@@ -30,6 +31,7 @@ from feedwright.system.files import read_text
 from feedwright.system.machine import native_platform
 from feedwright.system.yaml_text import parse_yaml
 
+_T = TypeVar("_T")
 PATCH_FOLDERS = ("patches", "patches_submodules")
 SCRIPT_SUFFIXES = (".yaml", ".sh", ".bat")
 
@@ -44,6 +46,7 @@ class Project:
         self._inherited: dict[Inherit, InheritedSeries] = {}
         self._candidates: list[Job] | None = None
         self._run_setup_py = False
+        self._memory = Memory(recipe_dir, self._files_beside)
 
     @classmethod
     def open(cls, path: str | os.PathLike[str] = ".", local: LocalVariants | None = None) -> Self:
@@ -298,6 +301,26 @@ class Project:
                         raise
                     refusals.append((job, error))
             return found
+
+        def work_out() -> tuple[list[ResolvedJob], list[ResolvedJob] | None]:
+            found = self._resolve_written(globs, report, refusals)
+            return found, None if refusals else found
+
+        return self.recalled(("resolve", globs, self._run_setup_py), work_out)
+
+    def recalled(self, question: object, work_out: Callable[[], tuple[_T, Sequence[ResolvedJob] | None]]) -> _T:
+        """Gives the last answer if the recipe is as it was; see `Memory`. A model may read anything, and has none."""
+        if (self.recipe_dir / "model.py").exists():
+            return work_out()[0]
+        return self._memory.recalled((question, self.root, self.local, native_platform()), work_out)
+
+    def _files_beside(self) -> list[Path]:
+        names = (".ci_support", "conda-forge.yml", *PATCH_FOLDERS)
+        return [*(self.root / name for name in names), *self.variant_files, *self.local.files]
+
+    def _resolve_written(
+        self, globs: Sequence[str], report: Reporter, refusals: list[tuple[Job, InputError]] | None
+    ) -> list[ResolvedJob]:
         # An id is final once no job that might be skipped shares its short form. conda-smithy leaves those out.
         candidates = self.candidate_jobs(report)
         final = all(job.config or job.id == matrix.short_id(job) for job in candidates)

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from feedwright.errors import InputError
+from feedwright.errors import InputError, MachineError
 from feedwright.project.project import Project
 
 
@@ -39,3 +39,15 @@ def _checked_out(project: Project, revision: str, scratch: Path) -> Project:
     if done.returncode or not (then := Project(tree, recipe_dir, project.local)).meta_file.exists():
         raise InputError(f"the revision {revision} has no {project.meta_file.relative_to(project.root)}")
     return then
+
+
+def checked_out_commit(root: Path) -> str:
+    """Returns nothing unless `root` is the top of a repository."""
+    if not (root / ".git").exists():
+        return ""
+    from feedwright.system.git_and_patch import Git
+
+    try:
+        return Git(root).attempt("rev-parse", "HEAD").stdout.decode()
+    except MachineError:
+        return ""

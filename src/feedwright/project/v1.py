@@ -120,6 +120,7 @@ class _Package:
         self.string = self.recipe["build"]["string"].replace(f"h{rendered.hash}", HASH_PLACEHOLDER)
         known = typed(job.variant) | rendered.variant | self.recipe.get("context", {})
         self.names = Names.of(job.platform, job.build_platform, **known)
+        self._entries: dict[tuple[str, str], list[Any]] = {}
         self.inner = {key: self.variant[key] for axis in job.axes for key in axis[0] if key in self.variant}
         # A package that only takes its files from a staging output is built as that is.
         self.staging = self.recipe.get("staging_caches", [])
@@ -128,12 +129,13 @@ class _Package:
     def _written(self, part: Any, path: str) -> list[Fact]:
         """Returns the values as the file has them, in the output's own entry and at the top level."""
         kind, name = ("package", self.name) if part is self.recipe else ("staging", part["name"])
-        own = [
-            node
-            for node, _ in self.text.find(self.text.root, "outputs", self.names)
-            if any(self.names.render(f.value) == name for _, f in self.text.find(node, f"{kind}.name", self.names))
-        ]
-        found = (self.text.find(node, path, self.names) for node in (self.text.root, *own))
+        if (kind, name) not in self._entries:
+            self._entries[kind, name] = [
+                node
+                for node, _ in self.text.find(self.text.root, "outputs", self.names)
+                if any(self.names.render(f.value) == name for _, f in self.text.find(node, f"{kind}.name", self.names))
+            ]
+        found = (self.text.find(node, path, self.names) for node in (self.text.root, *self._entries[kind, name]))
         return [fact for facts in found for _, fact in facts if fact.value]
 
     def facts(self, part: Any, path: str) -> Iterator[Fact]:

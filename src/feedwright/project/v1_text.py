@@ -105,6 +105,7 @@ class RecipeText:
     def __init__(self, path: Path) -> None:
         text = read_text(path)
         self._file, self._lines = str(path), text.split("\n")
+        self._why = cache(self._reason)
         self._code = re.sub(r"(?m)^\s*#.*", "", text)
 
     @cached_property
@@ -155,7 +156,7 @@ class RecipeText:
                 names = re.findall(r"(?<![\w.])[A-Za-z_]\w*\b(?!\()", bare)
                 yield from ((name, Place(self._file, number)) for name in names if name not in defined)
 
-    def _why(self, index: int) -> str:
+    def _reason(self, index: int) -> str:
         """Returns the comment beside the line, or above it and the `if` that leads to it."""
         if beside := re.search(r"\s#\s*(.+)", self._lines[index]):
             return beside[1]
