@@ -6,6 +6,7 @@ Models are written with `feedwright.model`. Each name here is imported on first 
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from feedwright.absorbing.apply import Absorbed, absorb
     from feedwright.adoption import adopt
     from feedwright.adoption.first_step.apply import EditedScript, HandedOver, adopt_handover
     from feedwright.adoption.proof import Adopted
@@ -58,6 +59,7 @@ if TYPE_CHECKING:
     from feedwright.smoke_tests.results import Result
 
 __all__ = [
+    "Absorbed",
     "Adopted",
     "BuildError",
     "BuildOptions",
@@ -105,6 +107,7 @@ __all__ = [
     "StaleError",
     "Update",
     "abort_rebase",
+    "absorb",
     "adopt",
     "adopt_handover",
     "apply_patches",

@@ -29,26 +29,26 @@ def small_feedstock(root, release):
 
 
 def core_compiles(log):
-    return len(re.findall(rf"Building C object CMakeFiles/({'|'.join(CORE)})\.dir", log))
+    return len(re.findall(rf"(Building C object| -o) CMakeFiles.({'|'.join(CORE)})\.dir", log))
 
 
-def stock_log(project, **options):
-    """Builds with conda-build as it is, and with no compiler cache in between."""
-    report = build(project, "--engine", "conda-build-stock", **options)
+def built(project, **options):
+    """ninja prints a line for each object, also for one that a compiler cache has. The small source links no BLAS."""
+    report = build(project, "--accept", "blas-flavour", **options)
     return "".join(path.read_text() for path in project.glob("output/**/*.log")), report
 
 
 @pytest.mark.parametrize("release", BACKENDS)
 def test_build_sh_compiles_the_core_once(tmp_path, release):
     feedwright("-C", small_feedstock(tmp_path, release), "adopt", "--handover-only")
-    log, report = stock_log(tmp_path)
+    log, report = built(tmp_path)
     assert core_compiles(log) == len(CORE)
     bindings = [(one["core_objects_recompiled"], one["tests"]) for one in report["outputs"] if one["name"] == "pytorch"]
     assert bindings == [(0, "passed")] * 2
 
 
 def test_the_published_build_sh_of_2_14_1_compiles_the_core_again(tmp_path):
-    assert core_compiles(stock_log(small_feedstock(tmp_path, "2.14.1"))[0]) > len(CORE)
+    assert core_compiles(built(small_feedstock(tmp_path, "2.14.1"))[0]) > len(CORE)
 
 
 def test_a_refusal_ends_build_sh_although_its_output_is_filtered(tmp_path):
@@ -56,7 +56,7 @@ def test_a_refusal_ends_build_sh_although_its_output_is_filtered(tmp_path):
     fault = "export READ_AT_EACH_CONFIGURE=-DFOR_${PKG_NAME}\n"
     script.write_text(script.read_text().replace("set -ex\n", f"set -ex\n{fault}", 1))
     feedwright("-C", tmp_path, "adopt", "--handover-only")
-    log, _ = stock_log(tmp_path, expect=7)
+    log, _ = built(tmp_path, expect=7)
     assert "error[handover]: 4 core objects would be compiled again in pytorch" in log
     assert "+ cp " not in log.partition("error[handover]")[2]
     assert core_compiles(log) == len(CORE)
@@ -124,9 +124,11 @@ def test_bld_bat_compiles_the_core_once(tmp_path, release):
         shutil.rmtree(prefix, ignore_errors=True)
         specs = (f"python {python}.*", "pip", "wheel", *BACKENDS.values())
         shutil.copytree(windows_environment(f"python{python}", *specs), prefix, copy_function=os.link)
+        (prefix / "DLLs/_wmi.pyd").unlink()  # it crashes in Wine, and Python does without
         library = prefix / "Library"
         variables = {"PKG_NAME": name, "PKG_VERSION": "1", "CONDA_PY": python.replace(".", ""), "CC": "gcc"}
         variables |= {"blas_impl": "mkl", "cuda_compiler_version": "None", "WINEPATH": path, "PIP_NO_INDEX": "1"}
+        variables["CI"] = "true"  # scikit-build-core then waits longer for CMake's version
         variables |= {"PREFIX": prefix, "BUILD_PREFIX": tools, "PYTHON": prefix / "python.exe", "SRC_DIR": source}
         variables |= {"LIBRARY_PREFIX": library, "LIBRARY_BIN": library / "bin", "LIBRARY_LIB": library / "lib"}
         variables |= {"LIBRARY_INC": library / "include", "SP_DIR": prefix / "Lib/site-packages", "RECIPE_DIR": recipe}

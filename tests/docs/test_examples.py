@@ -8,7 +8,7 @@ import textwrap
 
 import pytest
 from building import FILES, edit, report_of, tiny
-from checks.check_support import copy_feedstock, copy_model
+from checks.check_support import copy_feedstock, copy_model, small_model
 from documented import blocks, commands, python, shell, text_of
 from patches.patch_support import SOURCE, commit, edit_of, git, model_project, numbered, plant
 from project.test_bump import project as released_project
@@ -92,6 +92,14 @@ def test_the_document_of_the_page_on_adopting(tmp_path):
 def test_adopting(tmp_path, lines):
     shell(copy_feedstock(tmp_path), *lines, "feedwright generate --check")
     assert "handover.py" in (tmp_path / "recipe/build.sh").read_text()
+
+
+@runs(*examples("absorb.md"))
+def test_absorbing(tmp_path, lines):
+    shell(small_model(tmp_path, 'host="zlib"'), "feedwright generate")
+    edit(tmp_path / "recipe/meta.yaml", "- zlib", "- zlib <2")
+    shell(tmp_path, *lines)
+    assert 'host="zlib <2"' in (tmp_path / "recipe/model.py").read_text()
 
 
 @runs(*examples("handover.md", " adopt "))

@@ -37,7 +37,7 @@ def _edited_files(subject: Subject) -> list[str]:
 def generated_edited(subject: Subject) -> Iterator[Problem]:
     """The rules read the model, while conda-build would read the edit."""
     for name in _edited_files(subject) if subject.model else ():
-        fix = "`feedwright generate` shows the edit; move it into the model"
+        fix = "`feedwright generate` shows the edit, and with --absorb takes it into the model"
         place = Place(str(subject.project.recipe_dir / name))
         yield Problem(f"{name} was edited by hand, and the edit is not checked", place, fix)
     project = subject.project

@@ -14,9 +14,18 @@ from feedwright.project import Project
 @click.option("--out", type=click.Path(file_okay=False, path_type=Path), help="Write a complete recipe folder here.")
 @click.option("--format", type=click.Choice(list(FORMATS)), help="Convert to v0 (meta.yaml) or v1 (recipe.yaml).")
 @click.option("--discard-edits", is_flag=True, help="Overwrite hand edits to generated files.")
+@click.option("--absorb", is_flag=True, help="Take hand edits of the recipe file into the model first.")
 @output.json_option
 @click.pass_obj
-def command(folder: Path, check: bool, out: Path | None, format: str | None, discard_edits: bool, as_json: bool) -> int:
+def command(
+    folder: Path, check: bool, out: Path | None, format: str | None, discard_edits: bool, absorb: bool, as_json: bool
+) -> int:
+    if absorb:
+        if check or out or format or discard_edits:
+            raise click.UsageError("--absorb goes with no other option but --json")
+        from feedwright.cli.generate_absorb import absorb_edits
+
+        return absorb_edits(folder, as_json)
     with output.progress() as report:
         project = Project.open(folder)
         done = generate(project, check=check, out=out, format=format, discard_edits=discard_edits, report=report)

@@ -59,8 +59,14 @@ def model_code(document: Document) -> str:
     return "\n\n".join([head, "from feedwright.model import *", *blocks]) + "\n"
 
 
+def codes_of(parts: Any) -> list[str]:
+    """Returns the Python of these parts, as items of a list that starts at the margin."""
+    return [_laid_out(code, 0) for code in _Writer(names_outputs=False).codes(parts)]
+
+
 class _Writer:
-    def __init__(self) -> None:
+    def __init__(self, names_outputs: bool = True) -> None:
+        self._names_outputs = names_outputs
         self.variables: dict[str, _Group] = {}
 
     def _define(self, name: str, code: _Group) -> str:
@@ -95,7 +101,7 @@ class _Writer:
                 yield _Group(f"Section({quoted(name)}, [", self.codes(items, name), f"]{heading})", name)
             case Item(items):
                 code = _Group("Item([", self.codes(items), "])")
-                yield self._define(_name_of(part), code) if section == "outputs" else code
+                yield self._define(_name_of(part), code) if section == "outputs" and self._names_outputs else code
             case Field(name, value) | Let(name, value):
                 start = f"{type(part).__name__}({quoted(name)}, "
                 if isinstance(value, Verbatim):

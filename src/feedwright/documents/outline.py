@@ -6,6 +6,7 @@ No YAML library can do this. A meta.yaml is YAML only after its selectors and Ji
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 from feedwright.model.selectors import SELECTOR
@@ -35,7 +36,7 @@ class Line:
         for child in self.children:
             yield from child.walk()
 
-    @property
+    @cached_property
     def keyword(self) -> str:
         found = STATEMENT.fullmatch(self.value) if self.kind == "statement" else None
         return found["keyword"] if found else ""

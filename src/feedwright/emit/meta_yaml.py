@@ -57,11 +57,13 @@ def _selected(line: str, condition: c.Condition) -> str:
 
 
 def _lines(entries: Sequence[Entry[Any]], lead: str) -> Iterator[str]:
-    reasons = Reasons()
+    reasons, listed = Reasons(), None
     for entry in entries:
         yield from reasons.before([entry])
         if isinstance(entry.value, FlatPytest):
-            yield from _pytest(entry)
+            # A command with a choice in its options is written once for each, and its lists need not be.
+            yield from _pytest(entry, with_lists=listed != (entry.value.files, entry.value.skips))
+            listed = entry.value.files, entry.value.skips
         else:
             yield _selected(f"{lead}{_text(entry.value, entry.place)}", entry.condition)
 
@@ -74,16 +76,16 @@ def _jinja_list(name: str, entries: Sequence[Entry[str]]) -> Iterator[str]:
         yield from (*comments, _selected(f"{{% set {name} = {name} + ({items}) %}}", condition))
 
 
-def _pytest(entry: Entry[FlatPytest]) -> Iterator[str]:
+def _pytest(entry: Entry[FlatPytest], with_lists: bool) -> Iterator[str]:
     run = entry.value
-    yield from _jinja_list("tests", run.files)
+    if with_lists:
+        skips = [skip.holding(bracketed(skip.value)) for skip in run.skips]
+        yield from (*_jinja_list("tests", run.files), *(_jinja_list("skips", skips) if skips else ()), "")
     start = f"pytest {_Jinja('''tests | join(' ')''')}"
     if run.skips:
-        yield from _jinja_list("skips", [skip.holding(bracketed(skip.value)) for skip in run.skips])
         fallback = f" or '{NO_TEST}'" if all(skip.path for skip in run.skips) else ""
         joined = f"skips | join(' or '){fallback}"
         start += f' -k "not ({_Jinja(joined)})"'
-    yield ""
     yield _selected(f"- {_text(f'{start} {run.options}'.strip(), entry.place)}", entry.condition)
 
 

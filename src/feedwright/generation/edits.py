@@ -60,7 +60,7 @@ def refuse_edits(project: Project, fresh: Mapping[str, str], report: Reporter = 
             *_shortened([f"  {n}:{at}: {line}" for n, at, line in shown]),
             *effect,
         ],
-        hint="move the edit into the model, or drop it with `feedwright generate --discard-edits`",
+        hint="take the edit into the model with `feedwright generate --absorb`, or drop it with --discard-edits",
     )
 
 

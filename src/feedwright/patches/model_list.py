@@ -1,25 +1,19 @@
 """Edits the `patches=[...]` list of a model.py, at the positions that `ast` gives. Every other byte stays."""
 
 import ast
-import codecs
 import json
 import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from feedwright import model
 from feedwright.model.selectors import parse_selector
 from feedwright.model.spelling import condition
 from feedwright.patches.blocks import Block, TooDynamic, arranged, is_reordered
 from feedwright.patches.numbering import Entry
+from feedwright.project.model_source import STEP, ModelSource, called
 
-_STEP = b"    "
 _NEW = "new:"
 """Marks an added name until the renames are done, since it may equal a name that is about to change."""
-
-
-def _indent_of(line: bytes) -> bytes:
-    return line[: len(line) - len(line.lstrip(b" \t"))]
 
 
 def _literal(text: str) -> str:
@@ -36,8 +30,7 @@ def item_line(entry: Entry) -> str:
 
 
 def _calls(node: ast.AST, *names: str) -> list[ast.Call]:
-    calls = (call for call in ast.walk(node) if isinstance(call, ast.Call))
-    return [call for call in calls if ast.unparse(call.func).rpartition(".")[2] in names]
+    return [call for call in ast.walk(node) if isinstance(call, ast.Call) and called(call) in names]
 
 
 def _strings(node: ast.AST) -> list[tuple[str, ast.Constant]]:
@@ -50,29 +43,7 @@ def _strings(node: ast.AST) -> list[tuple[str, ast.Constant]]:
     return [(path.value, path) for path in paths if isinstance(path, ast.Constant) and isinstance(path.value, str)]
 
 
-class _Source:
-    def __init__(self, text: bytes) -> None:
-        self.ending = b"\r\n" if b"\r\n" in text else b"\n"
-        self.set(text)
-
-    def set(self, text: bytes) -> None:
-        self.text, self.lines, self.tree = text, text.splitlines(keepends=True), ast.parse(text)
-
-    def span(self, node: ast.expr | ast.keyword | ast.alias) -> tuple[int, int]:
-        first, last = (sum(map(len, self.lines[: line - 1])) for line in (node.lineno, node.end_lineno or 0))
-        return first + node.col_offset, last + (node.end_col_offset or 0)
-
-    def replace(self, start: int, end: int, text: bytes) -> None:
-        self.set(self.text[:start] + text + self.text[end:])
-
-    def starts_line(self, node: ast.expr | ast.keyword | ast.alias) -> bool:
-        return not self.lines[node.lineno - 1][: node.col_offset].strip()
-
-    def insert_before(self, node: ast.keyword | ast.alias, text: bytes) -> None:
-        gap = self.ending + _indent_of(self.lines[node.lineno - 1]) if self.starts_line(node) else b" "
-        start = self.span(node)[0]
-        self.replace(start, start, text + b"," + gap)
-
+class _Source(ModelSource):
     def find_list(self) -> ast.List | ast.Tuple:
         recipes = _calls(self.tree, "Recipe")
         if len(recipes) != 1 or not recipes[0].keywords or any(not word.arg for word in recipes[0].keywords):
@@ -89,7 +60,7 @@ class _Source:
             raise TooDynamic("`patches` is not a list that is written out here")
         return value
 
-    def one_item_a_line(self) -> ast.List | ast.Tuple:
+    def spread_list(self) -> ast.List | ast.Tuple:
         """Puts each item of the list on lines of its own, followed by a comma, and returns the list."""
         items = self.find_list()
         start, end = self.span(items)
@@ -97,53 +68,28 @@ class _Source:
         edges = [start, *(edge for span in spans for edge in span), end]
         gaps = [self.text[left:right] for left, right in zip(edges[::2], edges[1::2], strict=True)]
         if not all(b"\n" in gap for gap in gaps):
-            if any(b"#" in gap for gap in gaps):
+            if not self.one_item_a_line(items):
                 raise TooDynamic("the list has comments, and several items on one line")
-            indent = self.ending + _indent_of(self.lines[items.lineno - 1])
-            body = b"".join(indent + _STEP + self.text[left:right] + b"," for left, right in spans)
-            self.replace(start, end, b"[" + body + indent + b"]")
         elif spans and not gaps[-1].lstrip().startswith(b","):
             self.replace(spans[-1][1], spans[-1][1], b",")
         return self.find_list()
 
     def block(self, item: ast.expr) -> Block:
-        start = item.lineno - 1
-        while start and self.lines[start - 1].lstrip().startswith(b"#"):
-            start -= 1
-        return Block(start, item.end_lineno or 0, tuple(name for name, _ in _strings(item)))
+        return Block(self.first_line(item) - 1, item.end_lineno or 0, tuple(name for name, _ in _strings(item)))
 
     def remove(self, name: str) -> None:
-        while item := next((item for item in self.one_item_a_line().elts if name in self.block(item).names), None):
+        while item := next((item for item in self.spread_list().elts if name in self.block(item).names), None):
             part: ast.expr = item
             while len(_calls(part, "Patch", "Inherit")) > 1:
                 inner = (node for node in ast.iter_child_nodes(part) if isinstance(node, ast.expr))
                 part = next((node for node in inner if name in dict(_strings(node))), item)
                 if part is item:
                     raise TooDynamic(f"{name} is too deep inside its item")
-            start, end = self.span(part)
-            if self.starts_line(part) and re.match(rb",[ \t]*(#.*)?\r?\n", self.text[end:]):
-                block = self.block(part)
-                self.set(b"".join(self.lines[: block.start] + self.lines[block.end :]))
-            elif comma := re.match(rb",[ \t]*", self.text[end:]):
-                self.replace(start, end + comma.end(), b"")
-            else:
-                self.replace(len(self.text[:start].rstrip(b", ")), end, b"")
-
-    def import_names(self, code: str) -> None:
-        used = {node.id for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Name)}
-        for name in sorted(used):
-            imports = [n for n in self.tree.body if isinstance(n, ast.ImportFrom) and n.module == model.__name__]
-            if any(alias.name in (name, "*") for node in imports for alias in node.names):
-                continue
-            if not imports:
-                raise TooDynamic(f"`from feedwright.model import {name}` is missing")
-            later = (alias for alias in imports[0].names if alias.name > name and not alias.name.isupper())
-            self.insert_before(next(later, imports[0].names[-1]), name.encode())
+            self.remove_item(part)
 
 
 def edit_list(text: bytes, before: Sequence[str], entries: Sequence[Entry]) -> bytes:
-    mark = codecs.BOM_UTF8 if text.startswith(codecs.BOM_UTF8) else b""
-    source = _Source(text.removeprefix(mark))
+    source = _Source(text)
     names = {entry.was: entry.name for entry in entries}
     if missing := [name for name in before if name not in dict(_strings(source.tree))]:
         raise TooDynamic(f"{missing[0]} is not written out as Patch(...) in this file")
@@ -159,13 +105,12 @@ def edit_list(text: bytes, before: Sequence[str], entries: Sequence[Entry]) -> b
                 source.replace(*source.span(node), _literal(new).encode())
     except SyntaxError:
         raise TooDynamic("the list's layout is too unusual") from None
-    return mark + source.text
+    return bytes(source)
 
 
 def _arrange(source: _Source, entries: Sequence[Entry], reorder: bool) -> None:
-    items = source.one_item_a_line()
-    last = source.lines[(items.elts[-1] if items.elts else items).lineno - 1]
-    indent = _indent_of(last) + (b"" if items.elts else _STEP)
+    items = source.spread_list()
+    indent = source.margin(items.elts[-1]) if items.elts else source.margin(items) + STEP
     added = {
         entry: indent + item_line(replace(entry, name=_NEW + entry.name)).encode() + source.ending
         for entry in entries

@@ -20,7 +20,13 @@ _IMPORTING = threading.Lock()
 
 
 def load_model(path: Path) -> Recipe | Document:
-    """Returns the `recipe` that the file defines.
+    """Returns the `recipe` that the file defines."""
+    recipe: Recipe | Document = run_model(path, read_text(path))["recipe"]
+    return recipe
+
+
+def run_model(path: Path, text: str) -> dict[str, Any]:
+    """Runs this text as the model at `path`, and returns its variables.
 
     Its sibling modules are importable while it runs, and forgotten after.
     """
@@ -31,7 +37,7 @@ def load_model(path: Path) -> Recipe | Document:
         sys.path_importer_cache[str(path.parent)] = FileFinder(str(path.parent), (_SiblingLoader, [".py"]))
         sys.dont_write_bytecode = True
         try:
-            exec(_compiled(path), names)
+            exec(_compiled(path, text), names)
         except (Exception, SystemExit) as error:
             raise _explained(error, path, names) from None
         finally:
@@ -41,10 +47,9 @@ def load_model(path: Path) -> Recipe | Document:
             for name in set(sys.modules) - before:
                 if Path(getattr(sys.modules[name], "__file__", None) or "/").is_relative_to(path.parent):
                     del sys.modules[name]
-    recipe = names.get("recipe")
-    if not isinstance(recipe, Recipe | Document):
+    if not isinstance(names.get("recipe"), Recipe | Document):
         raise ModelError("the model must define `recipe = Recipe(...)`", Place(str(path)))
-    return recipe
+    return names
 
 
 class _GuardTexts(ast.NodeTransformer):
@@ -64,15 +69,15 @@ class _GuardTexts(ast.NodeTransformer):
         return node
 
 
-def _compiled(path: Path) -> CodeType:
-    module = ast.parse(read_text(path), path)
+def _compiled(path: Path, text: str) -> CodeType:
+    module = ast.parse(text, path)
     _GuardTexts().visit(module)
     return compile(module, path, "exec", dont_inherit=True)
 
 
 class _SiblingLoader(SourceFileLoader):
     def get_code(self, fullname: str) -> CodeType:
-        return _compiled(Path(self.path))
+        return _compiled(Path(self.path), read_text(Path(self.path)))
 
 
 def _explained(error: BaseException, path: Path, names: dict[str, Any]) -> ModelError:

@@ -34,8 +34,10 @@ def with_handover(file: Path, setting: Setting) -> str:
             script.lines[_last_line(one, script) - 1] += check
 
     lines = [f"@REM {line.format(core=setting.core)}" for line in REASON]
-    lines.append(f'set _handover="%RECIPE_DIR%\\{HELPER}" --backend {setting.backend}{script.folder_option()} ^')
-    lines.append("    " + " ".join(f"--python-target={target}" for target in setting.python_targets))
+    lines.append(f'set _handover="%RECIPE_DIR%\\{HELPER}" --backend {setting.backend}{script.folder_option()}')
+    lines.append(
+        "set _handover=%_handover% " + " ".join(f"--python-target={target}" for target in setting.python_targets)
+    )
     if any(call.stage is None for call in calls.values()):
         test = f'"%PKG_NAME%" == "{setting.core}"'
         lines.append(f'if {test} (set "_handover_stage=core") else (set "_handover_stage=python")')
