@@ -1,9 +1,11 @@
 import json
 import shutil
+import subprocess
 
 import pytest
+from adopt.adopting import adopted, contents, write_from_model_alone
 from handwritten.feedstock import ARM, CUDA, META, WIN, edit, feedstock, line_of
-from support import feedwright, published
+from support import REFERENCE, SHARED, feedwright, needs_reference, published
 
 from feedwright.adoption import adopt
 from feedwright.bumping import bump
@@ -16,17 +18,7 @@ from feedwright.events import silent
 from feedwright.generation import generate
 from feedwright.project import Project
 from feedwright.project.published import recipe_of
-
-
-def contents(root):
-    return {path: path.read_bytes() for path in root.rglob("*") if path.is_file()}
-
-
-def adopted(root):
-    done = adopt(Project.open(root), handover=False)
-    assert done.left_over == ()
-    generate(Project.open(root))
-    return root / "recipe"
+from feedwright.system.tools import CONDA_BUILD
 
 
 def test_the_recipe_gains_one_comment_and_nothing_is_overwritten(tmp_path):
@@ -126,3 +118,19 @@ def test_published_recipes(tmp_path, name):
     original = meta.read_text()
     adopted(tmp_path)
     assert meta.read_text() == f"{NOTICE}\n{original}"
+
+
+@pytest.mark.slow
+@needs_reference
+@pytest.mark.parametrize("name", ["libtorch-2.13.0", "libtorch-2.14.1"])
+def test_stock_conda_build_sees_no_difference_in_16_jobs(tmp_path, name):
+    def facts(action, *options):
+        tool = [CONDA_BUILD.program("python"), SHARED / "tools/recipe_facts.py"]
+        subprocess.run([*tool, action, recipe, REFERENCE / "variants", tmp_path / "facts", *options], check=True)
+
+    recipe = shutil.copytree(recipe_of(published(name)), tmp_path / "recipe")
+    (recipe / "conda_build_config.yaml").rename(tmp_path / "conda_build_config.yaml")
+    facts("dump")
+    adopted(tmp_path)
+    write_from_model_alone(tmp_path)
+    facts("compare", "--patches")

@@ -3,13 +3,11 @@
 import shutil
 
 import pytest
+from adopt.adopting import adopted, write_from_model_alone
 from building import build
 from feedstocks.real_feedstocks import FEEDSTOCKS, QUICKEST, described
 
-from feedwright import Project, adopt, generate
-from feedwright.documents.kept import with_facts
-from feedwright.documents.reading import read_document
-from feedwright.documents.writing import text_of
+from feedwright import Project, generate
 
 pytestmark = pytest.mark.slow
 
@@ -21,14 +19,9 @@ def packages(project, source):
 
 
 def adopted_copy(original):
-    """`generate` would keep the original's wording, so the recipe is written from the model alone."""
     root = shutil.copytree(original, original.with_name("adopted"))
-    assert adopt(Project.open(root)).left_over == ()
-    project = Project.open(root)
-    before = project.meta_file.read_text()
-    project.meta_file.write_text(text_of(with_facts(project.document, read_document(before, project.meta_file.name))))
-    assert project.meta_file.read_text() != before
-    generate(Project.open(root))
+    adopted(root)
+    write_from_model_alone(root)
     return root
 
 

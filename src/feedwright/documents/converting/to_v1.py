@@ -27,6 +27,7 @@ from feedwright.model.document import (
     walk,
 )
 from feedwright.model.items import When
+from feedwright.model.names import unix, win
 from feedwright.model.selectors import SELECTOR
 
 _V0, _V1 = Spelling("meta.yaml"), Spelling("recipe.yaml")
@@ -165,6 +166,10 @@ def _value(path: str, entries: Sequence[Entry]) -> list[Any]:
         return [*comments, Section(name, [_V1.test(condition) for condition, value in stated if value is True])]
     if entries[0].path in NEGATED:
         stated = [(condition, not value) for condition, value in stated]
+    if name == "file" and len(stated) == 2 and isinstance(script := dict(stated).get(unix), str):
+        stem = script.removesuffix(".sh")
+        if "." not in stem and dict(stated).get(win) == f"{stem}.bat":  # rattler-build adds the ending
+            stated, entries = [(c.ALWAYS, stem)], entries[:1]
     if len(stated) == len(entries) and not re.match(r"requirements|tests.*(script|imports)$", path):
         value: Any = None
         for index, (condition, one) in enumerate(stated):
