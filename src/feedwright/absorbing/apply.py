@@ -79,7 +79,7 @@ def _require_unchanged_model(project: Project, generates: str) -> None:
 
 
 def _for_document(project: Project, document: Document, report: Reporter) -> _Draft:
-    refuse_unfit(project, document, None)
+    refuse_unfit(project, document)
     _require_unchanged_model(project, digest(model_meaning(document)))
     model, text = project.recipe_dir / "model.py", read_text(project.meta_file)
     edited = read_document(text, str(project.meta_file))
