@@ -58,8 +58,8 @@ def test_a_variant_a_channel_and_a_tag_reach_the_package(tmp_path, format):
     feedwright("-C", project, "lock", *options[2:])
     report = build(project, *options, "--locked")
     base, user = (project / "output" / one["file"] for one in report["outputs"])
-    assert re.fullmatch(r"bitter_h[0-9a-f]{7}_local\.mine_3", package_index(base).build)
-    assert "local.mine" in user.name
+    assert re.fullmatch(r"bitter_h[0-9a-f]{7}_local_mine_3", package_index(base).build)
+    assert "local_mine" in user.name
     assert package_index(base).build in " ".join(package_index(user).depends)
     assert read(base, "share/base") == "bitter\n"
     mark = json.loads(read(base, "info/about.json"))["extra"]["feedwright-narrowed"]
@@ -99,6 +99,6 @@ def test_what_cannot_be_built_is_refused(tmp_path, options, said):
 def test_a_tag_leaves_both_ends_of_a_build_string(parts):
     plain_string = "_".join(parts)
     found = tagged(plain_string, "cpu")
-    assert (found.count("local.cpu"), untagged(found, "cpu")) == (1, plain_string)
+    assert (found.count("local_cpu"), untagged(found, "cpu")) == (1, plain_string)
     if len(parts) > 1 and parts[-1].isdigit():
         assert found.startswith(f"{parts[0]}_") and found.endswith(f"_{parts[-1]}")

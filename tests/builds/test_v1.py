@@ -127,6 +127,6 @@ def test_a_tag_goes_into_every_build_string(built):
     edit(project / "recipe/recipe.yaml", "  noarch: generic", '  noarch: generic\n      string: "notes_${{ 1 + 1 }}"')
     report = build(project, "--tag", "mine", "--package", "tiny-notes", "--no-test")
     assert {one["name"]: re.sub("h[0-9a-f]{7}", "HASH", one["build"]) for one in report["outputs"]} == {
-        "libtiny": "local.mine_HASH_0",
-        "tiny-notes": "notes_local.mine_2",
+        "libtiny": "local_mine_HASH_0",
+        "tiny-notes": "notes_local_mine_2",
     }

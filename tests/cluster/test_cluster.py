@@ -248,7 +248,7 @@ def test_the_local_controls_reach_the_workers(cluster, tmp_path):
 
     report = remotely(no_test=True).report
     (package,) = report.outputs
-    assert re.fullmatch(r"sour_h\w{7}_local\.mine_3", package.build) and package.tests == "not run"
+    assert re.fullmatch(r"sour_h\w{7}_local_mine_3", package.build) and package.tests == "not run"
     assert "ca-certificates" in [one.name for one in report.jobs[0].environments["base: host"]]
     assert report.narrowed == ["--package base", "--no-test", "--tag mine", *local.options]
     assert [(one.tests, one.reused) for one in remotely().report.outputs] == [("passed", True)]

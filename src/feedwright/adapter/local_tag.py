@@ -8,16 +8,16 @@ _BEFORE_THE_NUMBER = re.compile(r"(?<![^_])\d+$")
 
 
 def tagged(build: str, tag: str) -> str:
-    """Returns `cpu_h1234567_local.TAG_100` for `cpu_h1234567_100`, which `cpu_*` and `*_100` both match."""
+    """Returns `cpu_h1234567_local_TAG_100` for `cpu_h1234567_100`, which `cpu_*` and `*_100` both match."""
     if found := _AFTER_THE_HASH.search(build):
-        return f"{build[: found.end()]}_local.{tag}{build[found.end() :]}"
+        return f"{build[: found.end()]}_local_{tag}{build[found.end() :]}"
     if found := _BEFORE_THE_NUMBER.search(build):
-        return f"{build[: found.start()]}local.{tag}_{found[0]}"
-    return f"{build}_local.{tag}"
+        return f"{build[: found.start()]}local_{tag}_{found[0]}"
+    return f"{build}_local_{tag}"
 
 
 def untagged(build: str, tag: str) -> str:
-    return "_".join(part for part in build.split("_") if part != f"local.{tag}")
+    return f"_{build}_".replace(f"_local_{tag}_", "_")[1:-1]
 
 
 def tagged_recipe(text: str, tag: str) -> str:
@@ -30,7 +30,7 @@ def tagged_recipe(text: str, tag: str) -> str:
         value, masked = found[4], re.sub(r"\$\{\{.*?\}\}", lambda jinja: "x" * len(jinja[0]), found[4])
         hashed = re.search(r"\$\{\{\s*hash\s*\}\}", value)
         at = hashed.end() if hashed else masked.rfind("_") if "_" in masked else len(value)
-        return f"{found[1]}{value[:at]}_local.{tag}{value[at:]}{found[5]}"
+        return f"{found[1]}{value[:at]}_local_{tag}{value[at:]}{found[5]}"
 
     return re.sub(r"""(?m)^(( +)string: +(["']?))([^|>\n].*?)(\3(?: +#.*)? *)$""", edit, text)
 
@@ -42,7 +42,7 @@ def apply_to_rattler_build(tag: str) -> None:
 
     def with_recipe_path(config: Any, path: Any) -> Any:
         platforms = {"target_platform": config.target_platform, "build_platform": config.build_platform}
-        return render.RenderConfig(**platforms, experimental=True, recipe_path=path, build_string_prefix=f"local.{tag}")
+        return render.RenderConfig(**platforms, experimental=True, recipe_path=path, build_string_prefix=f"local_{tag}")
 
     RenderConfig._with_recipe_path = with_recipe_path  # type: ignore[assignment]
 

@@ -115,7 +115,7 @@ def _build(ask: Link) -> None:
     for one in v1_render.packages(text, file, settings["job"]):
         _refuse_what_would_differ(one, settings["job"])
         top = output = _describe(one, settings)
-        if tag and f"local.{tag}" not in output["index"]["build"]:
+        if tag and f"local_{tag}" not in output["index"]["build"]:
             raise ValueError(f"cannot put the tag into {output['file']}; write its `string:` on a line of its own")
         if rendered.setdefault(output["file"], one) is not one:
             continue  # a stated build string leaves out what tells the two apart

@@ -74,8 +74,8 @@ class BuildOptions:
         # A release may be built on one machine and tested on another.
         if self.release and (narrowing := replace(self, no_test=False).narrowing(project)):
             raise InputError(f"a release is built as the recipe states, without {narrowing[0]}")
-        if not re.fullmatch(r"([A-Za-z][A-Za-z0-9.]{0,15})?", self.tag):
-            raise InputError(f"{self.tag!r} is no tag: that is a letter, and up to 15 letters, digits or dots")
+        if not re.fullmatch(r"([A-Za-z][A-Za-z0-9]{0,15})?", self.tag):
+            raise InputError(f"{self.tag!r} is no tag: that is a letter, and up to 15 letters or digits")
         if (self.packages or self.tag) and engine not in TUNED:
             raise InputError(f"{engine} has no {'--tag' if self.tag else '--package'}", hint="leave out --engine")
         if (self.checkpoint or self.time_limit is not None) and engine not in TUNED:

@@ -65,7 +65,7 @@ def _is_spelled(index: Index, output: ResolvedOutput) -> bool:
     """Says whether the build strings agree but for the hash and the number."""
 
     def plain(build: str) -> str:
-        return re.sub(rf"{HASH_PLACEHOLDER}|h[0-9a-f]{{7}}|_local\.[^_]+|_\d+$", "", build)
+        return re.sub(rf"{HASH_PLACEHOLDER}|h[0-9a-f]{{7}}|_local_[^_]+|^local_[^_]+_|_\d+$", "", build)
 
     return plain(index.build) == plain(output.build_string)
 
