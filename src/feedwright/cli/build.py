@@ -115,6 +115,8 @@ def summarize(built: "Built", as_json: bool) -> int:
             for one in report.outputs
         ]
         output.table(("package", "size", "core recompiled", "tests", ""), rows)
+    if "--source" in report.narrowed and report.outputs and not any(one[:5] == "--tag" for one in report.narrowed):
+        output.note("these files are named like those of the recipe's own source; --tag WORD tells them apart")
     if untested := sum(one.tests == "not run" for one in report.outputs):
         output.note(f"untested: {output.count(untested, 'package')}; `feedwright test PACKAGE...` runs their tests")
     if warned := sum(len(one.findings) for one in report.outputs):

@@ -7,7 +7,7 @@ import os
 import re
 import shlex
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import Literal
@@ -24,8 +24,8 @@ _OF_THE_SHELL = ("_", "PWD", "SHLVL", "OLDPWD", "TERM", "DISPLAY", "SSH_AUTH_SOC
 # A script that sets a trap of its own, or is killed, leaves only the first note.
 _HOOK = """\
 unset BASH_ENV
-FEEDWRIGHT_SCRIPT="$0" {env} > {folder}/start
-trap '{{ [[ $? == 0 ]] || {{ set +x; PWD="$PWD" {env} > {folder}/end; }} || :; }} 2> /dev/null' EXIT
+FEEDWRIGHT_SCRIPT="$0" {first} > {folder}/start
+trap '{{ [[ $? == 0 ]] || {{ set +x; PWD="$PWD" {last} > {folder}/end; }} || :; }} 2> /dev/null' EXIT
 """
 
 
@@ -74,6 +74,10 @@ def drop_notes(job_folder: Path) -> None:
     remove(job_folder / _RUNNING)
 
 
+def _listing_without(names: Iterable[str]) -> str:
+    return " ".join(["/usr/bin/env", *(f"-u {name}" for name in names if name.isidentifier()), "-0"])
+
+
 class Recorder:
     """This follows one run of one script. `passed` are the caller's variables that the script gets."""
 
@@ -88,8 +92,9 @@ class Recorder:
         """Returns what to add to the script's variables. With `stop`, it fails before its first line."""
         if sys.platform == "win32":
             return {}
-        unset = "".join(f" -u {name}" for name in self._withheld | self._secrets if name.isidentifier())
-        hook = _HOOK.format(env=f"/usr/bin/env{unset} -0", folder=self._notes)
+        # The last note is read at once, and needs what the script has added to a variable such as PATH.
+        first, last = _listing_without(self._withheld | self._secrets), _listing_without(self._secrets)
+        hook = _HOOK.format(first=first, last=last, folder=self._notes)
         write_files({self._notes / "hook": (f"{hook}trap - EXIT\nexit 1\n" if stop else hook).encode()})
         return {"BASH_ENV": str(self._notes / "hook")}
 
@@ -119,7 +124,7 @@ class Recorder:
         # A script may have made further secrets from those that it was given.
         made = secrets.secret_values({k: v for k, v in kept.items() if "\0" not in v}) if self._withheld else {}
         holding = (name for name, value in kept.items() if any(secret in value for secret in self._secrets.values()))
-        return kept | {name: f"\0{name}\0" for name in (*self._withheld, *made, *holding)}
+        return kept | {name: f"\0{name}\0" for name in (*self._withheld.keys() - kept.keys(), *made, *holding)}
 
     def _read(self, name: str) -> dict[str, str]:
         note = self._notes / name
