@@ -3,10 +3,10 @@ from pathlib import Path
 import click
 
 from feedwright.cli import output
+from feedwright.cli.opening import open_project, project_options
 from feedwright.emit import FORMATS
 from feedwright.errors import Place, StaleError
 from feedwright.generation import generate
-from feedwright.project import Project
 
 
 @click.command()
@@ -16,7 +16,7 @@ from feedwright.project import Project
 @click.option("--discard-edits", is_flag=True, help="Overwrite hand edits to generated files.")
 @click.option("--absorb", is_flag=True, help="Take hand edits of the recipe file into the model first.")
 @output.json_option
-@click.pass_obj
+@project_options
 def command(
     folder: Path, check: bool, out: Path | None, format: str | None, discard_edits: bool, absorb: bool, as_json: bool
 ) -> int:
@@ -27,7 +27,7 @@ def command(
 
         return absorb_edits(folder, as_json)
     with output.progress() as report:
-        project = Project.open(folder)
+        project = open_project(folder)
         done = generate(project, check=check, out=out, format=format, discard_edits=discard_edits, report=report)
     if as_json:
         output.json(done)

@@ -4,13 +4,13 @@ from pathlib import Path
 
 from feedwright.absorbing.apply import absorb
 from feedwright.cli import output
+from feedwright.cli.opening import open_project
 from feedwright.errors import Place
-from feedwright.project import Project
 
 
 def absorb_edits(folder: Path, as_json: bool) -> int:
     with output.progress() as report:
-        done = absorb(Project.open(folder), report=report)
+        done = absorb(open_project(folder), report=report)
     if as_json:
         output.json({"format_version": 1, **vars(done)})
         return 0
