@@ -1,6 +1,6 @@
-"""Recipes drawn at random give what conda-build itself gives, from nothing and after an edit.
+"""Recipes drawn at random give what conda-build or rattler-build itself gives, from nothing and after an edit.
 
-conda-build runs on the project's own folder, with no part of feedwright between.
+The stock tool runs on the project's own folder, with no part of feedwright between.
 """
 
 import json
@@ -13,15 +13,25 @@ import zipfile
 import pytest
 from building import edit, report_of
 from documented import shell
+from feedstocks.real_feedstocks import stock_rattler_build_command
 from support import feedwright, write
 
+from feedwright.system.cache import cache_dir
 from feedwright.system.conda_build import engine_environment
 from feedwright.system.environments import on_path
 from feedwright.system.files import sha256_of
 from feedwright.system.packages import members
 from feedwright.system.tools import CONDA_BUILD
 
-COMPARED_INFO = ("info/index.json", "info/paths.json", "info/test/", "info/licenses/", "info/run_exports.json")
+COMPARED_INFO = (
+    "info/index.json",
+    "info/paths.json",
+    "info/test/",
+    "info/tests/",
+    "info/hash_input.json",
+    "info/licenses/",
+    "info/run_exports.json",
+)
 
 
 class Draft:
@@ -168,11 +178,95 @@ class Draft:
             *(section("outputs", [*first, "- name: b", "  script: second.sh"]) if self.split else test),
             *section("about", self.about),
         ]
+        self.write("meta.yaml", meta)
+
+    def write(self, recipe_file, lines):
         job = "target_platform:\n- linux-64\nchannel_sources:\n- conda-forge\n"
-        texts = {"recipe/meta.yaml": meta, "recipe/build.sh": [*self.script, "touch always"]}
+        texts = {f"recipe/{recipe_file}": lines, "recipe/build.sh": [*self.script, "touch always"]}
         write(
             self.root, {name: "\n".join([*lines, ""]) for name, lines in texts.items()} | {".ci_support/job.yaml": job}
         )
+
+
+class DraftV1(Draft):
+    """This writes a recipe.yaml. A feature that the format lacks is None."""
+
+    with_makeflags = with_a_link_script = with_loaded_data = with_a_git_tag = with_a_zip = with_a_licence = None
+
+    def __init__(self, root):
+        super().__init__(root)
+        self.context, self.settings, self.needs, self.staged = ["unused: 0"], [], [], False
+
+    def with_environ(self):
+        self.context.append("chosen: ${{ env.get('FROM_JINJA', default='unset') }}")
+        self.needs.append("run_exports: ['${{ chosen }}']")
+        return self.variable("FROM_JINJA")
+
+    def with_a_selector_on_a_variable(self):
+        self.build.append("number: ${{ 2 if env.get('IN_SELECTOR') == 'two' else 0 }}")
+        return self.variable("IN_SELECTOR")
+
+    def with_script_env(self):
+        self.settings.append("secrets: [PASSED]")
+        self.script.append('echo "$PASSED" | cksum > passed')
+        return self.variable("PASSED")
+
+    def with_a_variant_beside_ci_support(self):
+        self.settings.append("env:\n  level: ${{ level }}")
+        return super().with_a_variant_beside_ci_support()
+
+    def with_a_link(self):
+        (link := self.root / "recipe/alias").symlink_to("recipe.yaml")
+        self.script.append('readlink "$RECIPE_DIR/alias" > alias')
+        return lambda: (link.unlink(), link.symlink_to("build.sh"))
+
+    def with_a_licence_that_the_script_makes(self):
+        self.about.append("license_file: MADE.txt")
+        self.script.append('cp "$RECIPE_DIR/terms" "$SRC_DIR/MADE.txt"')
+        return self.file("recipe/terms")
+
+    def with_a_link_into_the_prefix(self):
+        self.script.append('ln -s "$PREFIX/share/always" pointer')
+        return lambda: edit(self.root / "recipe/build.sh", " pointer", " arrow")
+
+    def with_a_test_that_changes(self):
+        self.tests.append("echo one")
+        return lambda: edit(self.root / "recipe/recipe.yaml", "echo one", "echo two")
+
+    def with_a_file_that_git_ignores(self):
+        write(self.root, {"tree/.gitignore": "left\n", "tree/left": "", "tree/right": ""})
+        shell(self.root, "git init")
+        self.sources.append("path: ../tree\n    folder: tree")
+        self.script.append("ls $SRC_DIR/tree > listed")
+        return lambda: edit(self.root / "tree/.gitignore", "left", "right")
+
+    def with_a_staging_output(self):
+        self.staged = True
+        write(self.root, {"recipe/first.sh": "echo one > $PREFIX/staged\necho one > left-behind\n"})
+        self.script.append("cp $SRC_DIR/left-behind .")
+        return lambda: edit(self.root / "recipe/first.sh", "one > left", "two > left")
+
+    def save(self):
+        def section(name, lines, lead=""):
+            parts = (f"{lead}{line}".split("\n") for line in lines)
+            return [f"{name}:", *(f"  {part}" for one in parts for part in one)] if lines else []
+
+        sources = [one.replace("\n  ", "\n").replace("folder:", "target_directory:") for one in self.sources]
+        test = [*section("script", self.tests, "- "), *section("files", section("recipe", self.test_files, "- "))]
+        first = [
+            *section("package", ["name: a", "version: 1"]),
+            *section("source", sources, "- "),
+            *section("build", [*self.build, *section("script", ["file: build.sh", *self.settings])]),
+            *section("requirements", self.needs),
+            *section("tests", ["\n  ".join(test)] if test else [], "- "),
+            *section("about", self.about),
+        ]
+        staging = ["staging:", "  name: first", "build:", "  script: first.sh"]
+        second = ["package:", "  name: b", "  version: 1", "build:", "  script: second.sh"]
+        inherits = ["inherit: first"] if self.staged else []
+        outputs = [*([staging] if self.staged else []), first + inherits, *([second + inherits] if self.split else [])]
+        listed = section("outputs", ["\n  ".join(one) for one in outputs], "- ") if outputs[1:] else first
+        self.write("recipe.yaml", [*section("context", self.context), *listed])
 
 
 def contents(packages):
@@ -205,11 +299,21 @@ def by_conda_build(draft, folder):
     return done.stderr if done.returncode else contents(folder.glob("made/*/*.conda"))
 
 
+def by_rattler_build(draft, folder):
+    command = stock_rattler_build_command(draft.root / "recipe/recipe.yaml", ".ci_support/job.yaml", folder / "made")
+    variables = engine_environment() | draft.variables | {"RATTLER_CACHE_DIR": str(cache_dir("rattler-build"))}
+    done = subprocess.run(command, cwd=draft.root, env=variables, capture_output=True, text=True, check=False)
+    return done.stderr if done.returncode else contents(folder.glob("made/*/*.conda"))
+
+
+@pytest.mark.parametrize(
+    ("kind", "by_stock_tool"), [(Draft, by_conda_build), (DraftV1, by_rattler_build)], ids=["v0", "v1"]
+)
 @pytest.mark.parametrize("seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 42))])
-def test_a_random_recipe_gives_what_conda_build_gives(tmp_path, seed):
-    draw, draft = random.Random(seed), Draft(tmp_path / "home/project")
+def test_a_random_recipe_gives_what_the_stock_tool_gives(tmp_path, seed, kind, by_stock_tool):
+    draw, draft = random.Random(seed), kind(tmp_path / "home/project")
     (draft.root / "recipe").mkdir(parents=True)
-    features = sorted(name for name in vars(Draft) if name.startswith("with_"))
+    features = sorted(name for name in dir(kind) if name.startswith("with_") and getattr(kind, name))
     edited = features[seed % len(features)]  # so that a long run edits each
     others = draw.sample(features, draw.randint(3, 12))
     edits = {name: getattr(draft, name)() for name in sorted({edited, *others})}
@@ -217,9 +321,9 @@ def test_a_random_recipe_gives_what_conda_build_gives(tmp_path, seed):
 
     before = by_feedwright(draft)
     assert isinstance(before, dict), before
-    assert before == by_conda_build(draft, tmp_path / "first"), list(edits)
+    assert before == by_stock_tool(draft, tmp_path / "first"), list(edits)
     edits[edited]()
-    after, stock = by_feedwright(draft), by_conda_build(draft, tmp_path / "second")
+    after, stock = by_feedwright(draft), by_stock_tool(draft, tmp_path / "second")
     if isinstance(stock, str):
         assert (edited, "post-link" in after) == ("with_a_link_script", True), stock
     else:

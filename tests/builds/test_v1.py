@@ -8,10 +8,10 @@ import pytest
 from building import build, compiled, edit
 from feedstocks.real_feedstocks import build_with_stock_rattler_build, described
 from ruamel.yaml import YAML
-from support import feedwright
+from support import feedwright, write
 from v1_recipes import tiny_v1
 
-from feedwright.system.packages import extract_info
+from feedwright.system.packages import extract_info, members
 
 
 def ran(report, kind):
@@ -130,3 +130,50 @@ def test_a_tag_goes_into_every_build_string(built):
         "libtiny": "local_mine_HASH_0",
         "tiny-notes": "notes_local_mine_2",
     }
+
+
+REQUIRING = """\
+recipe:
+  name: requiring
+  version: 1.2.3
+outputs:
+  - package:
+      name: two-versions
+    build:
+      script:
+        - mkdir -p "${PREFIX}/share"
+        - ls "${BUILD_PREFIX}/conda-meta" "${PREFIX}/conda-meta" | grep ^zlib > "${PREFIX}/share/seen"
+        - echo "${host_platform} ${ARCH} ${CONDA_BUILD_CROSS_COMPILATION}" >> "${PREFIX}/share/seen"
+    requirements:
+      build: [zlib >=1.3.2]
+      host: [zlib, libzlib <1.3.2, bzip2, lz4-c]
+      run:
+        - ${{ pin_compatible('bzip2', lower_bound='x.x', upper_bound='x.x.x.x') }}
+      run_exports:
+        strong: ["${{ pin_subpackage('two-versions', upper_bound='x.x') }}"]
+        weak_constraints: [absent >=2]
+      ignore_run_exports:
+        from_package: [bzip2]
+  - package:
+      name: on-top
+    requirements:
+      host:
+        - ${{ pin_subpackage('two-versions', exact=True) }}
+        - zlib
+      ignore_run_exports:
+        by_name: [libzlib]
+"""
+
+
+@pytest.mark.parametrize("target", ["linux-64", "linux-aarch64"])
+def test_requirements_are_worked_out_as_rattler_build_does(tmp_path, target):
+    job = f"target_platform:\n- {target}\nbuild_platform:\n- linux-64\nlz4_c:\n- '1.10'\n"
+    project = write(tmp_path / "project", {"recipe/recipe.yaml": REQUIRING, ".ci_support/job.yaml": job})
+    build(project, f"{target}*")
+    files = project / "recipe/recipe.yaml", project / ".ci_support/job.yaml", tmp_path / "stock"
+    stock = build_with_stock_rattler_build(*files, target_platform=target, test="skip")
+    ours = list(project.glob("output/*/*.conda"))
+    assert described(ours) == described(stock)
+    seen = [[one.read_whole() for file in made for one in members(file, ("pkg",))] for made in (ours, stock)]
+    assert seen[0] == seen[1]
+    assert b"zlib-1.3.1" in seen[0][0]

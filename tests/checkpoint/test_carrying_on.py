@@ -11,6 +11,7 @@ from building import FILES, build, compiled, edit, report_of, tiny
 from machines import Gate, gated, own_cache, resealed
 from plain_recipes import plain, ran
 from support import feedwright
+from v1_recipes import BUILD_CORE, tiny_v1
 
 from feedwright.building import run
 from feedwright.building.options import BuildOptions
@@ -121,8 +122,26 @@ def test_no_package_or_object_that_holds_a_secret_is_carried(runner, tmp_path, m
 
 
 @pytest.mark.slow
-def test_a_package_that_a_checkpoint_holds_untested_is_tested_by_the_next_runner(runner, tmp_path):
-    journal = plain(tmp_path, "v0")
+def test_a_recipe_yaml_is_carried_on_from_the_middle_of_its_staging_output(runner, tmp_path):
+    gate = Gate(tmp_path / "mid-compile")
+    script = BUILD_CORE.replace("\n", f"\ncmake --build build --target core\n{gate.script}", 1)
+    edit(
+        tiny_v1(runner.origin, {"recipe/build_core.sh": script}) / "source/one.c",
+        "int one",
+        "#include <zlib.h>\nint one",
+    )
+    first, environment = runner("a")
+    gate.close()
+    report = build_until(gate.reached, first, environment)
+    assert compiled(report) == 3
+    second, environment = runner("bbbbbbbb")
+    report = build(second, "--checkpoint", report["checkpoint"], env=environment)
+    assert (report["status"], compiled(report), report["jobs"][0]["cache_hits"]) == ("succeeded", 1, 3)
+
+
+@pytest.mark.parametrize("format", [pytest.param("v0", marks=pytest.mark.slow), "v1"])
+def test_a_package_that_a_checkpoint_holds_untested_is_tested_by_the_next_runner(runner, tmp_path, format):
+    journal = plain(tmp_path, format)
     shutil.copytree(journal, runner.origin)
     edit(runner.origin / "recipe/install.sh", "mkdir", '[ "$PKG_NAME" != user ] || [ -e $GO ] || sleep 600\nmkdir')
     edit(runner.origin / "recipe/install.sh", "$GO", str(tmp_path / "go"))

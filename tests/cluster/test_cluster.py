@@ -237,8 +237,9 @@ def test_a_killed_workers_job_goes_on_elsewhere_with_its_objects_from_redis(clus
 
 
 @pytest.mark.slow
-def test_the_local_controls_reach_the_workers(cluster, tmp_path):
-    project = plain_recipes.plain(tmp_path, "v0")
+@pytest.mark.parametrize("format", plain_recipes.FORMATS)
+def test_the_local_controls_reach_the_workers(cluster, tmp_path, format):
+    project = plain_recipes.plain(tmp_path, format)
     pins = write(tmp_path / "outside", {"pins.yaml": "flavour:\n  - sour\n"}) / "pins.yaml"
     local = LocalVariants.parse([pins], ["helper=ca-certificates"], ["conda-forge"])
 

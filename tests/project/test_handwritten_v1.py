@@ -98,3 +98,16 @@ def test_a_render_is_repeated_only_when_something_that_it_reads_has_changed(fold
     for version in "34":
         write(folder, {"recipe/v.json": json.dumps({"v": version})})
         assert rendered() == (True, version)
+
+
+def test_diff_goes_by_meaning(folder, tmp_path_factory):
+    def diff(text):
+        other = write(tmp_path_factory.mktemp("other"), {"recipe/recipe.yaml": text, "recipe/variants.yaml": VARIANTS})
+        write(other, {"source/x": ""})
+        return feedwright("-C", folder, "diff", other, expect=None).stdout
+
+    respelled = RECIPE.replace("${{ version }}", '"1.2"').replace('blas_impl == "mkl"', 'blas_impl != "generic"')
+    assert diff(respelled.replace("    - python\n", "    - python  # with a comment\n")) == diff(RECIPE)
+    changed = diff(RECIPE.replace("mkl-devel", "mkl-include"))
+    assert "mkl-include" in changed
+    assert "no rebuild needed (2 jobs): linux-64-cpu-generic-py3.11, linux-64-cpu-generic-py3.12" in changed

@@ -126,6 +126,10 @@ def _build(ask: Link) -> None:
             staging_of[output["file"]] = top["file"]
         groups.append((top, [output]))
     plan = ask("plan", groups=groups)
+    for name in list(plan["refresh"]):  # a licence may be taken from the prefix, which only the script can fill
+        if "${{" in json.dumps(rendered[name].recipe.to_dict().get("about", {}).get("license_file")):
+            del plan["refresh"][name]
+            plan["build"].append(name)
     waiting = [name for name in plan["order"] if name in plan["build"] or name in plan["refresh"]]
     while waiting:
         name = waiting.pop(0)

@@ -28,7 +28,7 @@ def _replaced(text: str, path: tuple[str, ...], lines: list[str]) -> str:
 def tell_the_truth(info: Path, settings: dict[str, Any], own: dict[str, Any], staging: dict[str, Any] | None) -> None:
     """Records the real channels and environments, in place of the stand-ins that rattler-build was given."""
     about = json.loads((info / "about.json").read_bytes())
-    about["channels"] = settings["channels"]
+    about["channels"] = [f"{url}/" for url in settings["channels"]]
     if settings["marks"]:
         about["extra"] = about.get("extra", {}) | settings["marks"]
     (info / "about.json").write_text(json.dumps(about, indent=2, ensure_ascii=False), encoding="utf-8")

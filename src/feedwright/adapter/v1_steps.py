@@ -24,6 +24,11 @@ from .link import Link
 from .v1_folders import SCRIPT_MARK, Folders, change_times, link, move_files, relocate, remove, replace_in, swap
 
 _ONLY_SCRIPT = re.compile(r"(?s)(\nset -x\n+)\(\n(.*)\)\s*")
+_NAMES_AN_INTERPRETER = re.compile(r'"interpreter"|\.(py|nu|pl|r|rb|js|ps1)"', re.IGNORECASE)
+
+
+def _record_file(prefix: Path, record: dict[str, Any]) -> Path:
+    return prefix / "conda-meta" / "{name}-{version}-{build}.json".format(**record)
 
 
 @dataclass
@@ -49,6 +54,13 @@ class Step:
         self._errors: list[str] = []
         self._shows_stand_ins = self._script_is_due = False
         self._moved: list[tuple[Path, Path]] = []
+        self._before: dict[str, int] = {}
+        self._is_merged = self._recipe["build"].get("merge_build_and_host_envs", False)
+        part = self._recipe["staging_caches"][0] if self.file == self.staging else self._recipe
+        self._stated_script = [part.get("build", {}).get(key) for key in ("script", "steps")]
+        # rattler-build looks for a script's interpreter, even if we will not run it.
+        in_bash = not _NAMES_AN_INTERPRETER.search(json.dumps(self._stated_script))
+        self._needs_no_environments = bool(self.is_dry or self.kept) and in_bash
         self.package = self.folders.made / self.file
 
     def run(self) -> None:
@@ -58,7 +70,6 @@ class Step:
                 os._exit(1)
             return
         self._guarded(self._build)
-        self._end()
 
     def _guarded(self, action: Callable[[], None]) -> None:
         """rattler-build would pass over an exception of ours."""
@@ -68,7 +79,7 @@ class Step:
             self._move_back()
             if not isinstance(error, RattlerBuildError):
                 traceback.print_exc()
-            said = [str(error).removeprefix("RattlerBuildError: ").removeprefix("Error: "), *self._errors]
+            said = [re.sub(r"^(\w*Error: )+", "", str(error)), *self._errors]
             self.ask("failed", message="\n".join(dict.fromkeys(said)))
             os._exit(1)
 
@@ -95,7 +106,7 @@ class Step:
                 for key, suffix in (("packages", ".tar.bz2"), ("packages.conda", ".conda"))
             }
             (folders.channel / subdir / "repodata.json").write_text(json.dumps(listed))
-        result = self.rendered.run_build(
+        self.rendered.run_build(
             ToolConfiguration(keep_build=True, test_strategy="skip", use_zstd=False, use_bz2=False, use_sharded=False),
             folders.output,
             [folders.channel.as_uri()],
@@ -103,7 +114,7 @@ class Step:
             no_build_id=True,
             package_format="tar-bz2" if settings["tarballs"] else f"conda:{settings['compression']}",
         )
-        (folders.output / result.platform / self.file).rename(self.package)
+        raise ValueError(f"rattler-build has ended without {self.file}")
 
     def on_log(self, event: Any) -> None:
         self._guarded(lambda: self._hear(event.level, event.message.strip()))
@@ -111,7 +122,7 @@ class Step:
     def _hear(self, level: str, line: str) -> None:
         if level == "error":
             self._errors.append(line)
-        self._shows_stand_ins |= line.startswith(("Platform: ", "Variant configuration"))
+        self._shows_stand_ins |= line.startswith(("Platform: ", "Could not find noarch/repodata.json"))
         if line == SCRIPT_MARK:
             self._script()
         elif line and (level != "info" or not self._shows_stand_ins):
@@ -138,6 +149,9 @@ class Step:
         elif line == "Files in package:":
             self.ask("recipe_copy", begins=False)
             self._finish_info()
+        elif line.startswith("Skipping tests because"):  # it would go on to read the package again, for an index
+            (self.folders.output / str(self.rendered.variant["target_platform"]) / self.file).rename(self.package)
+            self._end()
 
     def _find_staging(self, key: str) -> None:
         """rattler-build's key differs with the package's name, so it would build the staging output for each."""
@@ -156,27 +170,29 @@ class Step:
 
     def _pretend_installed(self, kind: str, prefix: Path) -> None:
         (prefix / "conda-meta").mkdir(parents=True, exist_ok=True)
-        for number, record in enumerate(self._environments[kind]["stand_ins"]):
-            (prefix / f"conda-meta/{number}.json").write_text(json.dumps(record | {"files": []}))
+        for record in self._environments[kind]["stand_ins"]:
+            _record_file(prefix, record).write_text(json.dumps(record | {"files": []}))
 
     def _make_environments(self) -> None:
         ours, theirs, self._shows_stand_ins, self._script_is_due = self._ours, self._theirs, False, True
-        self._is_merged = self._recipe["build"].get("merge_build_and_host_envs", False)
+        if self._needs_no_environments:
+            return
+        self._create("host", ours.host)
+        # Without a script, only a few records are read there, so more packages than were asked for do no harm.
+        present = (_record_file(ours.build, one).exists() for one in self._environments["build"]["records"])
         if self._is_merged:
             self.ask("put_aside", prefix=str(ours.build))
-        for kind, prefix in [("host", ours.host)] + ([] if self._is_merged else [("build", ours.build)]):
-            wanted = self._environments[kind]
-            self.ask("create", prefix=str(prefix), urls=wanted["urls"], platform=wanted["platform"])
-            print(
-                f"\nThe {kind} environment:",
-                *(f"  {one['fn']}" for one in wanted["records"]),
-                sep="\n",
-                file=sys.stderr,
-            )
+        elif self._stated_script != [[], None] or not (ours.build.exists() and all(present)):
+            self._create("build", ours.build)
         link(theirs.host, ours.host)
         link(theirs.build, ours.host if self._is_merged else ours.build)
         self._before = change_times(ours.host)
         move_files(self.folders.inherited, ours.host, replace=False)
+
+    def _create(self, kind: str, prefix: Path) -> None:
+        wanted = self._environments[kind]
+        self.ask("create", prefix=str(prefix), urls=wanted["urls"], platform=wanted["platform"])
+        print(f"\nThe {kind} environment:", *(f"  {one['fn']}" for one in wanted["records"]), sep="\n", file=sys.stderr)
 
     def _script(self) -> None:
         ours, theirs, self._script_is_due = self._ours, self._theirs, False
@@ -191,6 +207,8 @@ class Step:
             ours.work.rename(self.folders.staged(self.staging) / "work")
             theirs.work.unlink()
             theirs.work.mkdir()
+            return
+        if self._needs_no_environments:
             return
         takes_old_files = self._recipe["build"].get("always_include_files")
         relocate(ours.host, theirs.host, {} if takes_old_files else self._before)

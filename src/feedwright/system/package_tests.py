@@ -116,7 +116,8 @@ def _start_folder(test: PackageTest, info: Path, prefix: Path, folder: Path) -> 
     """Without files of its own, a script starts in a copy of the package. Here that is made of links."""
     if test.folder:
         return prefix / test.folder
-    shutil.copytree(info, folder / "info", symlinks=True)
+    if not _WINDOWS:  # a copy would count as a read of the recipe, and each edit of that would repeat the test
+        (folder / "info").symlink_to(info)
     listed = info / "paths.json"
     if listed.is_file() and not _WINDOWS and test.scripts[0][0] != "python":
         for entry in decode_metadata(listed.read_bytes(), Paths, info, listed.name).paths:

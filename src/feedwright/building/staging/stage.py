@@ -67,6 +67,10 @@ class Stage:
             links[self._inputs.name_of(place)] = place
         return links
 
+    @property
+    def _folders_given(self) -> list[Path]:
+        return [Path(source.path) for source in self._resolved.sources if source.path]
+
     def path(self, name: str) -> Path:
         return Path(os.path.normpath(self.recipe / name))
 
@@ -78,6 +82,8 @@ class Stage:
         self.recipe.mkdir(parents=True, exist_ok=True)
         for name in VARIANT_FILES:  # a source that holds the recipe's folder brings them along
             remove(self.path(name))
+        if self._inputs.project.format == "v1" and any(map(_is_under_git, self._folders_given)):
+            (self._folder / ".git").mkdir(exist_ok=True)  # rattler-build heeds .gitignore only beneath this name
         for name, target in self._links.items():
             remove(self.path(name))
             self.path(name).parent.mkdir(parents=True, exist_ok=True)
@@ -133,6 +139,10 @@ class Stage:
                     moved_on.append(name)
         write_files({record: msgspec.msgpack.encode(kept)})
         return moved_on
+
+
+def _is_under_git(folder: Path) -> bool:
+    return any((one / ".git").exists() for one in folder.parents)
 
 
 def _copy_entry(entry: Entry, target: str) -> None:

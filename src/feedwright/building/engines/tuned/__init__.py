@@ -1,1 +1,1 @@
-"""The default engine. conda-build renders, post-processes and packages; all else is done here, and only once."""
+"""The default engine. conda-build or rattler-build renders and packages; all else is done here, and only once."""

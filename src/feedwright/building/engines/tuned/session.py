@@ -266,6 +266,7 @@ class Session:
             self._work.distrust(f"{name} was written to during the build")
         file, top = Path(path), self._counts.get("")
         launchers.refuse_copies(file, self._launchers)
+        self._worker.confirm(self.outputs[file.name].finalized, file)
         is_top = self.outputs[file.name].finalized.index.name == self._work.resolved.outputs[0].name
         nothing = logs.Handover("python", core_objects=top.core_objects) if top else None
         self._delivery.packaged(file, self._counts.get(file.name, top if is_top else nothing), self._read)

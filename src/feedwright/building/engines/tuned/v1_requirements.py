@@ -171,7 +171,7 @@ class Requirements:
             for record in (r for r in solved[kind] if r.name.normalized in named[kind] or r in unnamed):
                 name = record.name.normalized
                 needs = [f"{r.name.normalized} =={r.version} {r.build}" for r in unnamed if name in carriers]
-                stand_in = _described(record) | {"depends": needs, "constrains": [], "track_features": ""}
+                stand_in = _described(record) | {"depends": needs, "constrains": [], "track_features": []}
                 stand_in["run_exports"] = self._exports(record) if name in named[kind] else {}
                 of_host, its_stand_in = offered.setdefault(name, (record, stand_in))
                 if all(parse_spec(spec).matches(of_host) for spec in part.specs[kind] if spec_name(spec) == name):

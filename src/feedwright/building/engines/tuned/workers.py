@@ -2,18 +2,21 @@
 
 import sys
 from abc import ABC, abstractmethod
+from pathlib import Path
 from typing import Any
 
 from feedwright.building.engines.tuned.outputs import Finalized
 from feedwright.building.engines.tuned.solver import Solver
 from feedwright.building.engines.tuned.v1_requirements import Requirements
 from feedwright.building.work import Work
+from feedwright.errors import BuildError
 from feedwright.project.v1_render import job_request
 from feedwright.system.cache import cache_dir
-from feedwright.system.channels import without_credentials
+from feedwright.system.channels import parse_spec, without_credentials
 from feedwright.system.conda_build import adapter_command, own_adapter_command
 from feedwright.system.files import read_text
 from feedwright.system.machine import native_platform
+from feedwright.system.packages import package_index
 from feedwright.system.tools import CONDA_BUILD, PATCHELF
 
 
@@ -35,6 +38,9 @@ class Worker(ABC):
     @abstractmethod
     def finalize(self, one: Finalized, top: Finalized, title: str) -> None:
         """Adds what the worker has left out of its plan. All that is built earlier is known to the solver by now."""
+
+    def confirm(self, one: Finalized, package: Path) -> None:  # noqa: B027
+        """Raises if the package is not what was planned."""
 
 
 class CondaBuild(Worker):
@@ -93,6 +99,16 @@ class RattlerBuild(Worker):
 
     def finalize(self, one: Finalized, top: Finalized, title: str) -> None:
         self.requirements.finalize(one, top, title)
+
+    def confirm(self, one: Finalized, package: Path) -> None:
+        """Its tests and the packages that are built on it were solved with the planned requirements."""
+        planned, made = (
+            {str(parse_spec(spec)).removesuffix(" *") for spec in (*index.depends, *index.constrains)}
+            for index in (one.index, package_index(package))
+        )
+        if differing := sorted(planned ^ made):
+            said = f"{package.name} does not have the requirements that were worked out for it"
+            raise BuildError(said, details=differing, hint="this is a fault of feedwright; add --engine rattler-build")
 
 
 def worker_of(work: Work, solver: Solver) -> Worker:
