@@ -68,7 +68,7 @@ def check(
     already had then are left out.
     """
     subject = Subject(project, globs, report)
-    if solve or since is not None:
+    if solve or since is not None or project.model_file:
         return _check(subject, solve, style, since)
 
     def work_out() -> tuple[list[Finding], list[ResolvedJob] | None]:

@@ -1,6 +1,7 @@
 """The `feedwright` command. A verb's module is imported only when it runs, which keeps start-up short."""
 
 import errno
+import gc
 import importlib
 import os
 import signal
@@ -73,6 +74,7 @@ def feedwright(context: click.Context, project: Path) -> None:
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    gc.set_threshold(50_000)  # most objects live to the end, and searching them for cycles took a tenth of `check`
     try:
         _run()
     except SystemExit as end:

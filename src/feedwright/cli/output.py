@@ -112,8 +112,8 @@ def fold(title: str) -> Iterator[None]:
 
 
 def annotate(finding: "Finding") -> None:
-    subjects = f"in: {finding.where or ', '.join(finding.subjects)}" * bool(finding.subjects)
-    message = "\n".join(filter(None, [finding.message, subjects, f"fix: {finding.fix}" * bool(finding.fix)]))
+    details = (f"{label}: {text}" for label, text in _details(finding) if text and label != "at")
+    message = "\n".join([finding.message, *details])
     _commands(provider().annotation(finding.severity, finding.rule, message, finding.place))
 
 
