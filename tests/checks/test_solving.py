@@ -40,3 +40,12 @@ def test_siblings_that_are_not_built_yet_bring_their_requirements(tmp_path):
     (found,) = checked(tmp_path, solve=True)
     assert "host environment of two" in found.message
     assert found.subjects == ("linux-64-cpu", "win-64-cpu")
+
+
+def test_a_test_that_runs_python_needs_it_in_its_solution(tmp_path):
+    variants = channel(tmp_path / "channel", {"linux-64": ["a", "python"]})
+    for needed, rules in (("a", ["test-no-python"]), ("python", [])):
+        recipe = "package:\n  name: k\n  version: '1'\n"
+        recipe += f"test:\n  requires:\n    - {needed}\n  commands:\n    - python -V\n"
+        project = write(tmp_path / needed, {"recipe/meta.yaml": recipe, "recipe/conda_build_config.yaml": variants})
+        assert [one.rule for one in checked(project, solve=True)] == rules

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from feedwright.checks import (  # noqa: F401  (importing a module registers its rules)
+    against_source,
     arguments,
     bash_traps,
     batch_files,
@@ -46,6 +47,7 @@ from feedwright.profiles.pytorch import environment as pytorch_environment
 from feedwright.project import Project
 from feedwright.project.revisions import checked_out, checked_out_commit
 from feedwright.resolved import ResolvedJob
+from feedwright.system.cache import cache_dir
 
 __all__ = ["UNREADABLE", "check", "fix"]
 
@@ -60,23 +62,28 @@ def check(
     solve: bool = False,
     style: bool = False,
     since: str | None = None,
+    source: Path | None = None,
 ) -> list[Finding]:
     """Returns findings that are not accepted, errors first, each once with all of the jobs that it affects.
 
     With `solve`, each job's environments are solved too, which needs the channel's index. With `style`, findings
     that cannot break a build or a package are returned as well. With `since`, a git revision, those that the project
-    already had then are left out.
+    already had then are left out. `source`, a folder or an archive, stands for the recipe's first source.
     """
-    subject = Subject(project, globs, report)
-    if solve or since is not None or project.model_file:
+    if source and not source.exists():
+        raise InputError(f"there is no source folder or archive {source}")
+    subject = Subject(project, globs, report, source and source.resolve())
+    if solve or source or since is not None or project.model_file:
         return _check(subject, solve, style, since)
 
     def work_out() -> tuple[list[Finding], list[ResolvedJob] | None]:
         found = _check(subject, solve, style, since)
         is_whole = not subject.not_run and all(one.rule != UNREADABLE for one in found)
+        is_whole = is_whole and not against_source.reads_folder(subject)
         return found, [build.resolved for build in subject.builds] if is_whole else None
 
-    return project.recalled(("check", globs, style, Path.cwd(), checked_out_commit(project.root)), work_out)
+    downloads = sorted(path.name for path in cache_dir("downloads").iterdir())
+    return project.recalled(("check", globs, style, Path.cwd(), checked_out_commit(project.root), downloads), work_out)
 
 
 def _check(subject: Subject, solve: bool, style: bool, since: str | None) -> list[Finding]:
@@ -106,5 +113,6 @@ def _findings(subject: Subject, solve: bool) -> list[Finding]:
         from feedwright.checks.solving import unsolvable
 
         found += unsolvable(subject)
-    idle = {*subject.not_run, *([] if solve else ["unsolvable", "solve-unknown"])}
+    idle = {*subject.not_run, *([] if solve else ["unsolvable", "solve-unknown", "test-no-python"])}
+    idle.update(against_source.idle_rules(subject) if readable else ())
     return without_accepted(merged(found), subject, idle if readable and not subject.globs else None)

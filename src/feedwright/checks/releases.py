@@ -1,14 +1,15 @@
 """A new version that still has the checksum, or the build number, of the one before. Git knows which that was."""
 
+import os
 import re
+import subprocess
 from collections.abc import Iterator
 
 from feedwright.checks.rules import recipe_rule
 from feedwright.checks.subject import Subject
-from feedwright.errors import MachineError, Place
+from feedwright.errors import Place
 from feedwright.findings import Problem
 from feedwright.system.files import read_text
-from feedwright.system.git_and_patch import Git
 
 MAX_COMMITS = 30
 _DEFINITION = re.compile(r"(?m)^\s*\{%-? *set +(\w+) *=(.*?)-?%\}|^  (\w+):(.*?)(?: #.*)?$")
@@ -48,9 +49,16 @@ def _earlier_texts(subject: Subject) -> list[str]:
     project = subject.project
     if not (project.root / ".git").exists():
         return []
-    git, name = Git(project.root), project.meta_file.relative_to(project.root).as_posix()
-    commits = git.attempt("rev-list", "--first-parent", f"-n{MAX_COMMITS}", "HEAD", "--", name).stdout.decode().split()
-    shown = git.attempt("cat-file", "--batch", data="".join(f"{one}:{name}\n" for one in commits).encode()).stdout
+    name = project.meta_file.relative_to(project.root).as_posix()
+
+    def git(*args: str, data: str = "") -> bytes:
+        """This is the user's git, so that a check need not install ours. A partial clone fetches nothing."""
+        own = {key: value for key, value in os.environ.items() if not key.startswith("GIT_")}
+        command, environment = ["git", "-C", str(project.root), *args], own | {"GIT_NO_LAZY_FETCH": "1"}
+        return subprocess.run(command, input=data.encode(), env=environment, capture_output=True, check=False).stdout
+
+    commits = git("rev-list", "--first-parent", f"-n{MAX_COMMITS}", "HEAD", "--", name).decode().split()
+    shown = git("cat-file", "--batch", data="".join(f"{one}:{name}\n" for one in commits))
     return re.split(r"(?m)^[0-9a-f]{40,} blob \d+\n", shown.decode(errors="replace").replace("\r\n", "\n"))[1:]
 
 
@@ -59,7 +67,7 @@ def release_stale(subject: Subject) -> Iterator[Problem]:
     file = subject.project.meta_file
     try:
         earlier = _earlier_texts(subject) if file.is_file() else []
-    except MachineError:
+    except FileNotFoundError:  # there is no git
         subject.not_run.add("release-stale")
         return
     text = read_text(file) if earlier else ""

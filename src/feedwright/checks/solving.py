@@ -1,7 +1,8 @@
 """Solves each job's environments for its own platform. Outputs that are not built yet stand in as records."""
 
 import asyncio
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cache
@@ -9,6 +10,7 @@ from typing import NamedTuple
 
 import rattler
 
+from feedwright.checks.pieces import runs
 from feedwright.checks.specs import agree
 from feedwright.checks.subject import Subject
 from feedwright.errors import InputError, SolveError
@@ -81,8 +83,13 @@ def _environments(build: FollowedJob) -> Iterator[tuple[str, Sequence[Fact], _En
                 yield f"the {kind} environment of {output.name}", facts, environment
 
 
-def _solve(channels: Channels, wanted: _Environment) -> Sequence[str]:
-    """Returns the solver's account of the conflict, or nothing."""
+class _Solved(NamedTuple):
+    conflict: Sequence[str] = ()
+    """The solver's account, if there is no solution."""
+    names: frozenset[str] = frozenset()
+
+
+def _solve(channels: Channels, wanted: _Environment) -> _Solved:
     extra = []
     for one in wanted.siblings:
         record = rattler.PackageRecord(
@@ -92,12 +99,12 @@ def _solve(channels: Channels, wanted: _Environment) -> Sequence[str]:
         name = f"{one.name}-{one.version}-{one.build}.conda"
         extra.append(rattler.RepoDataRecord(record, name, f"file:///unbuilt/{name}", "file:///unbuilt/"))
     try:
-        channels.solve(
+        records = channels.solve(
             sorted(wanted.specs), wanted.platform, extra=extra, virtual={"__cuda": wanted.cuda} if wanted.cuda else {}
         )
     except (SolveError, InputError) as error:
-        return error.details or [error.message]
-    return ()
+        return _Solved(error.details or [error.message])
+    return _Solved(names=frozenset(one.name.normalized for one in records))
 
 
 @cache
@@ -110,24 +117,26 @@ def _is_thin(channels: tuple[str, ...], platform: str) -> bool:
     return _package_count(channels, platform) < THIN * _package_count(channels, "linux-64")
 
 
-def _solve_all(environments: Sequence[_Environment], report: Reporter) -> dict[_Environment, Sequence[str]]:
+def _solve_all(environments: Sequence[_Environment], report: Reporter) -> dict[_Environment, _Solved]:
     channels = {names: Channels(names) for names in {one.channels for one in environments}}
-    conflicts: dict[_Environment, Sequence[str]] = {}
+    solved: dict[_Environment, _Solved] = {}
     with ThreadPoolExecutor(4) as pool:
         answers = pool.map(lambda one: _solve(channels[one.channels], one), environments)
-        for environment, conflict in zip(environments, answers, strict=True):
-            conflicts[environment] = conflict
-            report(Event("progress", "solving", "environments", len(conflicts), len(environments)))
+        for environment, answer in zip(environments, answers, strict=True):
+            solved[environment] = answer
+            report(Event("progress", "solving", "environments", len(solved), len(environments)))
     report(Event("done", f"tried {len(environments)}", "environments"))
-    return conflicts
+    return solved
 
 
 def unsolvable(subject: Subject) -> Iterator[Finding]:
     wanted = [(build.job, *one) for build in subject.builds for one in _environments(build)]
-    conflicts = _solve_all(list(dict.fromkeys(environment for *_, environment in wanted)), subject.report)
+    solved = _solve_all(list(dict.fromkeys(environment for *_, environment in wanted)), subject.report)
+    tested = {(job.id, what): solved[environment].names for job, what, _, environment in wanted}
+    yield from _without_python(subject, tested)
     first: dict[object, Finding] = {}
     for job, what, facts, environment in wanted:
-        if not (conflict := conflicts[environment]):
+        if not (conflict := solved[environment].conflict):
             continue
         # A mirror that lacks a platform lacks its cross compilers too.
         if thin := [one for one in (job.platform, environment.platform) if _is_thin(environment.channels, one)]:
@@ -145,3 +154,16 @@ def unsolvable(subject: Subject) -> Iterator[Finding]:
         same = (what, environment.platform, *(fact.place for fact in blamed), spec_name(blamed[-1].value))
         finding = first.setdefault(same, Finding("unsolvable", "error", message, blamed[-1].place, fix))
         yield replace(finding, subjects=(job.id,))
+
+
+def _without_python(subject: Subject, solved: Mapping[tuple[str, str], frozenset[str]]) -> Iterator[Finding]:
+    """The builders add Python to a test environment only for imports and for a test script in Python."""
+    for build, output, trace, in_test in runs(subject):
+        names = solved.get((build.job.id, f"the test environment of {output.name}"))
+        # A host's Python comes back as a run export, which is not applied here.
+        implied = "test.imports" in output.lists or output.python or any(build.project.recipe_dir.glob("run_test.py"))
+        for command in trace.commands if in_test and names and "python" not in names and not implied else ():
+            if command.vital and re.match(r"(python3?|pip|pytest) ", command.text):
+                message = f"the tests of {output.name} run Python, which their environment does not have"
+                fix = "add python to the test requirements"
+                yield Finding("test-no-python", "error", message, command.place, fix, (build.job.id,))

@@ -16,8 +16,10 @@ from feedwright.system.files import read_text
 
 
 class Subject:
-    def __init__(self, project: Project, globs: Sequence[str], report: Reporter) -> None:
+    def __init__(self, project: Project, globs: Sequence[str], report: Reporter, source: Path | None = None) -> None:
         self.project, self.globs, self.report = project, globs, report
+        self.source = source
+        """A folder or an archive that stands for each job's first source."""
         self.not_run: set[str] = set()
         """Rules that could not run on this machine."""
         self.refusals: list[tuple[Job, InputError]] = []

@@ -12,6 +12,7 @@ from feedwright.errors import InputError
 @click.command()
 @click.argument("globs", metavar="[GLOB]...", nargs=-1)
 @click.option("--solve", is_flag=True, help="Also solve each job's environments for its own platform.")
+@click.option("--source", type=Path, help="Also hold the recipe against this source folder or archive.")
 @click.option("--strict", is_flag=True, help="Let warnings fail the check too.")
 @click.option("--style", is_flag=True, help="Also show what is untidy, but cannot break a build or a package.")
 @click.option("--since", metavar="REV", help="Show only what the project did not have at this git revision.")
@@ -23,6 +24,7 @@ def command(
     folder: Path,
     globs: tuple[str, ...],
     solve: bool,
+    source: Path | None,
     strict: bool,
     style: bool,
     since: str | None,
@@ -34,7 +36,7 @@ def command(
         raise click.UsageError("give only one of --sarif and --json")
     project = open_project(folder)
     with output.progress() as report:
-        run = partial(check, globs=globs, report=report, solve=solve, style=style, since=since)
+        run = partial(check, globs=globs, report=report, solve=solve, style=style, since=since, source=source)
         found = run(project)
         if fixed := fix(project, found) if fixing else []:
             found = run(project.reopened())

@@ -14,10 +14,9 @@ from feedwright.system.files import sha256_of
 
 def download(urls: Sequence[str], sha256: str = "", place: Place | None = None, report: Reporter = silent) -> Path:
     """The file at the first URL that answers. With no checksum it is fetched again each time."""
-    name = PurePosixPath(unquote(urlsplit(urls[0]).path)).name
-    store = cache_dir("downloads")
-    if sha256 and (kept := _kept(sha256, name)):
+    if kept := already_downloaded(urls, sha256):
         return kept
+    name, store = _file_name(urls[0]), cache_dir("downloads")
     report(Event("progress", "downloading", name))
     with TemporaryDirectory(dir=store, suffix=".partial") as scratch:
         draft = Path(scratch, name)
@@ -35,6 +34,14 @@ def download(urls: Sequence[str], sha256: str = "", place: Place | None = None, 
         seals.seal(store / found / name)
     report(Event("done", "downloaded", name))
     return store / found / name
+
+
+def already_downloaded(urls: Sequence[str], sha256: str) -> Path | None:
+    return _kept(sha256, _file_name(urls[0])) if urls and sha256 else None
+
+
+def _file_name(url: str) -> str:
+    return PurePosixPath(unquote(urlsplit(url).path)).name
 
 
 def _kept(sha256: str, name: str) -> Path | None:
