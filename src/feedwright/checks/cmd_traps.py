@@ -72,7 +72,6 @@ _TRAPS = (
     ),
     _Trap(r"^(?!echo|set).*\s@?(REM|::)\s", "a comment after a command becomes its arguments", "move it up", "warning"),
 )
-_COMPILED = [(re.compile(trap.pattern, re.IGNORECASE), trap) for trap in _TRAPS]
 _WHOLE_REFERENCE = re.compile(r"%%|%~[\w$:]+|%[\d*]|%[\w()!.-]+(:[^%]*)?%")
 _END = "the_end_of_the_script"
 
@@ -84,7 +83,7 @@ def _statements(text: str) -> list[Statement]:
 def _in_statement(statement: Statement, labels: set[str]) -> Iterator[Problem]:
     text, place = statement.text, at(statement.line)
     if statement.kind == "command":
-        if trap := next((trap for pattern, trap in _COMPILED if pattern.search(text)), None):
+        if trap := next((one for one in _TRAPS if re.search(one.pattern, text, re.IGNORECASE)), None):
             yield Problem(trap.message, place, trap.fix, trap.severity)
         jump = re.match(r"goto +:?([\w-]+)$|call +:([\w-]+)", text, re.IGNORECASE)
         if jump and (jump[1] or jump[2]).lower() not in labels:

@@ -9,6 +9,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import IO, Literal, TypeVar, cast
 
@@ -64,6 +65,7 @@ class Paths(msgspec.Struct):
     paths: list[PathEntry]
 
 
+@lru_cache(maxsize=4096)
 def spec_name(spec: str) -> str:
     return re.split(r"[^\w.-]", spec.strip().rpartition("::")[2], maxsplit=1)[0].lower()
 
