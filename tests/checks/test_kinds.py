@@ -58,6 +58,8 @@ if "%B%" = "b" echo b <- cmd-syntax
 if errorlevel 0 echo b <- cmd-syntax
 for %f in (a b) do echo x <- cmd-syntax
 for %%f in (a b) do echo %%f 100%%
+for /f "token=1" %%f in ("a b") do echo %%f <- cmd-syntax
+probe --help & if %ERRORLEVEL% neq 1 exit 1 <- cmd-syntax
 goto nowhere <- cmd-syntax
 helper.bat <- cmd-status
 call helper.bat
@@ -74,6 +76,14 @@ sed -i.bak 's/[/]a\\/b/c/g' f
 sed -i 's/a/b/' f <- command-invalid
 ln -s bin/a bin/b <- command-invalid
 ln -s a bin/b
+sed -i.bak 's/a/b/' <- command-invalid
+cmake -DWITH_A . <- command-invalid
+cmake -DCMAKE_C_FLAGS="-O2 -DNDEBUG" .
+rm -f "$PREFIX/lib/a*" <- bash-slip
+rm -f "$PREFIX"/lib/a* "$PREFIX/${zlib%.*}"
+cp a "${PREFIX}lib" <- bash-slip
+cp a "$PREFIX/{zlib}" <- bash-slip
+if [[ $zlib == "1.*" ]]; then true; fi <- bash-slip
 cmake ${CMAKE_ARGS}-DA=1 . <- command-invalid
 cmake -DCMAKE_INSTAL_PREFIX=x . <- command-invalid
 cmake ${CMAKE_ARGS} -DCMAKE_INSTALL_PREFIX=x .
@@ -255,6 +265,11 @@ build:
 def test_sed_agrees(script):
     done = subprocess.run(["sed", "-n", "-e", script], input=b"", capture_output=True, check=False)
     assert bool(sed_fault(script)) == bool(done.returncode)
+
+
+def test_a_licence_that_is_no_spdx_expression_is_style(tmp_path):
+    write(tmp_path, {"recipe/meta.yaml": HEAD + "about:\n  license: BSD 3-Clause\n"})
+    assert [(one.rule, one.severity) for one in checked(tmp_path, style=True)] == [("licence-invalid", "style")]
 
 
 def test_requirements():

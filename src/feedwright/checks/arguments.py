@@ -45,6 +45,9 @@ def _sed(command: Command, system: str, has_gnu: bool) -> Iterator[tuple[str, st
             yield f"sed refuses this script: {fault}", "correct it, or take another delimiter"
         if word.startswith("s") or not word.startswith("-"):
             break
+    operands = [word for word in words if word and not word.startswith("-")]
+    if any(word.startswith("-i") for word in words) and len(operands) == 1 and re.match(r"s\W", operands[0]):
+        yield from () if re.search(r"\s\S*[\w}]$", operands[0]) else [("sed -i is given no file", "name the file")]
     after = words[words.index("-i") + 1 :][:1] if "-i" in words else []
     if after == [""] and (has_gnu or system == "linux"):
         yield "GNU sed takes '' for its script", "write -i.bak, which every sed reads alike"
@@ -68,8 +71,9 @@ def _cmake(text: str) -> Iterator[tuple[str, str]]:
             return
 
 
-def _definitions(text: str) -> Iterator[tuple[str, str]]:
+def _definitions(command: Command) -> Iterator[tuple[str, str]]:
     """Judges the -D options with which CMake is configured."""
+    text = command.text
     for word in re.sub(r"\$\(.*\)|(?<==)\"[^\"]*\"", "x", text).split():
         if slip := re.match(r"(?:--D|-D-D|D|-(?![DGTAUWSBCLILj-]))(?=[A-Z]+_[A-Z_\d]+[:=])", word):
             yield f"CMake does not take {word.partition('=')[0]} for a setting", f"write -D in place of {slip[0]}"
@@ -77,8 +81,9 @@ def _definitions(text: str) -> Iterator[tuple[str, str]]:
             yield f"{glued[1]} is joined to the word before it", "put a blank before it"
         elif (name := re.match(r"-D(CMAKE_\w+)[:=]", word)) and (meant := _meant(name[1])):
             yield f"CMake has no {name[1]}", f"did you mean {meant}?"
-    if bare := re.search(r" (-DCMAKE_\w+)(?= |$)", text):
-        yield f"{bare[1]} has no value", "write -DNAME=value, with no blank"
+    words = [word.shown for word in command.words] or re.sub(r'"[^"]*"', "x", text).split()
+    for bare in (word for word in words if re.fullmatch(r"-D[A-Z]\w+", word)):
+        yield f"{bare} has no value", "write -DNAME=value, with no blank"
 
 
 @cache
@@ -97,7 +102,7 @@ def _faults(command: Command, build: FollowedJob, part: ResolvedOutput) -> Itera
         yield from _link([word.shown for word in command.words[1:]])
     elif program == "cmake" and " " in command.text.strip():
         yield from _cmake(command.text)
-        yield from () if " -E " in command.text else _definitions(command.text)
+        yield from () if " -E " in command.text else _definitions(command)
 
 
 @recipe_rule("command-invalid")

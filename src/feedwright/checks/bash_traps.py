@@ -9,7 +9,7 @@ from feedwright.checks.rules import recipe_rule
 from feedwright.checks.subject import Subject
 from feedwright.errors import Place
 from feedwright.findings import Problem
-from feedwright.scripts.bash_syntax import names_read, parse
+from feedwright.scripts.bash_syntax import Node, names_read, parse
 
 _OF_CMD = re.compile(
     r"""(@?(REM|rem|echo\ off)|::|call|copy|xcopy|robocopy|setlocal|del)(\s|$) | set\ +"?\w+=
@@ -17,6 +17,7 @@ _OF_CMD = re.compile(
     | .*\s\^$""",
     re.VERBOSE | re.DOTALL,
 )
+_ON_QUOTED_GLOB = re.compile(r"""(rm|cp|mv|ls|chmod|cd|pushd|test)\s(?:[^"']|"[^"*]*")*"[^"(]*/[^"({]*\*[^"}]*["]""")
 _WHILE_ACTIVE = {"CONDA_PREFIX", "PATH", "HOME", "PWD", "BASH_SOURCE", "OSTYPE", "IFS", "USER", "SHELL"}
 
 
@@ -30,6 +31,36 @@ def bash_syntax(subject: Subject) -> Iterator[Problem]:
                 if node.kind == "command" and _OF_CMD.match(node.text) and node.text.split()[0] not in functions:
                     fix = "write it for bash, or keep it to Windows"
                     yield piece.located(Problem("this is cmd's syntax, and bash runs it", at(node.line), fix))
+
+
+def _slip(node: Node, script: str) -> tuple[str, str] | None:
+    if node.kind == "command" and _ON_QUOTED_GLOB.match(node.text):
+        return "inside quotes * is a plain character, so this names no file", "move the * out of the quotes"
+    if node.kind == "test_command" and re.search(r"""= *"[^"$]*\*[^"$]*"(?!\*)""", node.text):
+        return "inside quotes * is a plain character, so this never matches", "move the * out of the quotes"
+    if node.kind == "test_command" and re.search(r"(\S+) != [^&|]+\|\| \1 != ", node.text):
+        return "this always holds, since no value equals both", "write && in place of ||"
+    if node.kind in ("string", "concatenation") and "\n" not in node.text:
+        lost = re.search(r"(?<![$@%{\\])\{([A-Za-z_]\w+)\}", node.text)
+        if (
+            lost
+            and "$" in node.text
+            and re.search(rf"\$\{{?{lost[1]}\b|(?<![\w-]){lost[1]}=", script.replace(node.text, ""))
+        ):
+            return f"{lost[0]} has no $, so it stays as it is written", f"write ${lost[0]}"
+        if glued := re.search(
+            r"\$\{(PREFIX|BUILD_PREFIX|SRC_DIR|RECIPE_DIR|SP_DIR)\}(bin|lib|include|share|etc)\b", node.text
+        ):
+            return f"{glued[1]} does not end in a slash", f"write /{glued[2]}"
+    return None
+
+
+@recipe_rule("bash-slip")
+def bash_slip(subject: Subject) -> Iterator[Problem]:
+    for piece in pieces(subject, ".sh"):
+        for node in parse(piece.text).walk():
+            if slip := _slip(node, piece.text):
+                yield piece.located(Problem(slip[0], at(node.line), slip[1], "warning"))
 
 
 @recipe_rule("branch-repeated")

@@ -46,6 +46,12 @@ _TRAPS = (
         "single quotes do not hold words together in cmd",
         "write double quotes",
     ),
+    _Trap(
+        r"""^(?!echo|set)(?:[^"']|"[^"]*"|'[^']*')*\s'[^']*$""",
+        "single quotes do not hide &, | or a line's end from cmd",
+        "write double quotes",
+        "warning",
+    ),
     _Trap(r'^set +"?\w+ +=', "the blank before = becomes part of the variable's name", "remove the blank"),
     _Trap(
         r'^set +(\w+)="[^"]*%\1%[^"]*"$',
@@ -95,6 +101,10 @@ def _in_statement(statement: Statement, labels: set[str]) -> Iterator[Problem]:
         yield Problem("in a script, the variable of a for has two signs", place, "write %%a")
     elif lone := re.search(r"%([A-Z][A-Z_\d]{2,})", _WHOLE_REFERENCE.sub("", text)):
         yield Problem(f"%{lone[1]} has no closing %, so cmd does not fill it in", place, f"write %{lone[1]}%")
+    options = re.match(r'for +/f +"([^"]*)"', text, re.IGNORECASE) if statement.kind == "for" else None
+    for word in re.findall(r"(?:^| )([a-z]{2,})=", options[1].lower()) if options else ():
+        if word not in ("tokens", "delims", "skip", "eol"):
+            yield Problem(f"for /f has no option {word}", place, "write tokens, delims, skip or eol")
     if statement.kind == "if":
         if re.fullmatch(r"(not +)?errorlevel +(0|[a-z]\S*)", text, re.IGNORECASE):
             yield Problem("`if errorlevel N` takes a number, and means N or more", place, "write `if errorlevel 1`")
@@ -111,6 +121,10 @@ def _in_lines(text: str) -> Iterator[Problem]:
         if (closed and (not following or following.startswith("::"))) or (inside and following.startswith(")")):
             message = "inside a block :: is a label, and cmd takes the next line for its command"
             yield Problem(message, at(number), "write REM", "style" if re.match(r"::[^)]*$", following) else "warning")
+        if re.match(r'(?i)(?!@?rem|::|echo|if )[^"]*[^>&]&+ *if +%errorlevel%', line):
+            yield Problem(
+                "%ERRORLEVEL% is filled in before this line runs", at(number), "write `if errorlevel 1`", "warning"
+            )
         if re.match(r"(?i)(?!@?rem|::).* \^$", line) and re.match(r"(?i)if +(not +)?[%!]?errorlevel", following):
             yield Problem("this ^ makes the next line part of the command", at(number), "remove the ^")
     last = parse(f"{text}\n\n{_END}\n")[-1:]

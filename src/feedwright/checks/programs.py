@@ -21,6 +21,7 @@ _ABSENT = {
     "linux": dict.fromkeys(("otool", "install_name_tool", "xcrun", "xcodebuild", "sw_vers", "codesign"), "cctools"),
 }
 """For each system, the programs that it lacks, each with the package that has it."""
+_SYSTEMS = {"osx": "macOS", "linux": "Linux"}
 _PACKAGES = {
     "cmake": "cmake",
     "ctest": "cmake",
@@ -73,9 +74,9 @@ def program_missing(subject: Subject) -> Iterator[Problem]:
                 if package and any(re.match(package, name) for name in names):
                     continue
                 if program in absent:
-                    message = f"{'macOS' if system == 'osx' else 'Linux'} has no {program}"
-                    fix = f"keep this to the other system{f', or require {package}' if package else ''}"
-                    yield Problem(message, command.place, fix, error_if(command.text.startswith(program)), jobs)
+                    fix = "keep this to the systems that have it, or require a package that does"
+                    certain = command.text.startswith(program)
+                    yield Problem(f"{_SYSTEMS[system]} has no {program}", command.place, fix, error_if(certain), jobs)
                 elif not any(map(_BRINGS_TOOLS.match, names)):
                     where = "tests" if in_test else "script"
                     message = f"{program} is run in the {where} of {part.name}, and no requirement there names it"

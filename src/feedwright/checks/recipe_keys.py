@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 
 from feedwright.checks.rules import job_rule, recipe_rule
 from feedwright.checks.subject import Subject
@@ -58,3 +59,22 @@ def test_unused(subject: Subject) -> Iterator[Problem]:
     for fact in {fact for one in outputs if project.format == "v0" for fact in one.options.get("test.script", ())}:
         if not (project.recipe_dir / fact.value).is_file():
             yield Problem(f"there is no {fact.value}, so this test is passed over", fact.place, "add the file")
+
+
+@job_rule("licence-invalid")
+def licence_invalid(build: FollowedJob) -> Iterator[Problem]:
+    """conda-forge's linter asks for an SPDX expression, in its proper case."""
+    for fact in {fact for one in build.resolved.outputs for fact in one.about.get("license", ())}:
+        if fault := _spdx_fault(fact.value):
+            yield Problem(f"{fact.value} is no SPDX expression", fact.place, fault, "style")
+
+
+@cache
+def _spdx_fault(text: str) -> str:
+    from packaging.licenses import InvalidLicenseExpression, canonicalize_license_expression
+
+    try:
+        proper = canonicalize_license_expression(text)
+    except InvalidLicenseExpression:
+        return "write an identifier such as BSD-3-Clause, or LicenseRef-NAME"
+    return "" if proper.split() == text.split() else f"write {proper}"
