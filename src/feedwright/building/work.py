@@ -1,5 +1,6 @@
 """The state of a run, and of each job in it. This is all that an engine is given."""
 
+import copy
 import os
 import re
 import threading
@@ -54,6 +55,8 @@ class Run:
     is_rehearsal: bool = False
     """A rehearsal has job folders of its own, so that no build can come upon its stand-ins."""
     began: float = field(default_factory=time.monotonic)
+    claims: Path | None = None
+    """In this folder, compiles that run at once tell each other what they are compiling."""
     tools: dict[str, Tool] = field(default_factory=dict)
     """The engine's own programs, by name."""
     delivered: dict[str, Package] = field(default_factory=dict)
@@ -92,9 +95,17 @@ def job_folder(project: Project, job: str) -> Path:
     return job_dir(f"{project.root} {job}")
 
 
+@dataclass
+class _Standing:
+    error: FeedwrightError | None = None
+    trusted: bool = True
+
+
 class Work:
     def __init__(self, run: Run, resolved: ResolvedJob) -> None:
         self.run, self.resolved, self.job = run, resolved, resolved.job
+        self.main, self.lanes = self, dict[int, Work]()
+        """A further lane has the job's first lane as `main`, which lists the others."""
         self.root = job_folder(run.project, self.job.id + (" rehearsal" if run.is_rehearsal else ""))
         self.variant_file = self.root / "variant.yaml"
         self.scratch = self.root / "engine"
@@ -104,15 +115,33 @@ class Work:
         self.packages: list[Package] = []
         self.solves: dict[str, list[Pinned]] = {}
         """Every solve, by a digest of what was asked. One that is here beforehand is repeated exactly."""
-        self.error: FeedwrightError | None = None
+        self._standing = _Standing()
         self.moved_on: set[str] = set()
         """These files beside the recipe were written to between their count and their copy."""
-        self.trusted = True
-        """Whether the digests of its inputs tell what went into its packages."""
         self.stops_at_tests: Collection[str] = ()
         """For `feedwright shell`, the tests of these outputs are prepared, and fail before their first line."""
         self.compiling: tuple[str, int] | None = None
         """What is being compiled, and where its part of the log starts."""
+
+    def lane(self, number: int) -> "Work":
+        """Returns the same job with a folder and a log of its own, so that a part of it can run beside the rest."""
+        if number not in self.lanes:
+            lane = self.lanes[number] = copy.copy(self)
+            lane.root = job_dir(f"{self.root.name} lane {number}")
+            lane.scratch, lane.compiling = lane.root / "engine", None
+            lane.log = self.log.with_suffix(f".lane{number}.log")
+            lane.stage = Stage(lane.root / "stage", self.run.inputs, self.manifest, self.resolved)
+            lane.root.mkdir(exist_ok=True)
+        return self.lanes[number]
+
+    @property
+    def error(self) -> FeedwrightError | None:
+        return self._standing.error
+
+    @property
+    def trusted(self) -> bool:
+        """This says whether the digests of the job's inputs tell what went into its packages."""
+        return self._standing.trusted
 
     @property
     def name_in_lock(self) -> str:
@@ -201,7 +230,7 @@ class Work:
     def distrust(self, why: str) -> None:
         if self.trusted:
             self.run.report(Event("warning", f"{why}, so the next run will build this job again", self.job.id))
-        self.trusted = False
+        self._standing.trusted = False
 
     def say(self, message: str, completed: int = 0, total: int = 0) -> None:
         self.run.report(Event("progress", message, self.job.id, completed, total))
@@ -227,7 +256,7 @@ class Work:
         if not isinstance(error, FeedwrightError):
             self.run.crashes.append(error)
         elif self.error is None:
-            self.error, self.result.status, self.result.error = error, "failed", str(error)
+            self._standing.error, self.result.status, self.result.error = error, "failed", str(error)
         if self.run.crashes or not self.run.options.keep_going:
             self.run.children.stop()
 
@@ -244,8 +273,10 @@ class Work:
             self.shown(log)
         script_state.drop_notes(self.root)
         if self.secrets:
-            for path in (self.log.parent, *self.scratch.glob("work*/build_env*.*"), self.scratch / "rattler"):
-                remove(path)
+            remove(self.log.parent)
+            for lane in (self, *self.lanes.values()):
+                for path in (*lane.scratch.glob("work*/build_env*.*"), lane.scratch / "rattler"):
+                    remove(path)
 
     def with_shell(self, error: FeedwrightError, stage: script_state.Stage) -> FeedwrightError:
         """Returns the error with the command that goes back to where the script failed."""

@@ -47,7 +47,8 @@ def _program(work: Work) -> Path:
 
 
 def install_scripts(work: Work) -> None:
-    """Once a run. Windows needs none."""
+    """Runs once for each lane of a run. Windows needs no scripts."""
+    statistics_file(work).unlink(missing_ok=True)
     if sys.platform == "win32":
         return
     with replacing(work.root / "ccache") as draft:
@@ -68,7 +69,8 @@ def variables(work: Work, layout: str, installed: Sequence["RepoDataRecord"]) ->
     settings = _settings(work, size, installed) | _surroundings(work, layout, installed)
     exports = "".join(f"export {name}={shlex.quote(value)}\n" for name, value in settings.items())
     write_files({work.root / "ccache-settings.sh": exports.encode()})
-    return {SCRIPT_VARIABLE: str(work.root / "cached.sh")}
+    remote = {REMOTE_VARIABLE: address} if (address := os.environ.get(REMOTE_VARIABLE)) else {}  # it may be secret
+    return {SCRIPT_VARIABLE: str(work.root / "cached.sh")} | remote
 
 
 def unserved(tools: Iterable["RepoDataRecord"]) -> set[str]:
@@ -90,7 +92,7 @@ def _settings(work: Work, size: str, tools: Iterable["RepoDataRecord"]) -> dict[
         # A header that was just copied has a new ctime, which ccache can take for an edit during the compile.
         "CCACHE_SLOPPINESS": "include_file_ctime",
         "CCACHE_STATSLOG": str(statistics_file(work)),
-        **({"CCACHE_REMOTE_STORAGE": remote} if (remote := os.environ.get(REMOTE_VARIABLE)) else {}),
+        "FEEDWRIGHT_CLAIMS": str(work.run.claims or "") if work.lanes or len(work.run.plan.jobs) > 1 else "",
     }
 
 
@@ -137,10 +139,12 @@ def count(work: Work) -> None:
 
     A compile that ccache would not keep counts as a miss, and gives a warning.
     """
-    tally = Tally(statistics_file(work))
-    tally.update()
-    calls = tally.outcomes
-    work.result.cache_hits, work.result.cache_misses = tally.hits, tally.objects - tally.hits
+    tallies = [Tally(statistics_file(lane)) for lane in (work, *work.lanes.values())]
+    for tally in tallies:
+        tally.update()
+    work.result.cache_hits = sum(tally.hits for tally in tallies)
+    work.result.cache_misses = sum(tally.objects - tally.hits for tally in tallies)
+    calls = sum((tally.outcomes for tally in tallies), Counter[str]())
     for reason in filter(_REFUSAL.fullmatch, +calls):
         said = f"{units.count(calls[reason], 'object')} cannot be cached; ccache says: {reason.replace('_', ' ')}"
         work.run.report(Event("warning", said, work.job.id))

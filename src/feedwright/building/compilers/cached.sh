@@ -40,4 +40,13 @@ fi
 case "${PWD}" in
   */CMakeScratch/* | */CMakeTmp* | */meson-private/*) CCACHE_STATSLOG=/dev/null ;;  # probes are not counted
 esac
-FEEDWRIGHT_REAL_COMPILER=1 CCACHE_PREFIX_CPP="${here}/preprocess.sh" exec "${here}/ccache" "$0" "$@"
+export FEEDWRIGHT_REAL_COMPILER=1 CCACHE_PREFIX_CPP="${here}/preprocess.sh"
+[[ -z "${FEEDWRIGHT_CCACHE_REMOTE-}" ]] || export CCACHE_REMOTE_STORAGE="${FEEDWRIGHT_CCACHE_REMOTE}"
+[[ -d "${FEEDWRIGHT_CLAIMS}" ]] || exec "${here}/ccache" "$0" "$@"
+
+# preprocess.sh may claim the text under this name, and others wait until the name's file says that we are done.
+export FEEDWRIGHT_CLAIMANT="$$.${RANDOM}"
+"${here}/ccache" "$0" "$@"
+status=$?
+: > "${FEEDWRIGHT_CLAIMS}/${FEEDWRIGHT_CLAIMANT}"
+exit "${status}"

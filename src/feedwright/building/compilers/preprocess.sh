@@ -13,4 +13,16 @@ else
 fi
 export LC_ALL=C
 # Only the assembler reads a file that inline assembly includes.
-! grep -qE '\.(include|incbin)([[:space:]]|\\t)*\\?"' "${passes}"/*.ii && cat "${passes}"/*.ii
+! grep -qE '\.(include|incbin)([[:space:]]|\\t)*\\?"' "${passes}"/*.ii || exit
+if [[ -n "${FEEDWRIGHT_CLAIMANT-}" ]]; then
+  # If another job or lane is compiling the same text, its object will be in the cache when ccache goes on to look.
+  claim="${FEEDWRIGHT_CLAIMS}/$(grep -hv '^#' "${passes}"/*.ii | cksum)"
+  set -o noclobber
+  if ! { echo "${FEEDWRIGHT_CLAIMANT}" > "${claim}"; } 2> /dev/null; then
+    read -r owner < "${claim}" || { sleep 0.05 && read -r owner < "${claim}"; }
+    while [[ "${owner}" != "${FEEDWRIGHT_CLAIMANT}" && ! -e "${FEEDWRIGHT_CLAIMS}/${owner}" ]]; do
+      kill -0 "${owner%.*}" 2> /dev/null && sleep 0.05 || break
+    done
+  fi
+fi
+cat "${passes}"/*.ii

@@ -18,7 +18,7 @@ from feedwright.system.package_cache import unpacked
 if TYPE_CHECKING:
     from rattler import RepoDataRecord
 
-_MOST_OF_A_KIND = 6
+_MOST_OF_A_KIND = 8
 CAN_MOVE = sys.platform == "linux"
 """Elsewhere, a changed program would need a new signature, or the paths differ in length."""
 

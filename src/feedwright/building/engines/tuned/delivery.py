@@ -1,5 +1,8 @@
 """Takes each package from made to published, beside whatever compiles next."""
 
+import threading
+from collections import defaultdict
+from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -16,6 +19,7 @@ from feedwright.building.staging.reads import ReadWatch
 from feedwright.building.work import Work
 from feedwright.inputs.manifest import counted
 from feedwright.system.files import digest
+from feedwright.system.processes import Cancelled
 from feedwright.system.trees import hashed, scan
 
 
@@ -25,7 +29,10 @@ class Delivery:
         self._made: list[str] = []
         self._testing: set[str] = set()
         self._published: set[str] = set()
-        self._pool = ThreadPoolExecutor(1)
+        self.lanes = dict.fromkeys(outputs, work)
+        """Each lane tests its packages one by one."""
+        self._pools = defaultdict[Work, ThreadPoolExecutor](lambda: ThreadPoolExecutor(1))
+        self._changed = threading.Condition()
         self.to_build: list[str] = []
         self.to_refresh: dict[str, str] = {}
         self._current: list[str] = []
@@ -61,9 +68,17 @@ class Delivery:
         for file in self._current:
             self._kept(file, self._journal.content.made[file])
 
+    def wait_for(self, files: Collection[str]) -> None:
+        """Returns once these packages are made, and raises if the job ends first."""
+        with self._changed:
+            while not self._changed.wait_for(lambda: set(files) <= set(self._made), timeout=0.1):
+                if self._work.error or self._work.run.children.stopped.is_set():
+                    raise Cancelled
+
     def packaged(self, path: Path, count: Handover | None, read: set[str]) -> None:
-        self._read |= {*map(as_text, read), MACHINE_READ}
-        contents = {name: self._readable[name] for name in sorted(self._read)}
+        with self._changed:
+            self._read |= {*map(as_text, read), MACHINE_READ}
+            contents = {name: self._readable[name] for name in sorted(self._read)}
         output, stored = self._outputs[path.name], self._journal.store / path.name
         self._journal.store.mkdir(exist_ok=True)
         path.replace(stored)
@@ -82,14 +97,16 @@ class Delivery:
         self._record(file, replace(made, keys=keys, package=replace(made.package, reused=True)))
 
     def _record(self, file: str, made: Made) -> None:
-        self._journal.content.made[file] = made
-        self._journal.save()
-        self._solver.built(self._journal.store / file)
-        self._made.append(file)
-        for name in self._made:
-            if name not in self._testing and set(self._siblings(name, "test")) <= set(self._made):
-                self._testing.add(name)
-                self._pool.submit(self._accept, name)
+        with self._changed:
+            self._journal.content.made[file] = made
+            self._journal.save()
+            self._solver.built(self._journal.store / file)
+            self._made.append(file)
+            for name in self._made:
+                if name not in self._testing and set(self._siblings(name, "test")) <= set(self._made):
+                    self._testing.add(name)
+                    self._pools[self.lanes[name]].submit(self._accept, name)
+            self._changed.notify_all()
 
     def _siblings(self, file: str, kind: str) -> list[str]:
         output = self._outputs[file]
@@ -97,7 +114,7 @@ class Delivery:
         return [record.file_name for record in records if self._solver.is_sibling(record) and record.file_name != file]
 
     def _accept(self, file: str) -> None:
-        work, store = self._work, self._journal.store
+        work, store = self.lanes[file], self._journal.store
         made, output = self._journal.content.made[file], self._outputs[file]
         if work.run.children.stopped.is_set() or work.error:  # a failed test's environment is kept as it is
             return
@@ -123,8 +140,9 @@ class Delivery:
                     made.package.findings = acceptance.audited(work, store / file, needed, foreign)
                 made.accepted = True
                 self._journal.save()
-            self._accepted.add(file)
-            self._publish_ready()
+            with self._changed:
+                self._accepted.add(file)
+                self._publish_ready()
         except Exception as error:
             work.fail(error)
 
@@ -143,7 +161,8 @@ class Delivery:
 
     def finish(self) -> None:
         """Waits for the tests that are under way. Their failures have gone to `Work.fail`."""
-        self._pool.shutdown()
+        for pool in list(self._pools.values()):
+            pool.shutdown()
 
     @property
     def complete(self) -> bool:

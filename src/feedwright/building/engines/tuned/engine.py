@@ -14,7 +14,7 @@ from feedwright.building.reuse.journal import Journal
 from feedwright.building.reuse.keys import job_inputs, job_key
 from feedwright.building.work import Work
 from feedwright.errors import Place
-from feedwright.system.files import digest
+from feedwright.system.files import digest, remove
 from feedwright.system.machine import INDEX_LIFETIME_SECONDS
 from feedwright.system.tools import tools_for
 
@@ -66,13 +66,14 @@ class Engine(BaseEngine):
             self.count_inputs(work)
             work.result.environments |= used
             install_scripts(work)
+        run.claims = works[0].root / "claims"
+        remove(run.claims)
+        run.claims.mkdir()
         self.scheduler = Scheduler(works, self.run.children.stopped)
 
     def build(self, work: Work) -> None:
-        from feedwright.building.compilers.cache import statistics_file
         from feedwright.building.engines.tuned.session import Session
 
-        statistics_file(work).unlink(missing_ok=True)
         try:
             Session(work, self.scheduler, self.lock, self.purpose(work) if self.purpose else None).run()
         finally:

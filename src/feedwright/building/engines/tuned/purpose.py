@@ -40,7 +40,7 @@ class Purpose:
 
     def script_starts(self, script: ScriptRun, variables: Mapping[str, str]) -> dict[str, str]:
         """Returns the variables to add for the script, given those that a build adds."""
-        recorder = self._recorders[script.folder] = Recorder(self.work.root, "build", self.work.passed_variables)
+        recorder = self._recorders[script.folder] = Recorder(self.work.main.root, "build", self.work.passed_variables)
         return {**variables, **recorder.variables(stop=self.stops_scripts)}
 
     def script_ended(self, script: ScriptRun, status: int) -> None:

@@ -28,14 +28,18 @@ class Scheduler:
             if self._stopped.is_set():
                 raise Cancelled
 
+    @property
+    def jobs(self) -> int:
+        return len(self._works)
+
     def is_far_behind(self, work: Work) -> bool:
         with self._changed:
             return self._unfinished.index(work) >= _JOBS_UNDER_WAY
 
-    def planned(self, work: Work, compiles: bool) -> None:
+    def planned(self, work: Work, has_core: bool) -> None:
         with self._changed:
             self._unplanned.discard(work)
-            self._cores = [other for other in self._cores if compiles or other is not work]
+            self._cores = [other for other in self._cores if has_core or other is not work]
             self._changed.notify_all()
             self._wait(lambda: not self._unplanned and not self.is_far_behind(work))
             # The first core has the machine to itself until it starts, and the others get ready beside it.
@@ -55,7 +59,7 @@ class Scheduler:
 
     @contextmanager
     def script(self, work: Work, output: str) -> Iterator[None]:
-        """A job's first script is its core. Others may run beside a core, as far as the memory allows.
+        """A job's core is its first script. Others may run beside a core, as far as the memory allows.
 
         Two jobs never compile the same `output` at once, since the second finds the first one's objects in the cache.
         """
@@ -63,7 +67,7 @@ class Scheduler:
         def ready() -> bool:
             needed = sum(one.cpu_count * one.memory_per_compiler for one in (*self._scripts, work))
             free = not self._scripts or (needed <= self._memory and output not in self._scripts.values())
-            return free and work not in self._cores[1:]
+            return free and work.main not in self._cores[1:]
 
         with self._changed:
             self._wait(ready)
@@ -74,7 +78,7 @@ class Scheduler:
         finally:
             with self._changed:
                 del self._scripts[work]
-                self._cores = [other for other in self._cores if other is not work]
+                self._cores = [other for other in self._cores if other is not work.main]
                 self._changed.notify_all()
 
     def leave(self, work: Work) -> None:

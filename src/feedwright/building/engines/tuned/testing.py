@@ -108,7 +108,7 @@ def _run(
     prefixes.create(records, prefix, work.job.platform)
     if tool_prefix := (work.root / "testing/_tool_env" if tools else None):
         prefixes.create(tools, tool_prefix, work.job.build_platform)
-    recorder = Recorder(work.root, "test", work.passed_variables)
+    recorder = Recorder(work.main.root, "test", work.passed_variables)
     variables |= recorder.variables(stop=bool(work.stops_at_tests))
     with around(prefix, log) as added, log.open("ab") as stream:
         start = stream.tell()

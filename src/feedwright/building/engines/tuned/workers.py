@@ -31,8 +31,7 @@ class Worker(ABC):
     def command(self) -> list[str]:
         """Returns what starts it."""
 
-    def settings(self) -> dict[str, Any]:
-        work = self._work
+    def settings(self, work: Work) -> dict[str, Any]:
         return {"recipe": str(work.recipe), "tarballs": work.run.forge.makes_tarballs, "tag": work.run.options.tag}
 
     @abstractmethod
@@ -49,8 +48,7 @@ class CondaBuild(Worker):
     def command(self) -> list[str]:
         return adapter_command("build", tool=self._work.run.tools[CONDA_BUILD.name])
 
-    def settings(self) -> dict[str, Any]:
-        work = self._work
+    def settings(self, work: Work) -> dict[str, Any]:
         config = {
             "croot": str(work.scratch),
             "output_folder": str(work.scratch / "made"),
@@ -65,7 +63,7 @@ class CondaBuild(Worker):
         }
         if any(source.git_url for source in work.resolved.sources):
             config["cache_dir"] = str(cache_dir("conda-sources", work.root.name))
-        return super().settings() | {"config": config}
+        return super().settings(work) | {"config": config}
 
     def finalize(self, one: Finalized, top: Finalized, title: str) -> None:
         """conda-build leaves out nothing."""
@@ -81,11 +79,10 @@ class RattlerBuild(Worker):
     def command(self) -> list[str]:
         return own_adapter_command("v1_build")
 
-    def settings(self) -> dict[str, Any]:
-        work = self._work
+    def settings(self, work: Work) -> dict[str, Any]:
         # rattler-build knows an archive by its address and checksum, so without the latter it would keep an old one.
         is_pinned = all(source.git_url or (source.urls and source.sha256) for source in work.resolved.sources)
-        return super().settings() | {
+        return super().settings(work) | {
             "job": job_request(work.job, read_text(work.recipe / self.recipe_file)),
             "native": native_platform(),
             "scratch": str(work.scratch),
