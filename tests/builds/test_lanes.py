@@ -55,10 +55,10 @@ def two_compilers(monkeypatch):
     monkeypatch.setenv("CPU_COUNT", "2")
 
 
-def apart(folder, name="meta.yaml", script=SCRIPT):
+def apart(folder, name="meta.yaml", script=SCRIPT, variants=".ci_support/linux_64_.yaml"):
     unique = f"int run_{uuid.uuid4().hex};\n"
     files = {
-        "conda_build_config.yaml": VARIANTS + "  - 3.13.* *_cp313\n",
+        variants: "target_platform:\n  - linux-64\n" + VARIANTS + "  - 3.13.* *_cp313\n",
         f"recipe/{name}": FORMATS[name],
         "recipe/build.sh": script,
         "source/common.c": f"int common(void) {{ return 1; }}\n{unique}",
@@ -68,8 +68,7 @@ def apart(folder, name="meta.yaml", script=SCRIPT):
 
 
 def counts(report):
-    [job] = report["jobs"]
-    return job["cache_misses"], job["cache_hits"]
+    return tuple(sum(job[key] for job in report["jobs"]) for key in ("cache_misses", "cache_hits"))
 
 
 @pytest.mark.parametrize("name", ["meta.yaml", pytest.param("recipe.yaml", marks=pytest.mark.slow)])
@@ -78,9 +77,15 @@ def test_each_python_has_a_lane_and_the_common_object_is_compiled_once(tmp_path,
     report = build(project)
     assert [(one["python"], one["tests"]) for one in report["outputs"]] == [("3.12", "passed"), ("3.13", "passed")]
     assert counts(report) == (3, 1)
-    assert "python3.13" in next(project.glob("output/logs/*.lane2.log")).read_text()
+    assert "py313" in next(project.glob("output/logs/*.lane2.log")).read_text()
     edit(project / "recipe" / name, '"^', '-e "^')
     assert [one["reused"] for one in build(project)["outputs"]] == [True, True]
+
+
+@pytest.mark.slow
+def test_a_job_for_each_python_compiles_the_common_object_once_too(tmp_path):
+    report = build(apart(tmp_path, variants="conda_build_config.yaml"))
+    assert (len(report["jobs"]), counts(report)) == (2, (3, 1))
 
 
 @pytest.mark.slow
