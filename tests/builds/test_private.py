@@ -80,6 +80,20 @@ def test_an_environment_that_another_job_left_equals_a_new_one(tmp_path, monkeyp
     assert (moved == new, header.st_ctime_ns) == (True, original.st_ctime_ns)
 
 
+def test_an_environment_is_set_aside_whole_for_a_very_different_one(tmp_path, monkeypatch):
+    monkeypatch.setattr(spares, "work_dir", lambda: tmp_path)
+    prefix, channels = tmp_path / "job/engine/_h_env", Channels()
+
+    def header_of(name):
+        records = [record for record in channels.solve([name]) if record.name.normalized == name]
+        prefixes.create(records, prefix, "linux-64", may_give=True)
+        return [(path.name, path.stat().st_ctime_ns) for path in sorted(prefix.glob("include/*.h"))]
+
+    first, other = header_of("zlib"), header_of("bzip2")
+    assert [name for name, _ in other] == ["bzlib.h"]
+    assert header_of("zlib") == first
+
+
 def test_a_package_that_was_edited_before_it_had_a_seal_is_found_and_fetched_again(zlib):
     fresh, [package] = zlib(), cache_dir("packages").glob("zlib-*/")
     seals.seal_file(package).unlink()

@@ -70,10 +70,15 @@ def install(
     reinstall: set[str] | None = None,
     subject: str = "",
     report: Reporter = silent,
-) -> None:
-    """Brings `prefix` to exactly these packages. Files are reflinked or copied, so no write reaches the cache."""
+) -> list[RepoDataRecord]:
+    """Brings `prefix` to exactly these packages, and returns those whose files it has put there.
+
+    Files are reflinked or copied, so no write reaches the cache.
+    """
     present = {one.sha256 for one in installed_in(prefix) if one.name not in (reinstall or ())}
-    folders, cache = [unpacked(record) for record in records], cache_dir("packages")
+    absent = {record.name.normalized for record in records if (record.sha256 or b"?").hex() not in present}
+    linked = [one for one in records if one.name.normalized in absent or ("python" in absent and one.noarch.python)]
+    folders, cache = [unpacked(record) for record in linked], cache_dir("packages")
     if private := next(filter(None, map(private_cache, records)), None):
         # py-rattler takes one cache at a time, and asks it only for what the prefix lacks.
         shared = [record for record in records if not private_cache(record)]
@@ -108,6 +113,7 @@ def install(
     for record in rattler.PackageRecord.sort_topologically(list(records)) if link_scripts else ():
         if (record.sha256 or b"?").hex() not in present:
             _run_post_link(record, prefix)
+    return linked
 
 
 def post_link_script(name: str, prefix: Path) -> Path:

@@ -26,14 +26,15 @@ for name in sys.stdin.read().splitlines():
 """
 
 
-def provide(records: Sequence[RepoDataRecord], prefix: Path, platform: str) -> None:
+def provide(new: Sequence[RepoDataRecord], records: Sequence[RepoDataRecord], prefix: Path, platform: str) -> None:
+    """`new` are those of the environment's `records` that were just installed."""
     python = next((record for record in records if record.name.normalized == "python"), None)
     if python is None or platform not in (native_platform(), "noarch"):
         return
     minor = ".".join(str(python.version).split(".")[:2])
     usual = "Lib/site-packages" if sys.platform == "win32" else f"lib/python{minor}/site-packages"
     site = prefix / (python.python_site_packages_path or usual)
-    for record in records:
+    for record in new:
         if record.noarch.python:
             kept = cache_dir("bytecode") / digest(record.sha256, python.sha256)[:32]
             made_once(kept, partial(_compile, record, prefix, site))

@@ -16,7 +16,6 @@ from rattler import RepoDataRecord
 from feedwright.building.environments import bytecode, spares
 from feedwright.system.environments import Installed, install, installed_in, post_link_script
 from feedwright.system.files import remove
-from feedwright.system.trees import Entry, scan
 
 _RECORD = "conda-meta/.as-installed"
 _State = tuple[int, int, int]
@@ -46,7 +45,7 @@ def release(job_folder: Path) -> None:
     for prefix in job_folder.glob("*/_*_env*"):
         put_aside(prefix)
     for kept in job_folder.glob("kept_*") if spares.CAN_MOVE else ():
-        spares.give(kept)
+        _give(kept)
 
 
 def release_untouched(job_folder: Path, tainted: Collection[str]) -> None:
@@ -60,17 +59,41 @@ def release_untouched(job_folder: Path, tainted: Collection[str]) -> None:
                 _, damaged = _undo_changes(kept, msgspec.msgpack.decode(content, type=_Record).files)
                 (kept / _RECORD).write_bytes(content)
                 if not damaged:
-                    spares.give(kept)
+                    _give(kept)
 
 
-def create(records: Sequence[RepoDataRecord], prefix: Path, platform: str) -> None:
+def _give(kept: Path) -> None:
+    try:
+        record = msgspec.msgpack.decode((kept / _RECORD).read_bytes(), type=_Record)
+    except (OSError, ValueError):
+        remove(kept)
+    else:
+        spares.give(kept, sum(size for _, size, _ in record.files.values()))
+
+
+def _choose(records: Sequence[RepoDataRecord], kept: Path, may_give: bool) -> None:
+    """Leaves at `kept` the environment that is quickest to turn into the wanted one, if any is worth it."""
+    own = spares.fit(kept, records)
+    if own == 1 or (kept.exists() and not may_give):
+        return
+    better = spares.best(records, kept.name, own)
+    if kept.exists() and (better or own < spares.FAIR_FIT):
+        _give(kept)
+    for spare in better:
+        with suppress(OSError):  # another job was quicker
+            spare.rename(kept)
+            return
+
+
+def create(records: Sequence[RepoDataRecord], prefix: Path, platform: str, *, may_give: bool = False) -> None:
+    """With `may_give`, the last environment at this path may go among the spares."""
     put_aside(prefix)
     prefix.parent.mkdir(parents=True, exist_ok=True)
     if not records:
         prefix.mkdir()
         return
-    if not _aside(prefix).exists():
-        spares.take(records, _aside(prefix))
+    if spares.CAN_MOVE:
+        _choose(records, _aside(prefix), may_give)
     try:
         _aside(prefix).rename(prefix)
         record = msgspec.msgpack.decode((prefix / _RECORD).read_bytes(), type=_Record)
@@ -87,10 +110,9 @@ def create(records: Sequence[RepoDataRecord], prefix: Path, platform: str) -> No
         remove(prefix)
         is_same, has_moved, damaged = False, False, set()
     if not is_same:
-        install(records, prefix, platform, reinstall=damaged)
-        bytecode.provide(records, prefix, platform)
+        bytecode.provide(install(records, prefix, platform, reinstall=damaged), records, prefix, platform)
     if has_moved or not is_same:
-        record = _Record(bytes(prefix), {name: _state(entry) for name, entry in scan(prefix).items()})
+        record = _Record(bytes(prefix), _states(prefix))
     (prefix / _RECORD).write_bytes(msgspec.msgpack.encode(record))
 
 
@@ -106,18 +128,30 @@ def note_moved_back(prefix: Path, before: Mapping[Path, os.stat_result]) -> None
     (prefix / _RECORD).write_bytes(msgspec.msgpack.encode(record))
 
 
-def _state(entry: Entry) -> _State:
-    return entry.mode, entry.size, entry.stamp.ctime
+def _states(prefix: Path) -> dict[str, _State]:
+    """Lists an environment, each folder before its content. This runs for each output, so it does no more than that."""
+    found: dict[str, _State] = {}
+    folders = [""]
+    for folder in folders:
+        with os.scandir(f"{prefix}/{folder}") as entries:
+            for entry in entries:
+                status, name = entry.stat(follow_symlinks=False), folder + entry.name
+                if stat.S_ISDIR(status.st_mode):
+                    found[name] = (status.st_mode & ~stat.S_ISGID, 0, 0)
+                    folders.append(f"{name}/")
+                else:
+                    found[name] = (status.st_mode, status.st_size, status.st_ctime_ns)
+    return found
 
 
 def _undo_changes(prefix: Path, recorded: dict[str, _State]) -> tuple[list[Installed], set[str]]:
     """Removes what was added. Returns the packages, and the names of those that must be installed again."""
     changed = {name for name, (_, _, ctime) in recorded.items() if ctime}  # a folder comes back with its files
-    for name, entry in reversed(scan(prefix).items()):
-        if name not in recorded or stat.S_IFMT(recorded[name][0]) != stat.S_IFMT(entry.mode):
-            (os.rmdir if entry.is_folder else os.unlink)(entry.path)
-        elif recorded[name] == _state(entry):
+    for name, state in reversed(_states(prefix).items()):
+        if recorded.get(name) == state:
             changed.discard(name)
+        elif name not in recorded or stat.S_IFMT(recorded[name][0]) != stat.S_IFMT(state[0]):
+            (os.rmdir if stat.S_ISDIR(state[0]) else os.unlink)(prefix / name)
         else:
             changed.add(name)
     installed = installed_in(prefix)

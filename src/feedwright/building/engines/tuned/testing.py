@@ -105,7 +105,7 @@ def _run(
     variables = {**work.passed_variables, **stated, "CPU_COUNT": str(work.cpu_count)}
     variables |= {name: value for name, value in work.job.variant.items() if name == "CONDA_BUILD_SYSROOT"}
     info = package / "info" if package.is_dir() else scratch / "info"
-    prefixes.create(records, prefix, work.job.platform)
+    prefixes.create(records, prefix, work.job.platform, may_give=not work.run.is_rehearsal)
     if tool_prefix := (work.root / "testing/_tool_env" if tools else None):
         prefixes.create(tools, tool_prefix, work.job.build_platform)
     recorder = Recorder(work.main.root, "test", work.passed_variables)
