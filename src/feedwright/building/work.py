@@ -115,7 +115,7 @@ class Work:
         self.packages: list[Package] = []
         self.solves: dict[str, list[Pinned]] = {}
         """Every solve, by a digest of what was asked. One that is here beforehand is repeated exactly."""
-        self._standing = _Standing()
+        self._standing = _Standing(trusted=not run.is_rehearsal)  # a rehearsed job is never recorded as complete
         self.moved_on: set[str] = set()
         """These files beside the recipe were written to between their count and their copy."""
         self.stops_at_tests: Collection[str] = ()

@@ -57,8 +57,6 @@ def rehearse(
             raise InputError(f"{options.engine} cannot rehearse, since it runs unchanged", hint="leave out --engine")
         purposes = {work: Rehearsing(work, compare) for work in works}
         engine.purpose = purposes.__getitem__
-        for work in works:
-            work.trusted = False  # so that the job is never recorded as complete
         prepare(engine, works)
         try:
             in_time = run_jobs(engine, works)
