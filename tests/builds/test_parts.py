@@ -92,7 +92,7 @@ def test_cgroup_limits_bound_the_number_of_compilers(tmp_path, monkeypatch):
 
 def test_the_cache_is_trimmed_oldest_first_and_only_where_it_is_ours(tmp_path, monkeypatch):
     monkeypatch.setenv("FEEDWRIGHT_CACHE_DIR", str(tmp_path))
-    monkeypatch.setenv(storage.LIMIT_VARIABLE, "0.0015")
+    monkeypatch.setenv("FEEDWRIGHT_CACHE_LIMIT_GB", "0.0015")
     write(tmp_path, {"photos/mine": bytes(10**6)})
     for name in ("old", "new"):
         write(cache_dir("downloads"), {f"{name}/file": bytes(10**6)})

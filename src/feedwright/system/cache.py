@@ -9,8 +9,12 @@ from pathlib import Path
 
 import platformdirs
 
+from feedwright.errors import InputError
+
 MARK = ".feedwright"
 """In each folder that we made, since the cache may be pointed at a place that holds other things."""
+LIMIT_VARIABLE = "FEEDWRIGHT_CACHE_LIMIT_GB"
+_DEFAULT_LIMIT_GB = 60
 _JOB_PATH_LENGTH = 96
 _SHORTEST_JOB_NAME = 16
 
@@ -24,6 +28,14 @@ def cache_dir(*parts: str) -> Path:
         if parts:
             Path(root, parts[0], MARK).touch()
     return folder
+
+
+def cache_limit() -> int:
+    """In bytes."""
+    try:
+        return int(float(os.environ.get(LIMIT_VARIABLE, _DEFAULT_LIMIT_GB)) * 10**9)
+    except (ValueError, OverflowError):
+        raise InputError(f"{LIMIT_VARIABLE} must be a number of gigabytes") from None
 
 
 def work_dir() -> Path:

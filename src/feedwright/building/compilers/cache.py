@@ -13,14 +13,13 @@ from typing import TYPE_CHECKING
 
 from feedwright.building.compilers.launchers import SCRIPT_VARIABLE
 from feedwright.building.monitoring.compiles import Tally
-from feedwright.building.reuse.storage import cache_limit
 from feedwright.building.work import Work
 from feedwright.events import Event
 from feedwright.inputs.folders import scan_through
 from feedwright.inputs.manifest import counted
 from feedwright.runtime.handover import SOURCE_SUFFIXES
 from feedwright.system import units
-from feedwright.system.cache import cache_dir, work_dir
+from feedwright.system.cache import cache_dir, cache_limit, work_dir
 from feedwright.system.files import digest, replacing, write_files
 from feedwright.system.tools import COMPILER_CACHE
 from feedwright.system.trees import hashed

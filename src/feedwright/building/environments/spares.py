@@ -14,8 +14,7 @@ from itertools import accumulate
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from feedwright.building.reuse.storage import cache_limit
-from feedwright.system.cache import work_dir
+from feedwright.system.cache import cache_limit, work_dir
 from feedwright.system.files import remove
 from feedwright.system.package_cache import unpacked
 

@@ -8,24 +8,14 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from feedwright.errors import InputError, MachineError
+from feedwright.errors import MachineError
 from feedwright.system import seals
-from feedwright.system.cache import MARK, cache_dir, work_dir
+from feedwright.system.cache import MARK, cache_dir, cache_limit, work_dir
 from feedwright.system.files import remove
 from feedwright.system.package_cache import is_sound
 
-LIMIT_VARIABLE = "FEEDWRIGHT_CACHE_LIMIT_GB"
-_DEFAULT_LIMIT_GB = 60
 _TRIM_EVERY_SECONDS = 3600
 _KEPT_BY_CLEAN = ("tools", "index", "runs", "locks")
-
-
-def cache_limit() -> int:
-    """In bytes."""
-    try:
-        return int(float(os.environ.get(LIMIT_VARIABLE, _DEFAULT_LIMIT_GB)) * 10**9)
-    except (ValueError, OverflowError):
-        raise InputError(f"{LIMIT_VARIABLE} must be a number of gigabytes") from None
 
 
 def _gate() -> FileLock:
