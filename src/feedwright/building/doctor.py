@@ -7,7 +7,7 @@ from feedwright.building.reuse import storage
 from feedwright.errors import FeedwrightError
 from feedwright.profiles.pytorch import GB_PER_COMPILER
 from feedwright.system import machine, tools
-from feedwright.system.cache import cache_dir, work_dir
+from feedwright.system.cache import cache_dir, cache_limit, work_dir
 from feedwright.system.channels import Channels
 
 _LEAST_DISK_GB = 5
@@ -54,7 +54,7 @@ def examine() -> Health:
         {kind: machine.compilers_at_once(size * 10**9) for kind, size in GB_PER_COMPILER.items()},
         str(cache_dir()),
         {name: storage.size_of(path) for name, path in storage.parts().items()},
-        storage.cache_limit(),
+        cache_limit(),
         disk,
         {", ".join(tool.specs): tool.installed for tool in known},
         list(map(str, storage.damaged())),
