@@ -65,7 +65,7 @@ class Peers:
         self.project, self.scratch = project, scratch
         self.env = engine_environment() | {"CPU_COUNT": str(cores())}
 
-    def _fresh(self, name: str) -> Path:
+    def fresh(self, name: str) -> Path:
         folder = self.scratch / name
         remove(folder)
         folder.mkdir(parents=True)
@@ -78,21 +78,21 @@ class Peers:
             return project.recipe_dir
         return generate(project, out=folder / "recipe", format=format).folder
 
-    def feedwright(self, *, again: bool = False) -> Measured:
+    def feedwright(self, *options: object, again: bool = False) -> Measured:
         """With `again`, in the cache that the last run left."""
         cache = self.scratch / "fw"
         if not again:
             remove(self.project / "output")
-            self._fresh("fw")
+            self.fresh("fw")
             with_private_cache(cache)
             for stamp in cache_dir("index").glob("*.fetched"):  # the peers ask for the index on each run, too
                 stamp.unlink()
-        command = [sys.executable, "-m", "feedwright", "-C", self.project, "build"]
+        command = [sys.executable, "-m", "feedwright", "-C", self.project, "build", *options]
         env = {**os.environ, "FEEDWRIGHT_CACHE_DIR": str(cache)}
         return measure(self.scratch / "feedwright.log", [command], env=env, cwd=self.scratch)
 
     def conda_build(self) -> Measured:
-        folder = self._fresh("conda-build")
+        folder = self.fresh("conda-build")
         command = [CONDA_BUILD.program("python"), "-m", "conda", "build", self._recipe(folder, "v0")]
         command += ["-m", self.project / "conda_build_config.yaml", "--croot", folder / "root"]
         command += ["--override-channels", "-c", "conda-forge", "--zstd-compression-level", COMPRESSION]
@@ -110,12 +110,12 @@ class Peers:
         return measure(self.scratch / "rattler-build.log", *batches, env=env, cwd=folder)
 
     def rattler_build(self) -> Measured:
-        folder = self._fresh("rattler-build")
+        folder = self.fresh("rattler-build")
         return self._measure_rattler(folder, [self._rattler(self._recipe(folder, "v1"), folder / "out")])
 
     def rattler_build_with_ccache(self, *, at_once: bool) -> Measured:
         """One process for each BLAS, in folders of equal length."""
-        folder = self._fresh("rattler-build")
+        folder = self.fresh("rattler-build")
         recipe, ccache = self._recipe(folder, "v1"), COMPILER_CACHE.program("ccache")
         script = recipe / "build.sh"
         settings = (

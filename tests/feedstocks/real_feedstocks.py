@@ -46,7 +46,8 @@ class Feedstock:
     """The file name and sha256 of the source distribution."""
     rearrange: Callable[[Path], None] | None = None
     """Gives the unpacked source distribution the layout of the archive that the recipe names."""
-    """For `feedwright build`, beside --source."""
+    edited: str
+    """The benchmark edits this file of the source."""
     packages: int = len(PYTHONS)
     """How many a build makes."""
 
@@ -90,11 +91,17 @@ def build_with_stock_tool(feedstock, project, source, output):
         options = ["--engine", "conda-build-stock", "--source", source, "--output", output]
         subprocess.run([sys.executable, "-m", "feedwright", "-C", project, "build", *options], check=True)
         return list(output.glob("*/*.conda"))
-    yaml, recipe = YAML(), shutil.copytree(project / "recipe", output / "recipe") / "recipe.yaml"
+    return build_with_stock_rattler_build(with_local_source(project, source, output), project / VARIANT_FILE, output)
+
+
+def with_local_source(project, source, folder):
+    """Returns a copy of the project's recipe.yaml, in `folder`, that builds this source."""
+    yaml, recipe = YAML(), shutil.copytree(project / "recipe", folder / "recipe") / "recipe.yaml"
     content = yaml.load(recipe)
-    content["source"] = {"path": str(source), "patches": content["source"].get("patches", [])}
+    [given] = content["source"] if isinstance(content["source"], list) else [content["source"]]
+    content["source"] = {"path": str(source), "patches": given.get("patches", [])}
     yaml.dump(content, recipe)
-    return build_with_stock_rattler_build(recipe, project / VARIANT_FILE, output)
+    return recipe
 
 
 def stock_rattler_build_command(recipe, variants, output, **options):
@@ -136,6 +143,7 @@ def _sentencepiece_repository(source):
 
 QUICKEST = Feedstock(
     name="python-xxhash",
+    edited="src/_xxhash.c",
     build_system="setuptools",
     package=(
         "python-xxhash-3.7.0-py312h4b96c75_1.conda",
@@ -147,6 +155,7 @@ FEEDSTOCKS = (
     QUICKEST,
     Feedstock(
         name="pycairo",
+        edited="cairo/matrix.c",
         build_system="Meson",
         package=(
             "pycairo-1.29.2-py313h0e1c009_0.conda",
@@ -156,6 +165,7 @@ FEEDSTOCKS = (
     ),
     Feedstock(
         name="ujson",
+        edited="src/ujson/decode.c",
         build_system="setuptools",
         package=(
             "ujson-6.0.0-py312h80505a6_0.conda",
@@ -165,6 +175,7 @@ FEEDSTOCKS = (
     ),
     Feedstock(
         name="cvxopt",
+        edited="src/C/dense.c",
         build_system="setuptools",
         package=(
             "cvxopt-1.3.3-py313hcf15fe6_1.conda",
@@ -174,6 +185,7 @@ FEEDSTOCKS = (
     ),
     Feedstock(
         name="spglib",
+        edited="src/niggli.c",
         build_system="CMake with Fortran, then scikit-build-core",
         package=(
             "spglib-2.7.0-py313h12dc443_2.conda",
@@ -183,6 +195,7 @@ FEEDSTOCKS = (
     ),
     Feedstock(
         name="sentencepiece",
+        edited="src/normalizer.cc",
         build_system="CMake, then setuptools",
         package=(
             "sentencepiece-0.2.1-h074af39_4.conda",
@@ -194,6 +207,7 @@ FEEDSTOCKS = (
     ),
     Feedstock(
         name="pytorch_spline_conv",
+        edited="csrc/version.cpp",
         build_system="a torch extension",
         package=(
             "pytorch_spline_conv-1.2.2-cpu_py311h23cb2b1_10.conda",

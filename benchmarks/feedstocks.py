@@ -1,0 +1,89 @@
+"""feedwright beside the stock tool of each format, on the real feedstocks of the standing suite, for three Pythons.
+
+    python benchmarks/feedstocks.py [NAME...] [--warm-up] [--conda-build 26.7] [--keep DIR]
+
+Both run the recipe's tests and compress at the same level. The stock tools keep nothing between runs, so their time
+after an edit is their time from nothing.
+"""
+
+import argparse
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from build_peers import COMPRESSION, Peers, measure
+
+from feedwright.system.cache import cache_dir
+from feedwright.system.environments import on_path
+from feedwright.system.tools import PATCHELF
+
+sys.path.append(str(Path(__file__).resolve().parent.parent / "tests/feedstocks"))
+import real_feedstocks as real
+
+HEADINGS = "| Feedstock | Stock, s | From nothing, s | One file edited, s | No change, s | Compiled, of all objects |"
+
+
+def report_in(folder: Path) -> dict:
+    return json.loads((folder / "report.json").read_text())
+
+
+def stock(peers: Peers, source: Path, conda_build: str) -> float:
+    """Returns the seconds for which the tool itself ran."""
+    project, output = peers.project, peers.fresh("stock")
+    if (project / "recipe/meta.yaml").exists():
+        options = ["--engine", "conda-build-stock", "--engine-version", conda_build, "--source", source]
+        command = [sys.executable, "-m", "feedwright", "-C", project, "build", *options, "--output", output]
+        subprocess.run(command, check=True, capture_output=True)
+        phases = (phase for job in report_in(output)["jobs"] for phase in job["phases"])
+        return sum(phase["end"] - phase["start"] for phase in phases if phase["kind"] == "compile")
+    recipe, variants = real.with_local_source(project, source, output), project / real.VARIANT_FILE
+    command = real.stock_rattler_build_command(recipe, variants, output, package_format=f"conda:{COMPRESSION}")
+    variables = on_path(PATCHELF.ensure(), peers.env) | {"RATTLER_CACHE_DIR": str(cache_dir("rattler-build"))}
+    return measure(peers.scratch / "rattler-build.log", [command], env=variables, cwd=output).wall
+
+
+def ours(peers: Peers, source: Path, *, again: bool) -> tuple[float, str]:
+    seconds = peers.feedwright("--source", source, again=again).wall
+    jobs = report_in(peers.project / "output")["jobs"]
+    misses, hits = (sum(job[key] for job in jobs) for key in ("cache_misses", "cache_hits"))
+    return seconds, f"{misses} of {misses + hits}"
+
+
+def compare(feedstock: real.Feedstock, folder: Path, options: argparse.Namespace) -> tuple[float, float]:
+    """Prints a row, and returns how many times faster feedwright is from nothing and after the edit."""
+    project, source = feedstock.make(folder)
+    peers = Peers(project, folder)
+    for _ in range(1 + options.warm_up):
+        theirs = stock(peers, source, options.conda_build)
+        first, compiled = ours(peers, source, again=False)
+    unchanged, _ = ours(peers, source, again=True)
+    with (source / feedstock.edited).open("a") as file:
+        file.write("\nint added_by_an_edit(void) { return 1; }\n")
+    edited, again = ours(peers, source, again=True)
+    cells = [f"{theirs:.0f}", f"{first:.0f} ({theirs / first:.1f}x)", f"{edited:.1f} ({theirs / edited:.1f}x)"]
+    print(f"| {feedstock.name} | {' | '.join(cells)} | {unchanged:.1f} | {compiled}; then {again} |", flush=True)
+    return theirs / first, theirs / edited
+
+
+def main() -> None:
+    known = {feedstock.name: feedstock for feedstock in real.FEEDSTOCKS}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("names", nargs="*", default=list(known), help=", ".join(known))
+    parser.add_argument("--conda-build", default="26.7", help="the stock tool's release")
+    parser.add_argument("--warm-up", action="store_true", help="build once more first, which downloads the packages")
+    parser.add_argument("--keep", type=Path, help="work in this new folder, and leave the logs there")
+    options = parser.parse_args()
+    print(HEADINGS)
+    ratios = []
+    for name in options.names:
+        with tempfile.TemporaryDirectory() as temporary:
+            ratios.append(compare(known[name], (options.keep or Path(temporary)) / name, options))
+    first, edited = map(statistics.geometric_mean, zip(*ratios, strict=True))
+    print(f"| Geometric mean | | {first:.1f}x | {edited:.1f}x | | |")
+
+
+if __name__ == "__main__":
+    main()
