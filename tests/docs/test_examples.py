@@ -88,7 +88,14 @@ def test_the_document_of_the_page_on_adopting(tmp_path):
     assert [one.value[-7:] for one in job.outputs[0].lists["test.commands"]] == ["liba.so", "libb.so"]
 
 
-@runs(*examples("adopt.md"))
+@runs(*examples("adopt.md", "--format"))
+def test_converting_an_adopted_recipe(tmp_path, lines):
+    write(tmp_path, {"recipe/meta.yaml": "package:\n  name: hello\n  version: 1\n"})
+    shell(tmp_path, "feedwright adopt", *lines)
+    assert (tmp_path / "recipe/recipe.yaml").exists()
+
+
+@runs(*(line for line in examples("adopt.md") if "--format" not in line))
 def test_adopting(tmp_path, lines):
     shell(copy_feedstock(tmp_path), *lines, "feedwright generate --check")
     assert "handover.py" in (tmp_path / "recipe/build.sh").read_text()

@@ -36,5 +36,7 @@ def test_a_feedstock_converted_to_recipe_yaml_gives_the_same_package(tmp_path):
     converted = adopted_copy(original)
     generate(Project.open(converted), format="v1")
     assert Project.open(converted).format == "v1"
-    # Each tool hashes the variant in its own way, so the files' names differ.
-    assert [*packages(converted, source).values()] == [*packages(original, source).values()]
+    [new], [old] = (packages(one, source).values() for one in (converted, original))  # each tool has its own hash
+    # conda-build drops a bare name beside a pinned one, and pins `python` as python_abi does already.
+    assert set(new.pop("depends")) ^ set(old.pop("depends")) == {"python", "xxhash", "python >=3.12,<3.13.0a0"}
+    assert new == old
