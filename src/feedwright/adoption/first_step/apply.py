@@ -7,8 +7,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from feedwright.adoption.first_step import bash, cmd
+from feedwright.adoption.first_step.pytorch import PYTHON_TARGETS
 from feedwright.adoption.first_step.script_edit import CACHE, Setting
-from feedwright.adoption.handover import PYTHON_TARGETS
 from feedwright.comparison import compare
 from feedwright.comparison.views import views_of
 from feedwright.emit.common import HELPER
