@@ -91,7 +91,8 @@ def compare_packages(old: Path, new: Path, *, code: bool = True, siblings: Colle
     before, after = _read(old, code), _read(new, code)
     found = PackageComparison(old.name, new.name, [*_files(before, after), *_requirements(before, after, siblings)])
     lost = [one.subject for one in found.changes if one.kind == "mode" and one.before == "executable"]
-    if lost:
+    # A library needs no execute bit, and CMake gives it none on Debian.
+    if lost := [path for path in lost if not re.search(r"\.so[.\d]*$", path)]:
         found.warnings.append(f"no longer executable: {some(lost)}")
     if gone := [one.subject for one in found.changes if one.before.startswith("link") and not one.after]:
         found.warnings.append(f"{count(len(gone), 'link')} went: {some(gone)}")

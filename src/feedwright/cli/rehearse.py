@@ -47,7 +47,7 @@ def command(folder: Path, /, no_compare: bool, as_json: bool, **chosen: Any) -> 
     )
     if rehearsed.errors:
         return rehearsed.errors[0].exit_status
-    return 0 if summary.status == "passed" else build.OUT_OF_TIME
+    return build.OUT_OF_TIME if summary.status == "out of time" else 0
 
 
 def _show(job: "RehearsedJob") -> None:

@@ -60,7 +60,7 @@ class Places:
         return Place(str(file), likeness.index(best) + 1) if best >= _LEAST_LIKENESS else None
 
     def of_message(self, lines: Sequence[str]) -> Place | None:
-        """Returns where the recipe states the file or the requirement that an engine's error names."""
+        """Returns where the recipe states the file, requirement or module that an error names."""
         for line in lines:
             named = [(len(word), place) for word, place in self._words() if re.search(_as_a_word(word), line)]
             if named:
@@ -71,7 +71,7 @@ class Places:
         own = {part.name for part in self._resolved.parts}
         for part in self._resolved.parts:
             for key, facts in (*part.about.items(), *part.options.items(), *part.lists.items()):
-                if "file" in key or "requir" in key:
+                if re.search("file|requir|imports", key):
                     stated = ((fact.value.partition(" ")[0], fact.place) for fact in facts)
                     yield from ((word, place) for word, place in stated if place and word and word not in own)
 

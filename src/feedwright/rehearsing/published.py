@@ -30,6 +30,7 @@ def against_published(work: Work, file: Path, own: Collection[str]) -> PackageCo
         key=lambda record: (
             SequenceMatcher(None, _flavour(index.build), _flavour(str(record.build))).ratio(),
             record.build_number,
+            len(set(record.depends) & set(index.depends)),
             record.file_name,
         ),
     )

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
+from feedwright.building.delivery import secrets
 from feedwright.building.engines import acceptance
 from feedwright.building.engines.tuned.delivery import Delivery
 from feedwright.building.engines.tuned.outputs import Output
@@ -127,7 +128,7 @@ class Rehearsing(Purpose):
             try:
                 outcome = run_package_tests(work, solver, output, file, lambda *given: self._testing(output, *given))
                 if outcome == "not run":
-                    self._add(Step(output.title, "test", NEEDS_REAL, details=["this machine cannot run the package"]))
+                    self._add(Step(output.title, "test", NEEDS_REAL, details=["its tests were not run"]))
             except BuildError as error:
                 self._add(Step(output.title, "test", "failed", details=[error.message, *error.details]))
             self._audit(solver, output, file)
@@ -177,11 +178,14 @@ class Rehearsing(Purpose):
             result.verdict = NEEDS_REAL
         titles = {str(folder): script.title for script, folder in self._scripts.values()}
         result.costs = list(forecast.costs(self._arrangement.folder / "objects", titles))
+        for cost in result.costs:
+            cost.causes = [secrets.masked(cause, work.secrets) for cause in cost.causes]
         noted = Counter(fields[0] for folder in titles for fields in read_events(Path(folder)))
         result.parsed, result.preprocessed, result.compiled = noted["parsed"], noted["preprocessed"], noted["compiled"]
         result.seconds = work.result.seconds
         prefixes.release_untouched(work.root, self._own)
-        for folder in (self._store, self._arrangement.folder, work.scratch, work.root / "testing"):
+        self._arrangement.remove()
+        for folder in (self._store, work.scratch, work.root / "testing"):
             remove(folder)
 
 

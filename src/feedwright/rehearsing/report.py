@@ -56,7 +56,7 @@ class RehearsedJob(msgspec.Struct, kw_only=True):
 
 
 class Rehearsal(Stored, kw_only=True):
-    status: Literal["passed", "failed", "not rehearsed", "out of time"] = "failed"
+    status: Literal[Verdict, "not rehearsed", "out of time"] = "failed"
     seconds: float = 0.0
     jobs: list[RehearsedJob] = []
     not_rehearsed: list[str] = []

@@ -10,7 +10,7 @@ from feedwright.errors import BuildError, FeedwrightError, InputError
 from feedwright.events import Reporter, silent
 from feedwright.project import Project
 from feedwright.rehearsing.purpose import RULES_OF_CODE, Rehearsing
-from feedwright.rehearsing.report import FOLDER_NAME, REPORT_NAME, Rehearsal, RehearsedJob, Step
+from feedwright.rehearsing.report import FOLDER_NAME, NEEDS_REAL, REPORT_NAME, Rehearsal, RehearsedJob, Step
 from feedwright.resolved import Job
 from feedwright.system import stored
 from feedwright.system.files import remove, write_files
@@ -66,7 +66,10 @@ def rehearse(
         summary.jobs, summary.seconds = [purpose.result for purpose in purposes.values()], engine.run.elapsed
     of_the_machine = [work.error for work in works if work.error and not isinstance(work.error, BuildError)]
     errors = (*of_the_machine, *_faults(summary.jobs))
-    summary.status = "failed" if errors else "passed" if in_time else "out of time"
+    if errors or not in_time:
+        summary.status = "failed" if errors else "out of time"
+    else:
+        summary.status = "passed" if all(job.verdict == "passed" for job in summary.jobs) else NEEDS_REAL
     write_files({output / FOLDER_NAME / REPORT_NAME: stored.encode(summary)})
     return Rehearsed(output / FOLDER_NAME, summary, errors)
 

@@ -70,7 +70,8 @@ def judge(title: str, name: str, script: Path, opened: Collection[int], log: str
             yield Step(title, "test", NEEDS_REAL, text, places.of_command(failed, name), ["it needs this build's code"])
         elif failed:
             details = _last_words(printed[0] if printed else next(said, "")) or [f"its exit status is {failed.status}"]
-            step = Step(title, "test", "failed", text, places.of_command(failed, name), details)
+            place = places.of_command(failed, name) or places.of_message(details[-1:])
+            step = Step(title, "test", "failed", text, place, details)
             if doubt and not (_STANDS_ALONE.search(failed.text) or _IS_NOT_THERE.search(details[-1])):
                 step.verdict, step.details = NEEDS_REAL, [f"it may depend on `{doubt}`", *details]
             yield step
@@ -82,7 +83,7 @@ def judge(title: str, name: str, script: Path, opened: Collection[int], log: str
 
 def _as_written(command: Command) -> str:
     line = "".join(lines_of(command.file)[command.line - 1 : command.line])
-    whole = line if command.text.split()[:1] == line.split()[:1] and not line.endswith("\\") else command.text
+    whole = line if command.text.partition(" ")[0] in line and not line.endswith("\\") else command.text
     return re.sub(r"\S+/(run_test\.\w+)", r"\1", whole)
 
 

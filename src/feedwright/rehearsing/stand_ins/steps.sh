@@ -4,7 +4,8 @@
 if [[ -n "${FEEDWRIGHT_REHEARSAL_TESTS-}" ]]; then
   [[ "${0##*/}" =~ ^(conda_test_runner|run_test|script[0-9]+)\.sh$ ]] || return 0
 else
-  [[ "$0" == */conda_build.sh || "$0" == "${RECIPE_DIR-/no/folder}"/* || "${0%/*}" == "${SRC_DIR-}" ]] || return 0
+  [[ "$0" == */conda_build.sh || "$0" == "${RECIPE_DIR-/no/folder}"/* || "$0" == "${SRC_DIR-}/${0##*/}" ]] || return 0
+  [[ "$0" == *.sh ]] || return 0
 fi
 _feedwright_state="${FEEDWRIGHT_REHEARSAL_SCRIPT}" _feedwright_last='' _feedwright_paused='' _feedwright_recent=('' '' '')
 
