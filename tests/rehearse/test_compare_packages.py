@@ -4,6 +4,8 @@ import json
 
 import pytest
 from audit.building import Link, Mode, compiled, package
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from support import feedwright, published
 
 from feedwright import compare_packages
@@ -57,6 +59,20 @@ def test_a_new_soname_inside_those_bounds_is_a_warning(tmp_path):
     found = compare_packages(before, after)
     assert changes(found)["soname", "lib/libx.so.2"] == ("libx.so.1", "libx.so.2")
     assert found.warnings == ["libx.so.1 is gone, though the run export `libx >=1.0,<1.1.0a0` admits 1.0.1"]
+
+
+NAMES = st.sampled_from(["bin/a", "lib/b", "lib/c.so", "share/d e", "share/é"])
+CONTENTS = st.dictionaries(NAMES, st.sampled_from([Mode("", 0o644), Mode("", 0o755), Link("x"), Link("y")]))
+
+
+@settings(max_examples=40, derandomize=True, deadline=None)
+@given(CONTENTS, CONTENTS)
+def test_exactly_the_paths_that_differ_are_named(tmp_path_factory, old, new):
+    folder = tmp_path_factory.mktemp("pair")
+    found = compare_packages(package(folder, "x", old), package(folder, "x", new, build="1"), code=False)
+    assert [one.subject for one in found.changes] == sorted(
+        name for name in old | new if old.get(name) != new.get(name)
+    )
 
 
 def test_a_package_is_not_compared_with_a_report(tmp_path):

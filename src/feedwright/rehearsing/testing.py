@@ -84,7 +84,7 @@ def judge(title: str, name: str, script: Path, opened: Collection[int], log: str
 def _as_written(command: Command) -> str:
     line = "".join(lines_of(command.file)[command.line - 1 : command.line])
     whole = line if command.text.partition(" ")[0] in line and not line.endswith("\\") else command.text
-    return re.sub(r"\S+/(run_test\.\w+)", r"\1", whole)
+    return re.sub(r"\S+/((run_test|script\d+)\.\w+)", r"\1", whole)
 
 
 def _last_words(printed: str) -> list[str]:
