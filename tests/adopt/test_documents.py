@@ -152,6 +152,12 @@ def test_a_new_line_is_indented_as_its_neighbours_are():
     assert merged == AWKWARD.replace("#- left/out", "- bin/tool  # [osx]")
 
 
+def test_a_branch_of_one_entry_becomes_a_list_only_when_it_grows():
+    present = 'a:\n  - if: "linux"\n    then: b\n    else: c\n  - if: osx\n    then: d\n'
+    document = Document("recipe.yaml", Section("a", [If(linux, ["b", "new"], "c"), when(osx, "d")]))
+    assert reworded(document, present) == present.replace(" b\n", "\n      - b\n      - new\n")
+
+
 def test_a_checksum_follows_its_url_when_sources_move():
     on_disk = read_document("source:\n  - url: a\n    sha256: aa\n  - sha256: bb\n    url: b\n", "meta.yaml")
 

@@ -4,6 +4,7 @@ import ast
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import cache
 from itertools import groupby
 from pathlib import PurePath
 from typing import Any
@@ -34,12 +35,13 @@ def _terms(condition: c.Condition) -> tuple[c.Condition, ...]:
 class _Reader:
     def __init__(self, file: str, spelling: Spelling) -> None:
         self._file, self._spelling = file, spelling
+        self._condition = cache(spelling.condition)  # a recipe repeats a few selectors hundreds of times
 
     def _place(self, line: Line) -> Place:
         return Place(self._file, line.number)
 
     def _selected(self, line: Line) -> tuple[c.Condition, ...]:
-        return _terms(self._spelling.condition(line.selector)) if line.selector else ()
+        return _terms(self._condition(line.selector)) if line.selector else ()
 
     def parts(self, lines: Sequence[Line], known: tuple[c.Condition, ...]) -> list[Any]:
         """`known` has the conditions that a `when` around these lines states already."""
@@ -101,7 +103,7 @@ class _Reader:
         if head.keyword == "else":
             return body
         otherwise = self._block(lines, marks[1:], known) if marks[2:] else ()
-        return If(self._spelling.condition(rest), body, otherwise, place=self._place(head))
+        return If(self._condition(rest), body, otherwise, place=self._place(head))
 
     def _branch(self, item: Line) -> When | If | None:
         """Returns the `if`, `then` and `else` of a recipe.yaml, unless it has a form that must be kept key by key."""
@@ -121,7 +123,7 @@ class _Reader:
                 lists.append(self.parts(branch.children, ()))
             else:
                 return None
-        condition, place = self._spelling.condition(code), self._place(item)
+        condition, place = self._condition(code), self._place(item)
         return If(condition, *lists, place=place) if lists[1:] else When(condition, tuple(lists[0]), place=place)
 
 

@@ -46,7 +46,10 @@ def reworded(document: Document, present: str) -> str:
     kept = {}
     for passage in _passages(old, present.removesuffix("\n").split("\n")):
         start = moved.get(passage.rows.start, -1)
-        if [moved.get(index) for index in passage.rows] == [*range(start, start + len(passage.rows))]:
+        end = start + len(passage.rows)
+        # `then: a` is a list of one, and has no room for a second entry.
+        grows = len(passage.rows) > len(passage.lines) and any(one.indent > new[start].indent for one in new[end:][:1])
+        if [moved.get(index) for index in passage.rows] == [*range(start, end)] and not grows:
             kept[start] = passage
     text = "\n".join(_merged(new, kept, _spaced(old, present, moved))) + "\n"
     # Indentation that is too irregular to follow could change the meaning.
@@ -62,7 +65,7 @@ def _starts(rows: Sequence[Row], lines: Sequence[str]) -> Iterator[tuple[int, in
             yield index, last
         elif row.code.startswith(("{% e", "then:", "else:")):
             following = next((at for at in range(last + 1, len(lines)) if lines[at].strip()), None)
-            if following and lines[following].strip() == row.code:
+            if following and lines[following].lstrip().startswith(row.code):
                 last = following
                 yield index, last
 

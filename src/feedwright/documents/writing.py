@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from feedwright.documents.values import Spelling
-from feedwright.emit.common import comment
+from feedwright.emit.common import WIDTH, comment
 from feedwright.errors import ModelError, Place
 from feedwright.model import conditions as c
 from feedwright.model import text as t
@@ -95,6 +95,9 @@ class _Writer:
                 self.add(items, indent, within & condition, place)
             case Let() | Each() if spelling.v1:
                 raise ModelError(f"a recipe.yaml has no {type(part).__name__}", hint="use a Field of `context`")
+            case Let(name, list(values)) if len(jinja_code(values, spelling)) > WIDTH and within == c.ALWAYS:
+                listed = "".join(f"    {jinja_code(one, spelling)},\n" for one in values)
+                self._lines(f"{{% set {name} = [\n{listed}] %}}", indent, within, place)
             case Let(name, value):
                 self._lines(f"{{% set {name} = {jinja_code(value, spelling)} %}}", indent, within, place)
             case Each(name, values, items):
