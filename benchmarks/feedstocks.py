@@ -59,6 +59,9 @@ def compare(feedstock: real.Feedstock, folder: Path, options: argparse.Namespace
     for _ in range(1 + options.warm_up):
         theirs = stock(peers, source, options.conda_build)
         first, compiled = ours(peers, source, again=False)
+    made = [real.described(output.glob("*/*.conda")) for output in (project / "output", folder / "stock")]
+    if made[0] != made[1]:
+        sys.exit(f"the packages of {feedstock.name} differ from the stock tool's")
     unchanged, _ = ours(peers, source, again=True)
     with (source / feedstock.edited).open("a") as file:
         file.write("\nint added_by_an_edit(void) { return 1; }\n")
