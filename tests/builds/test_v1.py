@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 from building import build, compiled, edit
@@ -11,6 +12,8 @@ from ruamel.yaml import YAML
 from support import feedwright, write
 from v1_recipes import tiny_v1
 
+from feedwright.system.downloads import download
+from feedwright.system.files import sha256_of
 from feedwright.system.packages import extract_info, members
 
 
@@ -177,3 +180,26 @@ def test_requirements_are_worked_out_as_rattler_build_does(tmp_path, target):
     seen = [[one.read_whole() for file in made for one in members(file, ("pkg",))] for made in (ours, stock)]
     assert seen[0] == seen[1]
     assert b"zlib-1.3.1" in seen[0][0]
+
+
+def test_an_archive_that_was_downloaded_once_needs_no_network(tmp_path):
+    packed = write(tmp_path / "packed", {"top/data": str(tmp_path)})
+    archive = Path(shutil.make_archive(tmp_path / "source", "gztar", packed))
+    sha256 = sha256_of(download([archive.as_uri()], sha256_of(archive)))
+    archive.unlink()
+    recipe = f"""\
+package: {{name: fetched, version: 1}}
+source: {{url: "{archive.as_uri()}", sha256: {sha256}}}
+build: {{script: cp data $PREFIX/}}
+"""
+    project = write(
+        tmp_path / "project", {"recipe/recipe.yaml": recipe, "conda-forge.yml": "conda_build: {pkg_format: 1}"}
+    )
+    build(project)
+    write(project, {"recipe/unread": "so that the package is refreshed"})
+    build(project)
+    write(project, {"recipe/unread": "again"})
+    assert ran(build(project), "compile") == []
+    (package,) = project.glob("output/*/*.tar.bz2")
+    held = {one.path: one.read_whole() for one in members(package)}
+    assert (held["data"], held["info/recipe/unread"]) == (bytes(tmp_path), b"again")

@@ -19,7 +19,7 @@ from typing import Any, NoReturn
 
 from rattler_build import RattlerBuildError, RenderedVariant, ToolConfiguration
 
-from . import v1_info
+from . import v1_info, v1_sources
 from .link import Link
 from .v1_folders import SCRIPT_MARK, Folders, change_times, link, move_files, relocate, remove, replace_in, swap
 
@@ -57,6 +57,7 @@ class Step:
         self._before: dict[str, int] = {}
         self._is_merged = self._recipe["build"].get("merge_build_and_host_envs", False)
         part = self._recipe["staging_caches"][0] if self.file == self.staging else self._recipe
+        self._sources = part.get("source", [])
         self._stated_script = [part.get("build", {}).get(key) for key in ("script", "steps")]
         # rattler-build looks for a script's interpreter, even if we will not run it.
         in_bash = not _NAMES_AN_INTERPRETER.search(json.dumps(self._stated_script))
@@ -94,6 +95,8 @@ class Step:
     def _build(self) -> None:
         folders, settings = self.folders, self.settings
         self._environments = self.ask("environments", file=self.file)
+        for source in self._sources:
+            v1_sources.provide(self.ask, source, folders.output)
         for folder in (folders.output / "bld", folders.channel, folders.temporary, folders.inherited):
             remove(folder)
             folder.mkdir()
