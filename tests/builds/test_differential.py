@@ -229,6 +229,11 @@ class DraftV1(Draft):
         self.script.append('ln -s "$PREFIX/share/always" pointer')
         return lambda: edit(self.root / "recipe/build.sh", " pointer", " arrow")
 
+    def with_listed_files(self):
+        self.script.append("""trap 'find $PWD ! -type d ! -name left-out > $RATTLER_BUILD_PACKAGE_FILES' EXIT""")
+        self.script.append("touch left-out")
+        return lambda: edit(self.root / "recipe/build.sh", "touch left-out", "touch taken")
+
     def with_a_test_that_changes(self):
         self.tests.append("echo one")
         return lambda: edit(self.root / "recipe/recipe.yaml", "echo one", "echo two")

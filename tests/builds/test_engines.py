@@ -113,7 +113,7 @@ def test_scikit_build_core_with_mkl_and_a_free_threaded_python(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("engine", ["conda-build-stock", "boa", "rattler-build"])
+@pytest.mark.parametrize("engine", ["conda-build-stock", "boa", "rattler-build", "rattler-build-tuned"])
 def test_every_engine_builds_toytorch(tmp_path, engine):
     report = build(toytorch(tmp_path), "*openblas", "--python", "3.13", "--engine", engine)
     found = [

@@ -34,7 +34,7 @@ def provide(ask: Link, source: dict[str, Any], output: Path) -> None:
         cache.mkdir(exist_ok=True)
         (scratch / "src_cache").symlink_to(cache)
         (scratch / name).symlink_to(kept)
-        local = {key: source[key] for key in ("sha256", "md5", "file_name") if key in source}
+        local: dict[str, Any] = {key: source[key] for key in ("sha256", "md5", "file_name") if key in source}
         local |= {"url": (scratch / name).as_uri(), "filter": ["nothing at all"]}
         stub = {"package": {"name": "source", "version": "0"}, "source": local}
         (rendered,) = Stage0Recipe.from_dict(stub, recipe_dir=scratch / "recipe").render()

@@ -24,6 +24,8 @@ from .link import Link
 from .v1_folders import SCRIPT_MARK, Folders, change_times, link, move_files, relocate, remove, replace_in, swap
 
 _ONLY_SCRIPT = re.compile(r"(?s)(\nset -x\n+)\(\n(.*)\)\s*")
+_LIST_OF_FILES = ".rattler-build-package-files"
+"""A script may name the package's files in this."""
 _NAMES_AN_INTERPRETER = re.compile(r'"interpreter"|\.(py|nu|pl|r|rb|js|ps1)"', re.IGNORECASE)
 
 
@@ -204,6 +206,7 @@ class Step:
         text = (theirs.work / "conda_build.sh").read_text(encoding="utf-8")
         has_script = not (self.is_dry or self.kept or text.rstrip().endswith("\nset -x"))
         self._gather_source(has_script)
+        remove(ours.work.with_name(_LIST_OF_FILES))
         if has_script:
             self._run_script(dict(entry.split("=", 1) for entry in noted if "=" in entry))
         if self.file == self.staging:  # rattler-build would copy the whole tree three times for each package
@@ -215,8 +218,8 @@ class Step:
             return
         takes_old_files = self._recipe["build"].get("always_include_files")
         relocate(ours.host, theirs.host, {} if takes_old_files else self._before)
-        if (listed := theirs.work.with_name(".rattler-build-package-files")).exists():
-            replace_in(listed, bytes(ours.host), bytes(theirs.host))
+        if (listed := ours.work.with_name(_LIST_OF_FILES)).exists():
+            replace_in(listed.rename(theirs.work.with_name(_LIST_OF_FILES)), bytes(ours.host), bytes(theirs.host))
         # The checks of linking resolve links, so the environments have to be where rattler-build expects them.
         for folder, place in [(ours.host, theirs.host)] + ([] if self._is_merged else [(ours.build, theirs.build)]):
             swap(folder, place)
@@ -250,7 +253,7 @@ class Step:
     def _in_our_places(self, text: str) -> str:
         ours, theirs = self._ours, self._theirs
         build = ours.host if self._is_merged else ours.build
-        for old, new in ((theirs.host, ours.host), (theirs.build, build), (theirs.work, ours.work)):
+        for old, new in ((theirs.host, ours.host), (theirs.build, build), (theirs.work.parent, ours.work.parent)):
             text = text.replace(str(old), str(new))
         return text.replace(f"{self.folders.programs}{os.pathsep}", "")
 
