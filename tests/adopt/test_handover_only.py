@@ -8,7 +8,7 @@ import sys
 
 import pytest
 from checks.check_support import checked, copy_feedstock, copy_model
-from handwritten.feedstock import BUILD, edit, feedstock
+from handwritten.feedstock import BUILD, META, edit, feedstock
 from support import feedwright, write
 
 from feedwright import Project, adopt_handover, generate
@@ -52,6 +52,8 @@ def as_revision(text, number):
 def handed_over(tmp_path_factory):
     root = feedstock(tmp_path_factory.mktemp("handed-over"))
     edit(root / "recipe/build.sh", "export USE_CUDA=0\n", "export USE_CUDA=0 CUDAFLAGS=-w\n")
+    (root / "recipe/patches").rename(root / "patches")  # the proof must find them there too
+    (root / "recipe/meta.yaml").write_text(META.replace("- patches/", "- ../patches/"))
     assert "env-late" in [one.rule for one in checked(root)]
     said = json.loads(feedwright("-C", root, "adopt", "--handover-only", "--json").stdout)
     assert (len(said["jobs"]), [one["removed"] for one in said["scripts"]]) == (4, [6])

@@ -4,12 +4,12 @@ import difflib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from feedwright.adoption.first_step import bash, cmd
 from feedwright.adoption.first_step.pytorch import PYTHON_TARGETS
 from feedwright.adoption.first_step.script_edit import CACHE, Setting
 from feedwright.comparison import compare
+from feedwright.comparison.renderings import with_files
 from feedwright.comparison.views import views_of
 from feedwright.emit.common import HELPER
 from feedwright.errors import EditsError, InputError, Place
@@ -19,7 +19,7 @@ from feedwright.project import Project
 from feedwright.project.followed import FollowedJob
 from feedwright.project.helper import backends_named, helper_text, state_of
 from feedwright.resolved import ResolvedJob
-from feedwright.system.files import copy_folder, read_text, write_files
+from feedwright.system.files import read_text, write_files
 
 _OLDEST_PYTHON = (3, 10)
 
@@ -55,6 +55,8 @@ def adopt_handover(project: Project, *, discard_edits: bool = False, report: Rep
         raise InputError(
             f"no script edits {CACHE}, so there is nothing to replace", Place(str(project.meta_file)), hint=hint
         )
+    if nested := [path for path in pending if path.parent != project.recipe_dir]:
+        raise InputError(f"a script in a subfolder edits {CACHE}", Place(str(nested[0])), hint=BY_HAND)
     edited: dict[Path, str] = {}
     jobs = project.resolve((), report) if pending else []
     if pending:
@@ -101,12 +103,8 @@ def _setting(project: Project, jobs: Sequence[ResolvedJob]) -> Setting:
 def _prove(project: Project, contents: Mapping[Path, bytes], report: Reporter) -> None:
     """Raises unless only the scripts' commands change, and each compile goes through the helper at its own stage."""
     affected = {name for path in contents if path.suffix == ".bat" for name in cmd.variables_affected(path)}
-    with TemporaryDirectory() as scratch:
-        root = Path(scratch).resolve()
-        recipe_dir = root / project.recipe_dir.relative_to(project.root)
-        copy_folder(project.recipe_dir, recipe_dir, lambda path: path.name == ".git")
-        copy = Project(root, recipe_dir, project.local)
-        write_files({root / path.relative_to(project.root): content for path, content in contents.items()})
+    texts = {path.name: content.decode() for path, content in contents.items()}
+    with with_files(project, {project.meta_file.name: read_text(project.meta_file), **texts}) as copy:
         jobs = project.jobs((), report)
         changes = compare(views_of(project, None, report), views_of(copy, jobs, report)).changes
         faults = [
