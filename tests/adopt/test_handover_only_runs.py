@@ -22,7 +22,7 @@ BACKENDS = {"2.13.0": "setuptools", "2.14.1": "scikit-build-core"}
 
 def small_feedstock(root, release):
     theirs = recipe_of(published(f"libtorch-{release}"))
-    scripts = {name: (theirs / name).read_bytes() for name in ("build.sh", "bld.bat")}
+    scripts = {name: (theirs / name).read_bytes() for name in ("build.sh", "bld.bat", "activate.bat", "deactivate.bat")}
     write(root / "recipe", {**scripts, "meta.yaml": META.replace("BACKEND", BACKENDS[release])})
     write(root / "source", SOURCE)
     return write(root, {"conda_build_config.yaml": VARIANTS})
@@ -89,7 +89,7 @@ if name == "robocopy":
         (shutil.move if "/MOV" in words else shutil.copy)(file, copy)
 elif name == "wheel":
     sys.exit(subprocess.call([sys.executable, "-m", "wheel", *words]))
-elif not words[0].startswith("--"):
+elif name.endswith("ccache") and not words[0].startswith("--"):
     sys.exit(subprocess.call(words))
 """
 
@@ -105,7 +105,7 @@ def windows_tools(folder):
         folder, {"forward.c": FORWARDER, "stand_ins.py": STAND_INS, "make.bat": "gcc forward.c -o wheel.exe\n"}
     )
     assert (done := run_cmd(folder / "make.bat", {"WINEPATH": gcc}, folder)).returncode == 0, done.stdout
-    for name in ("robocopy", "sccache", "ccache"):
+    for name in ("robocopy", "sccache", "ccache", "sed", "findstr"):
         shutil.copy(folder / "wheel.exe", folder / f"{name}.exe")
     return [folder, gcc, wheels / "cmake/data/bin", wheels / "bin"]
 

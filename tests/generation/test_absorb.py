@@ -169,7 +169,7 @@ def written(tmp_path):
 def test_a_written_model_takes_a_requirement_a_pin_a_skip_and_a_patch(written):
     meta = write(written, {"patches/0001-a.patch": ""}) / "meta.yaml"
     edit(meta, "- a >1\n", "- a >2\n    # it needs\n    # this too\n    - new {{ k }}  # [win]\n")
-    meta.write_text(meta.read_text().replace("- s\n", "- s <3\n"))
+    meta.write_text(meta.read_text().replace("- s\n", "- s\n      <3\n"))  # folded, as by a bot
     edit(meta, next(line for line in meta.read_text().splitlines(True) if "- c " in line), "")
     edit(meta, "  number: {{ build }}\n", "  number: {{ build }}\n  skip: true  # [osx]\n")
     edit(meta, "  path: ..\n", "  path: ..\n  patches:\n    - patches/0001-a.patch  # [linux]\n")
@@ -185,6 +185,7 @@ def test_a_written_model_takes_a_requirement_a_pin_a_skip_and_a_patch(written):
 @pytest.mark.parametrize(
     ("old", "new", "said"),
     [
+        ("- a >1\n", "- a >1\n    - new  # [k.startswith('a')]\n", "no small edit"),
         ("summary: s", "summary: t", "no small edit"),
         ("- s\n", "- s <3\n", "must be edited in each"),
         ("about:", "# a thought\nabout:", "comment would be lost"),

@@ -10,6 +10,7 @@ from typing import Any
 from feedwright.documents.kept import without_facts
 from feedwright.documents.model_code import codes_of
 from feedwright.documents.reading import read_document
+from feedwright.generation.fingerprints import significant_lines
 from feedwright.model import conditions as c
 from feedwright.model.document import Comment, Field, If, Item, Let, Section, parts_of, walk
 from feedwright.model.items import When
@@ -39,7 +40,9 @@ class Statement:
 
 
 def statements_of(text: str) -> list[Statement]:
-    document = without_facts(read_document(text, "meta.yaml"))
+    unfolded = dict(significant_lines("meta.yaml", text))  # a bot folds long lines
+    lines = (unfolded.get(number, "") for number in range(1, text.count("\n") + 2))
+    document = without_facts(read_document("\n".join(lines), "meta.yaml"))
     return list(_Walker().walk(document.items, "", (), c.ALWAYS, None))
 
 

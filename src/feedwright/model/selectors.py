@@ -3,7 +3,7 @@
 import ast
 import re
 
-from feedwright.errors import InputError, Place
+from feedwright.errors import InputError, ModelError, Place
 from feedwright.model import conditions as c
 
 SELECTOR = re.compile(r"(?P<line>.+?)\s*(?P<comment>#.*)?\[(?P<selector>[^\[\]]+)\](?(comment)[^()]*)$")
@@ -29,7 +29,7 @@ def _atom(atom: c.Condition, negated: bool) -> str:
             return f"build_platform {differs} target_platform"
         case c.Python(comparison, digits):
             return f"py {equals if comparison == '==' else '<' if negated else '>='} {digits}"
-    raise AssertionError(atom)
+    raise ModelError("expression() is a condition of a Document, and a Recipe cannot have it")
 
 
 def parse_selector(text: str, place: Place | None = None) -> c.Condition:
