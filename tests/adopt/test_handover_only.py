@@ -148,7 +148,7 @@ def test_the_revision_rises_with_the_helper():
     [
         ("case $PKG", "grep MKL build/CMakeCache.txt\ncase $PKG", "build.sh:18: this line does something with"),
         ("CMakeCache.txt.orig\n    ;;", "CMakeCache.txt.orig; sync\n    ;;", "build.sh:23: this line does"),
-        ("CMakeCache.txt\nfi", "CMakeCache.txt\nelse\n  echo core\nfi", "would be left empty"),
+        ("CMakeCache.txt\nfi", "CMakeCache.txt\nelse\n  echo core\nfi", "build.sh:15: a branch would be left empty"),
         ("    cp build/lib", "    cmake --build build\n    cp build/lib", "compiles libtorch without the helper"),
         ("-m pip install", "-m pip wheel", "compiles pytorch without the helper's python stage"),
         ("CMakeCache", "Other", "nothing to replace"),
@@ -162,8 +162,20 @@ def test_a_script_of_another_shape_is_refused_whole(tmp_path, old, new, said):
     assert contents(tmp_path) == before
 
 
+def test_another_project_is_refused_since_its_python_targets_are_unknown(tmp_path):
+    meta = feedstock(tmp_path) / "recipe/meta.yaml"
+    meta.write_text(meta.read_text().replace("libtorch", "libother"))
+    with pytest.raises(InputError, match="known only for PyTorch"):
+        adopt_handover(Project.open(tmp_path))
+
+
 def test_one_call_for_every_output_gets_its_stage_from_the_package_name(tmp_path):
-    script = write(tmp_path, {"build.sh": f"{SED}$PYTHON -m pip $ACTION . | cat\n"}) / "build.sh"
+    script = (
+        write(
+            tmp_path, {"build.sh": f"if [[ -n $OLD ]]; then\n  {SED}else\n  {SED}fi\n$PYTHON -m pip $ACTION . | cat\n"}
+        )
+        / "build.sh"
+    )
     text = bash.with_handover(script, SETTING)
     for name, stage in (("core", "core"), ("other", "python")):
         variables = {"PYTHON": "echo", "PKG_NAME": name, "ACTION": "wheel", "RECIPE_DIR": "r", "PATH": "/bin:/usr/bin"}

@@ -93,6 +93,8 @@ elif name.endswith("ccache") and not words[0].startswith("--"):
     sys.exit(subprocess.call(words))
 """
 
+WITHOUT_WHAT_WINE_LACKS = "import sys, _winapi\nsys.modules['_wmi'] = None\ndel _winapi.CopyFile2\n"
+
 
 def windows_tools(folder):
     """Returns the folders for PATH: gcc from conda-forge, CMake and ninja from their wheels, and the stand-ins."""
@@ -124,7 +126,7 @@ def test_bld_bat_compiles_the_core_once(tmp_path, release):
         shutil.rmtree(prefix, ignore_errors=True)
         specs = (f"python {python}.*", "pip", "wheel", *BACKENDS.values())
         shutil.copytree(windows_environment(f"python{python}", *specs), prefix, copy_function=os.link)
-        (prefix / "DLLs/_wmi.pyd").unlink()  # it crashes in Wine, and Python does without
+        write(prefix, {"Lib/site-packages/sitecustomize.py": WITHOUT_WHAT_WINE_LACKS})
         library = prefix / "Library"
         variables = {"PKG_NAME": name, "PKG_VERSION": "1", "CONDA_PY": python.replace(".", ""), "CC": "gcc"}
         variables |= {"blas_impl": "mkl", "cuda_compiler_version": "None", "WINEPATH": path, "PIP_NO_INDEX": "1"}

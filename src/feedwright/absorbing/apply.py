@@ -113,7 +113,11 @@ def _for_recipe(project: Project, report: Reporter) -> _Draft:
     views = []
     for text in (search.text, texts["meta.yaml"]):
         with with_files(project, {"meta.yaml": text}) as by_hand:
-            views.append(views_of(by_hand, project.candidate_jobs(), report))
+            try:
+                views.append(views_of(by_hand, project.candidate_jobs(), report))
+            except InputError:
+                project.as_on_disk().read(project.candidate_jobs(), report)  # it raises with the user's own file
+                raise
     changes = [one for one in compare(*views).changes if one.aspect != "source"]  # a local one may hold the recipe
     contents_by_path = {files[name]: content for name, content in search.contents.items()}
     return _Draft(contents_by_path, tuple(view.job.id for view in views[0]), changes)

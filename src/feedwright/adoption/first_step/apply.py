@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from feedwright.adoption.first_step import bash, cmd
-from feedwright.adoption.first_step.pytorch import PYTHON_TARGETS
-from feedwright.adoption.first_step.script_edit import CACHE, Setting
+from feedwright.adoption.first_step.script_edit import BY_HAND, CACHE, Setting
 from feedwright.comparison import compare
 from feedwright.comparison.renderings import with_files
 from feedwright.comparison.views import views_of
@@ -15,6 +14,7 @@ from feedwright.emit.common import HELPER
 from feedwright.errors import EditsError, InputError, Place
 from feedwright.events import Reporter, silent
 from feedwright.model.conditions import version_numbers
+from feedwright.profiles import pytorch
 from feedwright.project import Project
 from feedwright.project.followed import FollowedJob
 from feedwright.project.helper import backends_named, helper_text, state_of
@@ -51,9 +51,8 @@ def adopt_handover(project: Project, *, discard_edits: bool = False, report: Rep
     backends = backends_named(texts.values())
     pending = [path for path, text in texts.items() if _edits_cache(path, text)]
     if not backends and not pending:
-        hint = "docs/handover.md shows the calls, to write them by hand"
         raise InputError(
-            f"no script edits {CACHE}, so there is nothing to replace", Place(str(project.meta_file)), hint=hint
+            f"no script edits {CACHE}, so there is nothing to replace", Place(str(project.meta_file)), hint=BY_HAND
         )
     if nested := [path for path in pending if path.parent != project.recipe_dir]:
         raise InputError(f"a script in a subfolder edits {CACHE}", Place(str(nested[0])), hint=BY_HAND)
@@ -90,6 +89,8 @@ def _setting(project: Project, jobs: Sequence[ResolvedJob]) -> Setting:
     place = Place(str(project.meta_file))
     if not jobs:
         raise InputError("the recipe skips every job, so the edit could not be proved", place)
+    if not pytorch.version(jobs[0]):
+        raise InputError("which CMake targets depend on Python is known only for PyTorch", place, hint=BY_HAND)
     for output in (output for job in jobs for output in job.outputs if output.role == "python" and output.python):
         if version_numbers(output.python)[:2] < _OLDEST_PYTHON:
             raise InputError(
@@ -97,7 +98,7 @@ def _setting(project: Project, jobs: Sequence[ResolvedJob]) -> Setting:
             )
     host = (fact.value.split()[0] for job in jobs for fact in job.parts[0].lists.get("requirements.host", ()))
     backend = "scikit-build-core" if "scikit-build-core" in host else "setup.py"
-    return Setting(jobs[0].parts[0].name, backend, PYTHON_TARGETS)
+    return Setting(jobs[0].parts[0].name, backend, pytorch.PYTHON_TARGETS)
 
 
 def _prove(project: Project, contents: Mapping[Path, bytes], report: Reporter) -> None:

@@ -9,7 +9,7 @@ from feedwright.emit.common import HELPER
 from feedwright.scripts.bash_syntax import Node, parse
 from feedwright.system.files import read_text
 
-_HOLDERS = ("program", "if_statement", "elif_clause", "else_clause", "case_statement", "case_item")
+_BRANCHES = ("if_statement", "elif_clause", "else_clause")
 
 
 def with_handover(file: Path, setting: Setting) -> str:
@@ -20,12 +20,12 @@ def with_handover(file: Path, setting: Setting) -> str:
     calls = {node: call for node in root.walk() if node.kind == "command" and (call := call_in(node.text))}
     if not calls:
         raise script.refusal(1, "no line compiles with `python setup.py build` or `python -m pip`")
-    for node in _cache_edits(root):
+    written = read_text(file).split("\n")
+    for node in _cache_edits(root, script):
         first, last = node.line, node.line + node.text.count("\n")
-        if "".join(script.lines[first - 1 : last]).split()[: len(node.text.split())] == node.text.split():
-            rest = script.lines[last - 1].partition(node.text.split("\n")[-1])[2]
-            if re.fullmatch(r"\s*(#.*\s*)?", rest):  # one that shares its line stays, and is refused below
-                script.remove(first, last)
+        before, _, after = "\n".join(written[first - 1 : last]).partition(node.text)
+        if not before.strip() and after.strip()[:1] in ("", "#"):  # one that shares its line stays, and is refused
+            script.remove(first, last)
     script.require_no_cache_use()
     for node, call in calls.items():
         script.route(node.line, call, f'"${{handover[@]}}" {call.stage or "$handover_stage"}')
@@ -41,28 +41,26 @@ def with_handover(file: Path, setting: Setting) -> str:
         is_on = any(re.fullmatch(r"set .*-\w*o pipefail", node.text) for node in root.parts)
         lines += [] if is_on else ["set -o pipefail  # or a filter on the build's output would hide its failure"]
     script.insert_above(next(node.line for node in root.parts if not calls.keys().isdisjoint(node.walk())), lines)
-    if broken := next((node for node in parse(str(script).lstrip("\ufeff")).walk() if _is_empty(node)), None):
-        raise script.refusal(1, f"a branch would be left empty: {broken.text.splitlines()[0]}")
     return str(script)
 
 
-def _cache_edits(node: Node) -> Iterator[Node]:
+def _cache_edits(node: Node, script: ScriptEdit) -> Iterator[Node]:
     """Yields the largest statements that do nothing but edit the cache."""
+    if node.kind in _BRANCHES and all(_only_edits_cache(one) for one in _body(node) if one.kind not in _BRANCHES[1:]):
+        raise script.refusal(node.line, "a branch would be left empty")
     for part in node.parts:
-        if _only_edits_cache(part):
+        if part.kind not in _BRANCHES[1:] and _only_edits_cache(part):
             yield part
-        elif part.kind in _HOLDERS:
-            yield from _cache_edits(part)
+        elif part.kind in (*_BRANCHES, "case_statement", "case_item"):
+            yield from _cache_edits(part, script)
+
+
+def _body(branch: Node) -> list[Node]:
+    """Returns what follows its test, with any `elif` and `else`."""
+    return branch.parts if branch.kind == "else_clause" else branch.between("then")
 
 
 def _only_edits_cache(node: Node) -> bool:
-    if node.kind == "if_statement":
-        return all(map(_only_edits_cache, node.between("then")))  # an `else` is among these, and is no edit
+    if node.kind in _BRANCHES:
+        return all(map(_only_edits_cache, _body(node)))
     return node.kind in ("command", "redirected_statement") and is_cache_edit(node.text.replace("\\\n", " "))
-
-
-def _is_empty(node: Node) -> bool:
-    """Says whether a branch has no command, which tree-sitter accepts and bash does not."""
-    if node.kind in ("if_statement", "elif_clause"):
-        return not node.between("then", "elif_clause", "else_clause")
-    return node.kind == "else_clause" and not node.parts

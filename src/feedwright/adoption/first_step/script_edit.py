@@ -10,6 +10,7 @@ from feedwright.project.recipe_editor import TextLines
 
 Stage = Literal["core", "python"]
 CACHE = "CMakeCache.txt"
+BY_HAND = "nothing was changed; docs/handover.md shows the calls, to write them by hand"
 REASON = (
     "Each Python's build takes over the build tree of {core}. handover.py points CMake's cache at that Python,",
     "and stops before compiling if much of {core} would be compiled again.",
@@ -64,8 +65,7 @@ class ScriptEdit(TextLines):
         self._original = list(self.lines)
 
     def refusal(self, line: int, message: str) -> InputError:
-        hint = "nothing was changed; docs/handover.md shows the calls, to write them by hand"
-        return InputError(message, Place(str(self.file), line), hint=hint)
+        return InputError(message, Place(str(self.file), line), hint=BY_HAND)
 
     def folder_option(self) -> str:
         """Returns the option that names the build folder, unless that is the usual one."""

@@ -6,6 +6,8 @@ from feedwright.model.conditions import version_numbers
 from feedwright.resolved import ResolvedJob
 
 PACKAGES = ("libtorch", "pytorch")
+PYTHON_TARGETS = ("torch_python", "_C", "_nccl_ep", "nnapi_backend", "functorch")
+"""These CMake targets depend on Python. A release that lacks one is not affected by it."""
 GB_PER_COMPILER = {"cpu": 3, "cuda": 7}
 """Its largest translation units need this much memory."""
 OLDEST_CUDA = {(2, 13): "12.1", (2, 14): "12.6"}
