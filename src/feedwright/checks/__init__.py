@@ -39,7 +39,7 @@ from feedwright.checks.grouping import by_cause, merged
 from feedwright.checks.rules import RULES, UNREADABLE, profile_rules, unreadable
 from feedwright.checks.since import brought_in
 from feedwright.checks.subject import Subject
-from feedwright.errors import InputError
+from feedwright.errors import InputError, StaleError
 from feedwright.events import Reporter, silent
 from feedwright.findings import Finding
 from feedwright.profiles.pytorch import cuda as pytorch_cuda
@@ -100,15 +100,18 @@ def _check(subject: Subject, solve: bool, style: bool, since: str | None) -> lis
 
 
 def _findings(subject: Subject, solve: bool) -> list[Finding]:
-    found: list[Finding] = []
+    found, is_stale = list[Finding](), False
     for rule in RULES:
         try:
             found += rule(subject)
         except InputError as error:
             found.append(unreadable(error))
+        except StaleError as error:  # the model is a Document, whose file is what the rules read
+            found.append(Finding("generated-stale", "error", error.message, error.place, error.hint))
+            is_stale = True
     found += subject.unreadable
     found += (unreadable(error, job.id) for job, error in subject.refusals if not subject.project.model_file)
-    readable = all(finding.rule != UNREADABLE for finding in found)
+    readable = all(finding.rule != UNREADABLE for finding in found) and not is_stale
     if solve and readable:
         from feedwright.checks.solving import unsolvable
 

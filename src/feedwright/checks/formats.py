@@ -95,7 +95,9 @@ def name_undefined(subject: Subject) -> Iterator[Problem]:
         return
     text = project.written_files[project.meta_file]
     context = re.search(r"(?m)^context:.*\n((?:[ #].*\n|\n)*)", text)
-    own = re.findall(r"(?m)^ +(\w+):", context[1] if context else "") + re.findall(r"\{%-? *(?:for|set) +(\w+)", text)
+    own = re.findall(r"(?m)^ +(\w+):", context[1] if context else "")
+    for names in re.findall(r"\{%-? *(?:macro +\w+(\(.*?\))|(?:for|set|with) +([\w ,]+?)(?: in |=|-?%))", text):
+        own += re.findall(r"\w+", " ".join(names))
     known = {*own, *known_names(subject), *subject.variant_words, *_OF_RATTLER_BUILD.split()}
     known |= set(re.findall(r"(\w+) *(?:\| *default\b|is (?:not |un)?defined)", text))
     for number, line in _code_lines(text):

@@ -8,7 +8,7 @@ from feedwright.checks.specs import agree, allows, sibling_pins
 from feedwright.findings import Problem, error_if
 from feedwright.profiles import pytorch
 from feedwright.project.followed import FollowedJob
-from feedwright.resolve import bounds
+from feedwright.resolve import bounds, with_wildcard
 from feedwright.resolved import HASH_PLACEHOLDER, Fact, ResolvedOutput
 from feedwright.system.packages import spec_name
 
@@ -21,7 +21,7 @@ _NEEDS = ("requirements.build", "requirements.host", "requirements.run")
 
 
 def _listed(output: ResolvedOutput, path: str) -> dict[str, Fact]:
-    return {" ".join(fact.value.split()): fact for fact in output.lists.get(path, ())}
+    return {with_wildcard(" ".join(fact.value.split())): fact for fact in output.lists.get(path, ())}
 
 
 def _names(output: ResolvedOutput, *paths: str) -> set[str]:

@@ -24,7 +24,8 @@ def unreadable(error: InputError, *jobs: str) -> Finding:
     if error.place is None:
         raise error
     details = () if isinstance(error, RenderError) else error.details
-    return Finding(UNREADABLE, "error", "; ".join([error.message, *details]), error.place, error.hint, jobs)
+    message = "; ".join([error.message, *details])
+    return Finding(UNREADABLE, "error", message, error.place, error.hint, jobs, cause=message)
 
 
 def recipe_rule(id: str) -> Callable[[Rule[Subject]], Rule[Subject]]:

@@ -27,7 +27,8 @@ class Selector(NamedTuple):
 def _lines(subject: Subject) -> Iterator[tuple[str, Place]]:
     """Yields the lines that conda-build searches for a selector, if they have a bracket."""
     project = subject.project
-    for path in (project.meta_file, *project.variant_files) if project.lines else project.variant_files:
+    variant_files = [path for path in project.variant_files if path.name != "variants.yaml"]  # that one is plain YAML
+    for path in (project.meta_file, *variant_files) if project.lines else variant_files:
         for number, line in enumerate(read_text(path).split("\n"), 1):
             if "]" in line and not line.lstrip().startswith("#"):
                 yield line.rstrip(), Place(str(path), number)

@@ -1,5 +1,6 @@
 """ShellCheck's findings, kept by the content of each script."""
 
+import re
 import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -28,7 +29,6 @@ _USUAL_IN_RECIPES = {
 }
 _OPTIONS = ("--norc", "--shell=bash", "--severity=warning", "--format=json", *(f"-e{c}" for c in _USUAL_IN_RECIPES))
 _HARMFUL = {
-    1007: "a blank after = runs the value as a command",
     1078: "a quote that is not closed on its line",
     2050: "a test of a constant, where a $ was forgotten",
     2089: "quotes inside a variable's value, which do not hold words together",
@@ -41,6 +41,7 @@ _QUOTING = {1087, 2068, 2145, 2199}
 """Those of its errors that are about how arrays are quoted, which recipes get away with."""
 _MADE_BY_JINJA = {2050, 2078, 2157, 2193}
 """In a recipe, a test of a constant is what is left of a test of a variant key."""
+_SPACED_VALUE = re.compile(r"""\s*(export )?\w+= +("[^"]*"|[^\s=]+)\s*""")
 _SYNTAX_CODES = range(1000, 2000)
 
 
@@ -78,6 +79,8 @@ def _problems(piece: Piece, comments: Sequence[_Comment]) -> Iterator[Problem]:
         broken = one.level == "error" and one.code in (1072, 1073, 1088, 1089)
         if one.code not in _SYNTAX_CODES or broken or not any(other.code == 1072 for other in comments):
             harmful = one.code in _HARMFUL or (one.level == "error" and one.code not in _QUOTING)
+            # `NAME= command arguments` is an idiom, while `NAME= value` runs the value.
+            harmful |= one.code == 1007 and bool(_SPACED_VALUE.fullmatch(piece.text.split("\n")[one.line - 1]))
             severity: Severity = "error" if broken else "warning" if harmful else "style"
             if piece.kind == "file" or (severity != "style" and one.code not in _MADE_BY_JINJA):
                 cause = "" if broken else f"SC{one.code}"

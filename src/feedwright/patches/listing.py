@@ -110,7 +110,7 @@ def _untidy(listed: Listed, own: Sequence[ResolvedPatch]) -> Iterator[Finding]:
         numbers: dict[int, Path] = {}
         for file in sorted(path for path in folder.glob("*") if path.suffix in (".patch", ".diff")):
             place = Place(shown(str(file)))
-            if file.resolve() not in used and file.name not in live:
+            if file.resolve() not in used and file.name.lower() not in live.lower():
                 yield Finding(
                     "patch-unlisted", "warning", f"{shown(file.name)} is not listed", place, "list or delete it"
                 )

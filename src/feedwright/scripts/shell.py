@@ -138,6 +138,8 @@ class Shell:
         self.given = {self.key(name): Value(self.notation.format(name), text) for name, text in stated.items()}
         self.given |= {self.key(name): literal(text) for name, text in keys.items()}
         self._varying = {self.key(name) for name in job.values if name not in job.variant}
+        if job.platform.startswith("win-"):  # conda-build has a default for it there
+            self._varying.add(self.key("vc"))
 
     def key(self, name: str) -> str:
         return name

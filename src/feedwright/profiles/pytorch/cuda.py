@@ -41,6 +41,8 @@ def component_missing(build: FollowedJob) -> Iterator[Problem]:
 
 def switch_disagrees(build: FollowedJob) -> Iterator[Problem]:
     wanted, switch = bool(build.cuda_version), build.value("USE_CUDA")
+    if wanted and not build.compiles_cuda:  # another key may choose the GPU, while every job names a toolkit
+        return
     if switch and is_plain(switch) and (switch.upper() in _ON) != wanted and CUDA_KEY in build.job.variant:
         message = f"USE_CUDA is {switch} in a job {'with' if wanted else 'without'} CUDA"
         yield Problem(message, build.place("USE_CUDA"), "make it follow cuda_compiler_version")
@@ -48,7 +50,7 @@ def switch_disagrees(build: FollowedJob) -> Iterator[Problem]:
 
 def no_list(build: FollowedJob) -> Iterator[Problem]:
     stops = any(trace.failure for trace in build.all_traces)
-    if version(build.resolved) and build.cuda_version and not build.value(TORCH_VARIABLE) and not stops:
+    if version(build.resolved) and build.compiles_cuda and not build.value(TORCH_VARIABLE) and not stops:
         yield Problem(
             f"no {TORCH_VARIABLE} is exported for CUDA {build.job.cuda_version}",
             build.place("USE_CUDA") or build.place_of_key(),
