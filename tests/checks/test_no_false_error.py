@@ -96,3 +96,9 @@ def test_macos_finds_a_patch_in_any_case(tmp_path, platform, found):
         rules(write(tmp_path, files | {".ci_support/a.yaml": f"target_platform:\n- {platform}\n"})) & {"patch-missing"}
         == found
     )
+
+
+def test_a_staging_output_may_leave_its_script_unnamed(staged):
+    script = 'script: {file: build.sh, env: {STAGE: core, PYTORCH_STAGE: core, RELEASE: "1.0"}}'
+    edit(staged / "recipe/recipe.yaml", f"    build:\n      {script}\n", "")
+    assert rules(staged) == {"staging-variable"}

@@ -79,7 +79,8 @@ def branch_repeated(subject: Subject) -> Iterator[Problem]:
 def activation_unset(subject: Subject) -> Iterator[Problem]:
     """An activation script runs in its user's shell, which may have `set -u` and has none of the build's variables."""
     for path, text in subject.script_files(".sh").items():
-        if not re.search(r"(?<!install[_-])(?<![a-z])(de)?activate", Path(path.parent.name, path.name).as_posix()):
+        name = Path(path.parent.name, path.name).as_posix()
+        if not re.search(r"(?<![a-z])(de)?activate", name) or path.name.startswith(("install", "build")):
             continue
         known = _WHILE_ACTIVE | set(re.findall(r"(?:\$\{(?=\w+:?[-+=])|-v )(\w+)", text))
         for node in parse(text).walk():

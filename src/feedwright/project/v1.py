@@ -194,7 +194,7 @@ class _Package:
         return options
 
     def _script(self, part: Any) -> Iterator[Script | Export]:
-        stated = part["build"].get("script", {})
+        stated = part.get("build", {}).get("script", {})  # a staging output need not have the section
         settings = stated if isinstance(stated, dict) else {"content": stated}
         for name, value in settings.get("env", {}).items():
             if value not in self.job.values.get(name, ()):  # the script is read with the keys in place
