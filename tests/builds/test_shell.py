@@ -7,7 +7,7 @@ import sys
 import pytest
 from building import edit
 from plain_recipes import FORMATS, plain, ran
-from support import feedwright
+from support import feedwright, write
 
 from feedwright.system.cache import job_dir
 
@@ -68,3 +68,23 @@ def test_a_job_that_has_not_failed_is_prepared_and_a_failed_test_is_entered(tmp_
     said = feedwright("-C", project, "build", "--package", "base", expect=7).stderr
     assert (printed_command(said)[-1], ran(project)) == ("--test", ["test base"])
     assert inside(project, "cat $CONDA_PREFIX/share/base; ls left", "--test").stdout == "sweet\nleft\n"
+
+
+@each_format
+@pytest.mark.slow
+def test_a_prepared_shell_has_the_variables_that_the_script_would_start_with(tmp_path, format):
+    project = plain(tmp_path, format)
+    name, script = ("meta.yaml", "") if format == "v0" else ("recipe.yaml", "build:\n  script: install.sh\n")
+    recipe = (
+        "package:\n  name: a\n  version: '1'\nrequirements:\n  build:\n    - gcc_linux-64 14.*\n  host:\n    - zlib\n"
+    )
+    write(project / "recipe", {name: recipe + script, "install.sh": "false\n", "build.sh": "false\n"})
+
+    def variables():
+        found = dict(one.split("=", 1) for one in inside(project, "env -0").stdout.split("\0") if one)
+        return {name: value for name, value in found.items() if name != "SOURCE_DATE_EPOCH"}
+
+    prepared = variables()
+    feedwright("-C", project, "build", expect=7)
+    assert prepared == variables()
+    assert f"-isystem {prepared['PREFIX']}/include" in prepared["CFLAGS"]

@@ -78,7 +78,9 @@ def shell(
 
 
 def _shell(job: str, state: ScriptState, scratch: Path, *, has_failed: bool) -> Shell:
-    setup = "" if state.is_activated else activation(*map(Path, state.environments))
+    # Both engines leave CONDA_BUILD to the script's first lines, and the compilers' flags depend on it.
+    activating = f"{{\nexport CONDA_BUILD=1\n{activation(*map(Path, state.environments))}}} > /dev/null\n"
+    setup = "" if state.is_activated else activating
     start_up, prompt = scratch / "start-up.sh", shlex.quote(rf"({job}) \W \$ ")
     start_up.write_text(f"{setup}PS1={prompt}\n", encoding="utf-8")
     variables, missing = state.with_callers_values()

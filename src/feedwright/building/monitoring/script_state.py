@@ -1,6 +1,6 @@
 """Notes where a failed script stood, with its variables, so that `feedwright shell` can go back there.
 
-The script's own bash does the noting, through BASH_ENV, so this knows nothing of engines or recipe formats.
+The script's own bash does the noting, through BASH_ENV, so it is the same for both recipe formats and for tests.
 """
 
 import os
@@ -26,6 +26,14 @@ _HOOK = """\
 unset BASH_ENV
 FEEDWRIGHT_SCRIPT="$0" {first} > {folder}/start
 trap '{{ [[ $? == 0 ]] || {{ set +x; PWD="$PWD" {last} > {folder}/end; }} || :; }} 2> /dev/null' EXIT
+"""
+# Where CONDA_BUILD is not set yet, the script's first line would read its engine's set-up file.
+_STOP = """\
+for setup in ./build_env_setup.sh ./build_env.sh; do
+  if [[ -z "${CONDA_BUILD+set}" && -f "$setup" ]]; then . "$setup"; exit 1; fi
+done
+trap - EXIT
+exit 1
 """
 
 
@@ -95,7 +103,7 @@ class Recorder:
         # The last note is read at once, and needs what the script has added to a variable such as PATH.
         first, last = _listing_without(self._withheld | self._secrets), _listing_without(self._secrets)
         hook = _HOOK.format(first=first, last=last, folder=self._notes)
-        write_files({self._notes / "hook": (f"{hook}trap - EXIT\nexit 1\n" if stop else hook).encode()})
+        write_files({self._notes / "hook": (hook + _STOP if stop else hook).encode()})
         return {"BASH_ENV": str(self._notes / "hook")}
 
     def ended(self, status: int, title: str, environments: Sequence[Path]) -> bool:
