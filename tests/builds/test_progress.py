@@ -1,3 +1,4 @@
+import sys
 from itertools import accumulate, pairwise
 
 import pytest
@@ -46,10 +47,31 @@ def test_the_line(capsys, monkeypatch):
     with output.progress() as report:
         for numbers in ((0, 0, "object"), (7, 0, "object"), (412, 2140, "object", 4790)):
             report(Event("progress", "compiling", "job", *numbers))
-    assert capsys.readouterr().err.splitlines()[1:] == [
+    assert capsys.readouterr().err.splitlines() == [
         "job: compiling (7 objects)",
         "job: compiling (412 of 2,140 objects, about 1 h 20 min left)",
     ]
+
+
+def test_scripts_side_by_side_do_not_fill_the_log(capsys):
+    with output.progress() as report:
+        for done in range(9):
+            for python in ("3.12", "3.13"):
+                report(Event("progress", f"compiling for {python}", "job", done, 9, "object" if done else ""))
+    assert capsys.readouterr().err.splitlines() == ["job: compiling for 3.12", "job: compiling for 3.13"]
+
+
+def test_scripts_side_by_side_have_a_bar_each_until_they_end(monkeypatch):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    with output.progress() as report:
+        report(Event("progress", "compiling a", "job"))
+        for name in "abab":
+            report(Event("progress", f"compiling {name}", "job", 1, 9, "object"))
+        assert [task.description for task in report._bars.tasks] == [
+            f"job: compiling {n} (1 of 9 objects)" for n in "ab"
+        ]
+        report(Event("done", "built", "job"))
+        assert report._bars.tasks == []
 
 
 @pytest.mark.slow

@@ -4,7 +4,7 @@ import math
 import sys
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
@@ -27,6 +27,7 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 _COLOURS = {"error": "red", "warning": "yellow", "style": "cyan"}
 _ECHOES_SHOWN = 3
 _HEARTBEAT_SECONDS = 60
+_SILENT_SECONDS = 2.5
 
 
 def line(text: str = "") -> None:
@@ -146,6 +147,7 @@ class _Display:
         self._said: dict[str, tuple[str, float]] = {}
         self._bars: Progress | None = None
         self._tasks: dict[str, TaskID] = {}
+        self._heard: dict[str, float] = {}
 
     def __call__(self, event: Event) -> None:
         text = f"{event.subject}: {event.message}" if event.subject else event.message
@@ -153,14 +155,16 @@ class _Display:
             if event.kind == "progress" and sys.stderr.isatty() and not provider().reads_commands:
                 self._draw(event, text)
                 return
-            said, when = self._said.get(event.subject, ("", 0))
+            # A job's scripts may run side by side, so each has a clock of its own. Its start has been said already.
+            key = text if event.unit else event.subject
+            said, when = self._said.setdefault(key, (text, time.monotonic()) if event.unit else ("", 0))
             repeated = event.kind == "progress" and said == text
             if repeated and not (_standing(event) and time.monotonic() - when >= _HEARTBEAT_SECONDS):
                 return
-            self._said[event.subject] = text, time.monotonic()
+            self._said[key] = text, time.monotonic()
             text += _standing(event) if repeated else ""
-            if self._bars and event.kind == "done" and event.subject in self._tasks:
-                self._bars.remove_task(self._tasks.pop(event.subject))
+            if event.kind == "done":
+                self._remove_bars(key for key in self._tasks if f"{key}: ".startswith(f"{event.subject}: "))
             text = f"warning: {text}" if event.kind == "warning" else text
             if self._bars:
                 self._bars.console.print(text, markup=False, highlight=False, soft_wrap=True)
@@ -183,11 +187,21 @@ class _Display:
                 refresh_per_second=4,
             )
             self._bars.start()
-        if event.subject not in self._tasks:
-            self._tasks[event.subject] = self._bars.add_task(text)
-        task = next(task for task in self._bars.tasks if task.id == self._tasks[event.subject])
+        key, now = text if event.unit else event.subject, time.monotonic()
+        if event.unit:  # a script's bar takes over from its job's, and goes when the script is no longer heard of
+            self._heard[key] = now
+            self._remove_bars([event.subject] if key not in self._tasks else [])
+        self._remove_bars(script for script, when in self._heard.items() if now - when > _SILENT_SECONDS)
+        if key not in self._tasks:
+            self._tasks[key] = self._bars.add_task(text)
+        task = next(task for task in self._bars.tasks if task.id == self._tasks[key])
         task.description, task.total, task.completed = text, event.total or None, event.completed
         task.description += _standing(event) if event.unit else ""
+
+    def _remove_bars(self, keys: Iterable[str]) -> None:
+        for key in list(keys):
+            if self._bars and key in self._tasks:
+                self._bars.remove_task(self._tasks.pop(key))
 
     def close(self) -> None:
         if self._bars:
