@@ -60,6 +60,8 @@ for %f in (a b) do echo x <- cmd-syntax
 for %%f in (a b) do echo %%f 100%%
 for /f "token=1" %%f in ("a b") do echo %%f <- cmd-syntax
 probe --help & if %ERRORLEVEL% neq 1 exit 1 <- cmd-syntax
+rd /s /q lib\*.lib <- cmd-syntax
+dir %LIBRARY_LIB%\lib\k <- cmd-syntax
 goto nowhere <- cmd-syntax
 helper.bat <- cmd-status
 call helper.bat
@@ -76,6 +78,9 @@ sed -i.bak 's/[/]a\\/b/c/g' f
 sed -i 's/a/b/' f <- command-invalid
 ln -s bin/a bin/b <- command-invalid
 ln -s a bin/b
+export K_HOME=%PREFIX% <- bash-syntax
+sed -i.bak 's/a/${PY_VER/./}/' f <- bash-slip
+pip install . -no-deps <- command-invalid
 sed -i.bak 's/a/b/' <- command-invalid
 cmake -DWITH_A . <- command-invalid
 cmake -DCMAKE_C_FLAGS="-O2 -DNDEBUG" .
@@ -211,6 +216,7 @@ def test_what_rattler_build_would_pass_over(tmp_path):
     - echo "${{{{ flavour | upper }}}} ${{{{ other | default("x") }}}}"
     - echo "${{{{ flavor }}}}" <- name-undefined
     - echo "{{{{ flavour }}}}" <- format-mixed
+    - echo ${{{{ "a${{{{ flavour }}}}" }}}} <- format-mixed
 requirements:
   run:
     - colorama  # [win] <- format-mixed
@@ -223,6 +229,24 @@ requirements:
 def test_compilers_with_no_script_for_one_platform(tmp_path):
     needs = "requirements:\n  build:\n    - {{ compiler('c') }} <- script-missing\n    - {{ stdlib('c') }}\n"
     wanted, found = marked(tmp_path, {"recipe/meta.yaml": HEAD + needs, "recipe/build.sh": "true\n"})
+    assert found == wanted
+
+
+def test_a_cross_build_without_cross_python_and_exports_of_no_package(tmp_path):
+    recipe = """build:
+  run_exports:
+    - k-python <- exports-unused
+outputs:
+  - name: k-python
+    build:
+      script: pip install . <- cross-python-missing
+    requirements:
+      build:
+        - {{ compiler('c') }}
+        - {{ stdlib('c') }}
+"""
+    crossed = {"conda-forge.yml": "build_platform:\n  osx_64: osx_arm64\n"}
+    wanted, found = marked(tmp_path, {"recipe/meta.yaml": HEAD + recipe}, JOBS | crossed)
     assert found == wanted
 
 

@@ -48,7 +48,7 @@ def _sed(command: Command, system: str, has_gnu: bool) -> Iterator[tuple[str, st
     operands = [word for word in words if word and not word.startswith("-")]
     if any(word.startswith("-i") for word in words) and len(operands) == 1 and re.match(r"s\W", operands[0]):
         yield from () if re.search(r"\s\S*[\w}]$", operands[0]) else [("sed -i is given no file", "name the file")]
-    after = words[words.index("-i") + 1 :][:1] if "-i" in words else []
+    after = words[words.index("-i") + 1 :][:1] if "-i" in words and command.vital else []
     if after == [""] and (has_gnu or system == "linux"):
         yield "GNU sed takes '' for its script", "write -i.bak, which every sed reads alike"
     elif after and re.match(r"s\W|/", after[0]) and system == "osx" and not has_gnu:
@@ -98,6 +98,8 @@ def _faults(command: Command, build: FollowedJob, part: ResolvedOutput) -> Itera
         needs = (one.value for path in ("build", "host") for one in part.lists.get(f"requirements.{path}", ()))
         has_gnu = any(re.match(r"sed\b", one) for one in needs)
         yield from _sed(command, build.job.build_platform.split("-")[0], has_gnu)
+    elif slip := re.search(r"\bpip3? .* (-(?:no|ignore|use|config|force)-[a-z-]+)", command.text):
+        yield f"pip has no option {slip[1]}", f"write -{slip[1]}"
     elif program == "ln":
         yield from _link([word.shown for word in command.words[1:]])
     elif program == "cmake" and " " in command.text.strip():

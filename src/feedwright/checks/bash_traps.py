@@ -18,6 +18,7 @@ _OF_CMD = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _ON_QUOTED_GLOB = re.compile(r"""(rm|cp|mv|ls|chmod|cd|pushd|test)\s(?:[^"']|"[^"*]*")*"[^"(]*/[^"({]*\*[^"}]*["]""")
+_STATEMENTS = ("command", "declaration_command", "variable_assignment")
 _WHILE_ACTIVE = {"CONDA_PREFIX", "PATH", "HOME", "PWD", "BASH_SOURCE", "OSTYPE", "IFS", "USER", "SHELL"}
 
 
@@ -28,7 +29,7 @@ def bash_syntax(subject: Subject) -> Iterator[Problem]:
             nodes = list(parse(piece.text).walk())
             functions = {node.parts[0].text for node in nodes if node.kind == "function_definition"}
             for node in nodes:
-                if node.kind == "command" and _OF_CMD.match(node.text) and node.text.split()[0] not in functions:
+                if node.kind in _STATEMENTS and _OF_CMD.match(node.text) and node.text.split()[0] not in functions:
                     fix = "write it for bash, or keep it to Windows"
                     yield piece.located(Problem("this is cmd's syntax, and bash runs it", at(node.line), fix))
 
@@ -40,6 +41,8 @@ def _slip(node: Node, script: str) -> tuple[str, str] | None:
         return "inside quotes * is a plain character, so this never matches", "move the * out of the quotes"
     if node.kind == "test_command" and re.search(r"(\S+) != [^&|]+\|\| \1 != ", node.text):
         return "this always holds, since no value equals both", "write && in place of ||"
+    if node.kind == "command" and re.match(r"sed [^'\"]*'s[^']*\$\{[A-Z_]+[/%#][^']*'", node.text):
+        return "inside single quotes bash does not fill this variable in", "write double quotes"
     if node.kind in ("string", "concatenation") and "\n" not in node.text:
         lost = re.search(r"(?<![$@%{\\])\{([A-Za-z_]\w+)\}", node.text)
         if (

@@ -66,6 +66,13 @@ _TRAPS = (
         "write \\",
         "warning",
     ),
+    _Trap(r"^(rd|rmdir)\b.*[*?]", "rmdir takes no wildcard", "write del for files, or a for loop", "warning"),
+    _Trap(
+        r"%LIBRARY_(?:LIB(?::[^%]*)?%\\+lib|BIN%\\+bin|INC%\\+include|PREFIX%\\+Library)\\",
+        "the variable ends in this folder already",
+        "remove it from the path",
+        "warning",
+    ),
     _Trap(rf"^copy\b{_OUTSIDE_QUOTES}\+\+", "copy takes + for joining files", "put the name in double quotes"),
     _Trap(
         r'^robocopy(\s+/\S+)*\s+(?!/)\S*([*?]\S*|\.(dll|lib|exe|pyd|h|txt|pdb)"?)(\s|$)',

@@ -19,6 +19,7 @@ class _Habit(NamedTuple):
 
 
 _PLATFORM = r"(not +)?(win|unix|linux|osx|aarch64|arm64|ppc64le|x86_64)(64)?"
+_NESTED = r"""\$\{\{(?:(?!\}\})[^"']|"[^"{]*"|'[^'{]*')*["'][^"'{]*\$\{\{"""
 _CODE = r"^(?:(?! #).)*?"
 _SELECTOR = _Habit(
     r"\S.*\s#\s*\[[^\]]+\]\s*$", "a selector is only a comment here, so every job gets the line", "write `if:`"
@@ -53,6 +54,7 @@ _HABITS = {
     ),
     "recipe.yaml": (
         _SELECTOR,
+        _Habit(_NESTED, "Jinja does not fill in ${{ }} inside a string of its own", "join the parts with ~"),
         _Habit(
             rf"{_CODE}(?<![${{])\{{\{{ +[a-z_]\w*( +\}}\}}|\(|\s*\|)",
             "rattler-build fills in only ${{ }}",
@@ -101,7 +103,8 @@ def name_undefined(subject: Subject) -> Iterator[Problem]:
     known = {*own, *known_names(subject), *subject.variant_words, *_OF_RATTLER_BUILD.split()}
     known |= set(re.findall(r"(\w+) *(?:\| *default\b|is (?:not |un)?defined)", text))
     for number, line in _code_lines(text):
-        for expression in re.findall(r"\$\{\{(.*?)\}\}", line.partition("  #")[0]):
+        expressions = re.findall(r"\$\{\{(.*?)\}\}", line.partition("  #")[0])
+        for expression in (one for one in expressions if not re.search(_NESTED, line)):
             bare = re.sub(r"""(["']).*?\1|(\||\bis( not)?)\s*\w+""", "", expression)
             for name in re.findall(r"(?<![\w.])[a-z_]\w*\b(?! *\(| *=[^=])", bare):
                 if name not in known:

@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from itertools import chain
 
-from feedwright.checks.pieces import at, pieces, runs
+from feedwright.checks.pieces import runs
 from feedwright.checks.rules import recipe_rule
 from feedwright.checks.subject import Subject
 from feedwright.findings import Problem, error_if
@@ -36,8 +35,6 @@ _PACKAGES = {
 }
 """Tools that no machine has by itself and that libraries do not bring, each with a pattern for its package's name."""
 _BRINGS_TOOLS = re.compile(r"scikit-build|meson|conda-build|.*_(linux|osx|win)-\w+ .*toolchain")
-_IN_RECIPE = re.compile(r"""RECIPE_DIR[}%]?"?[/\\]+([\w./\\+-]*\w)(?=["'\s]|$)""")
-_NO_READ = re.compile(r"(?i)^\s*@?(#|rem\b|::|if\b|rm\b|mkdir\b)|>")
 
 
 def programs_of(command: Command) -> Iterator[str]:
@@ -82,36 +79,3 @@ def program_missing(subject: Subject) -> Iterator[Problem]:
                     message = f"{program} is run in the {where} of {part.name}, and no requirement there names it"
                     fix = f"add it to the {'test' if in_test else 'build'} requirements"
                     yield Problem(message, command.place, fix, "warning", jobs, cause=f"{program} {in_test}")
-
-
-@recipe_rule("test-file-unlisted")
-def test_file_unlisted(subject: Subject) -> Iterator[Problem]:
-    """Tests run in an empty folder, into which only the files that they list are copied."""
-    for build, output, trace, in_test in runs(subject):
-        listed = [one.value for path in ("test.files", "test.source_files") for one in output.lists.get(path, ())]
-        if not in_test or any(re.search(r"[*?]|^\.?/?$", one) for one in listed):
-            continue
-        for command in trace.commands:
-            if re.match(r"(cd|pushd|cp|copy|git|tar|curl)\b", command.text):
-                break
-            named = re.match(
-                r"(?:(?:\S*python\S*|bash|sh|call|pytest) +(?:-\w+ +)*|(?=\./))(?:\./)?([\w.-]+\.\w+)", command.text
-            )
-            if not named or named[1].startswith("run_test.") or any(named[1] in one for one in listed):
-                continue
-            if (build.project.recipe_dir / named[1]).is_file():
-                message = f"the tests of {output.name} run {named[1]}, but do not list it among their files"
-                yield Problem(message, command.place, "add it to the test's files", jobs=(build.job.id,))
-
-
-@recipe_rule("recipe-file-missing")
-def recipe_file_missing(subject: Subject) -> Iterator[Problem]:
-    """A model's recipe folder gets more files when it is generated."""
-    folder = subject.project.recipe_dir
-    for piece in () if subject.project.model_file else chain(pieces(subject, ".sh"), pieces(subject, ".bat")):
-        for number, line in enumerate(piece.text.split("\n"), 1) if "RECIPE_DIR" in piece.text else ():
-            for found in () if _NO_READ.search(line) else _IN_RECIPE.finditer(line):
-                name = re.sub(r"\\+", "/", found[1]).removeprefix("parent/")
-                if not (folder / name).exists() and piece.text.count(found[1]) == 1 and ".." not in name:
-                    message = f"there is no {name} in the recipe's folder"
-                    yield piece.located(Problem(message, at(number), "add the file, or correct the name", "warning"))

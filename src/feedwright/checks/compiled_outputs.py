@@ -1,0 +1,67 @@
+"""What an output that compiles needs beside its compilers."""
+
+import re
+from collections.abc import Iterator
+
+from feedwright.checks.rules import job_rule, recipe_rule
+from feedwright.checks.subject import Subject
+from feedwright.findings import Problem
+from feedwright.project.followed import FollowedJob
+from feedwright.resolved import Fact, ResolvedOutput
+from feedwright.system.packages import spec_name
+
+
+def _compilers(part: ResolvedOutput, build: FollowedJob) -> list[Fact]:
+    values = build.job.values
+    names = tuple(f"{one}_" for language in ("c", "cxx", "fortran") for one in values.get(f"{language}_compiler", ()))
+    return [fact for fact in part.lists.get("requirements.build", ()) if fact.value.startswith(names)]
+
+
+@recipe_rule("script-missing")
+def script_missing(subject: Subject) -> Iterator[Problem]:
+    """An output may have compilers only for their run exports, so this needs a second sign."""
+    scripted = {part.name for build in subject.builds for part in build.resolved.parts if part.script}
+    for build in subject.builds:
+        parts = build.resolved.parts
+        for part in (one for one in parts if not one.script and not any("files" in path for path in one.options)):
+            lone = not any(one.script for one in parts)
+            tested = any(re.search(r"test -f|not exist", one.value) for one in part.lists.get("test.commands", ()))
+            if (lone or (tested and part.name in scripted)) and (compilers := _compilers(part, build)):
+                message = f"{part.name} has compilers but no script in this job, so it builds nothing"
+                fix = "add the script for this platform, or skip the output"
+                yield Problem(message, compilers[0].place, fix, "warning", (build.job.id,))
+
+
+@job_rule("stdlib-missing")
+def stdlib_missing(build: FollowedJob) -> Iterator[Problem]:
+    """Without it, a package does not say which glibc or macOS it needs."""
+    on_conda_forge = build.job.config and "conda-forge" in build.job.channels
+    for part in build.resolved.parts if on_conda_forge and not build.job.platform.startswith("win") else ():
+        needs = part.lists.get("requirements.build", ())
+        stated = any(re.match(r"sysroot_|macosx_deployment_target_|c_(linux|osx)-", fact.value) for fact in needs)
+        if part.script and not stated and (compilers := _compilers(part, build)):
+            fix = "add stdlib('c') beside the compilers, and re-render"
+            yield Problem(
+                f"{part.name} has compilers but no stdlib", compilers[0].place, fix, "warning", cause="stdlib"
+            )
+
+
+@job_rule("cross-python-missing")
+def cross_python_missing(build: FollowedJob) -> Iterator[Problem]:
+    """Without it, the script starts the host's Python, which is for another processor."""
+    for part, trace in build.traces if build.job.platform != build.job.build_platform else ():
+        names = [spec_name(fact.value) for fact in part.lists.get("requirements.build", ())]
+        installs = [one for one in trace.commands if one.compiles and re.search(r"\bpip3? |setup\.py", one.text)]
+        if installs and _compilers(part, build) and not any(name.startswith("cross-python") for name in names):
+            fix = "add python and cross-python to its build requirements, for these jobs"
+            message = f"{part.name} is cross-compiled with pip or setup.py, but has no cross-python"
+            yield Problem(message, installs[0].place, fix, "warning")
+
+
+@job_rule("exports-unused")
+def exports_unused(build: FollowedJob) -> Iterator[Problem]:
+    """An output with a `build` section of its own takes nothing from that of the top level."""
+    if not any(one.lists.get("build.run_exports") for one in build.resolved.outputs):
+        for fact in (fact for one in build.resolved.staging for fact in one.lists.get("build.run_exports", ())):
+            message = "the top level is no package, and no output has these run exports"
+            yield Problem(message, fact.place, "move them into an output", "warning")
