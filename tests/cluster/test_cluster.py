@@ -12,6 +12,7 @@ import plain_recipes
 import psutil
 import pytest
 from building import META, VARIANTS, compiled, edit, report_of, tiny
+from filelock import FileLock
 from machines import Gate, gated, wait_for
 from support import feedwright, write
 
@@ -244,6 +245,9 @@ def test_the_local_controls_reach_the_workers(cluster, tmp_path, format):
     local = LocalVariants.parse([pins], ["helper=ca-certificates"], ["conda-forge"])
 
     def remotely(**options):
+        for slot in cluster.home.glob("*/locks/worker.lock"):  # a job goes back to its worker only if that is free
+            with FileLock(slot):
+                pass
         options = BuildOptions(packages=("base",), tag="mine", **options)
         return build(Project.open(project, local), cluster.address, options)
 

@@ -1,5 +1,6 @@
 """Every rule on every job, for a model or a hand-written recipe. No script is run."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -84,7 +85,9 @@ def check(
         is_whole = is_whole and not against_source.reads_folder(subject)
         return found, [build.resolved for build in subject.builds] if is_whole else None
 
-    downloads = sorted(path.name for path in cache_dir("downloads").iterdir())
+    texts = (path.read_bytes().lower() for path in (project.meta_file, *project.variant_stack) if path.is_file())
+    checksums = {found.decode() for text in texts for found in re.findall(rb"[0-9a-f]{64}", text)}
+    downloads = sorted(name for name in checksums if (cache_dir("downloads") / name).exists())
     return project.recalled(("check", globs, style, Path.cwd(), checked_out_commit(project.root), downloads), work_out)
 
 
