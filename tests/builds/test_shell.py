@@ -88,3 +88,16 @@ def test_a_prepared_shell_has_the_variables_that_the_script_would_start_with(tmp
     feedwright("-C", project, "build", expect=7)
     assert prepared == variables()
     assert f"-isystem {prepared['PREFIX']}/include" in prepared["CFLAGS"]
+
+
+@pytest.mark.slow
+def test_of_pythons_side_by_side_the_one_that_failed_is_entered(tmp_path):
+    files = {
+        "recipe/meta.yaml": "package:\n  name: a\n  version: '1'\nrequirements:\n  host:\n    - python\n"
+        "  run:\n    - python\n",
+        "recipe/build.sh": 'export MINE="$PY_VER"\ntouch "of-$PY_VER"\ntest "$PY_VER" != 3.13\n',
+        ".ci_support/linux_64_.yaml": "target_platform:\n- linux-64\npython:\n- '3.12'\n- '3.13'\n",
+    }
+    feedwright("-C", write(tmp_path, files), "build", env=os.environ | {"CPU_COUNT": "2"}, expect=7)
+    script = 'echo "$MINE" of-*; python -c "import sys; print(sys.version_info.minor)"'
+    assert inside(tmp_path, script).stdout == "3.13 of-3.13\n13\n"

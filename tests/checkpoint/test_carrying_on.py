@@ -152,5 +152,6 @@ def test_a_package_that_a_checkpoint_holds_untested_is_tested_by_the_next_runner
     ran(journal)
     second, its_cache = runner("second")
     report = build(second, "--package", "user", "--checkpoint", checkpoint, env=its_cache)
-    assert [(one["tests"], one["reused"]) for one in report["outputs"]] == [("passed", True), ("passed", False)]
-    assert sorted(ran(journal)) == ["build user", "test base", "test user"]
+    is_kept = format == "v1"  # the scripts of a meta.yaml share a work folder, so `user` needs that of `base` run again
+    assert [(one["tests"], one["reused"]) for one in report["outputs"]] == [("passed", is_kept), ("passed", False)]
+    assert {"test base", "test user"} <= set(ran(journal))

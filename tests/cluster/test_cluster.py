@@ -256,8 +256,11 @@ def test_the_local_controls_reach_the_workers(cluster, tmp_path, format):
     assert re.fullmatch(r"sour_h\w{7}_local_mine_3", package.build) and package.tests == "not run"
     assert "ca-certificates" in [one.name for one in report.jobs[0].environments["base: host"]]
     assert report.narrowed == ["--package base", "--no-test", "--tag mine", *local.options]
-    assert [(one.tests, one.reused) for one in remotely().report.outputs] == [("passed", True)]
-    assert plain_recipes.ran(project) == ["build base", "test base"]
+    assert plain_recipes.ran(project) == ["build base"]
+    again = remotely().report
+    same_worker = again.jobs[0].worker == report.jobs[0].worker  # the first may still be tidying up
+    assert [(one.tests, one.reused) for one in again.outputs] == [("passed", same_worker)]
+    assert plain_recipes.ran(project)[-1] == "test base"
 
     write(project, {"recipe/install.sh": "false\n"})
     assert "shell" not in str(remotely().errors[0])

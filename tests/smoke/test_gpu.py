@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 from audit.building import package
-from support import NVCC, feedwright, published
+from support import NVCC, feedwright
 
-from feedwright import smoke, smoke_tests
+from feedwright import run_suite, smoke, smoke_tests
 
 PROBE = Path(smoke_tests.__file__).with_name("probe.py")
 DRIVER = "int cuInit(int flags) { return STATUS; }\nint cuDeviceGetCount(int *count) { *count = GPUS; return 0; }\n"
@@ -55,6 +55,7 @@ def test_without_a_gpu_the_checks_are_skipped_or_fail_but_never_pass(tmp_path):
 
 @pytest.mark.slow
 def test_the_computations_are_right_in_real_pytorch_on_the_cpu(tmp_path):
-    (check := tmp_path / "check.py").write_text(ON_THE_CPU)
-    results = smoke([published("libtorch-2.13.0"), published("pytorch-2.13.0")], checks=[check])
-    assert {one.status for one in results if one.check == f"run {check}"} == {"passed"}
+    user = package(
+        tmp_path, "user", {"info/test/run_test.py": ON_THE_CPU}, depends=["pytorch 2.13.0 cpu_generic_py312*"]
+    )
+    assert [(one.status, one.detail) for one in run_suite([user], retries=0)] == [("passed", "")]
