@@ -32,6 +32,8 @@ class Job:
     """The stem of its file in .ci_support, where there is one."""
     axes: tuple[Axis, ...] = ()
     """The other keys that vary inside the job. Only the outputs that use one are built for each of its values."""
+    retyped: tuple[tuple[str, str], ...] = field(default=(), compare=False)
+    """These keys have a whole number without quotes, or true or false in quotes, which matters to a recipe.yaml."""
 
     @property
     def values(self) -> dict[str, list[str]]:

@@ -43,6 +43,7 @@ def test_each_script_runs_once_and_each_package_is_tested(built):
     assert compiled(report) == 4
 
 
+@pytest.mark.slow
 def test_the_packages_are_those_of_stock_rattler_build(built, tmp_path):
     project, _ = built
     ours = sorted(project.glob("output/*/*.conda"))
@@ -100,6 +101,7 @@ def test_a_failed_run_is_taken_up_where_it_stopped(built):
     assert ran(build(project), "compile") == ["tiny-notes"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("old", "new", "said"),
     [("test -s", "test ! -s", "the tests of tiny-notes failed"), ("lib: [core]", "lib: [absent]", "absent")],
@@ -125,6 +127,7 @@ def test_a_locked_build_takes_the_locked_packages(built):
     assert "is not in the lock file" in feedwright("-C", project, "build", "--locked", expect=2).stderr
 
 
+@pytest.mark.slow
 def test_a_tag_goes_into_every_build_string(built):
     project, _ = built
     edit(project / "recipe/recipe.yaml", "  noarch: generic", '  noarch: generic\n      string: "notes_${{ 1 + 1 }}"')
@@ -168,7 +171,7 @@ outputs:
 """
 
 
-@pytest.mark.parametrize("target", ["linux-64", "linux-aarch64"])
+@pytest.mark.parametrize("target", ["linux-64", pytest.param("linux-aarch64", marks=pytest.mark.slow)])
 def test_requirements_are_worked_out_as_rattler_build_does(tmp_path, target):
     job = f"target_platform:\n- {target}\nbuild_platform:\n- linux-64\nlz4_c:\n- '1.10'\n"
     project = write(tmp_path / "project", {"recipe/recipe.yaml": REQUIRING, ".ci_support/job.yaml": job})

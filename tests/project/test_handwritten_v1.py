@@ -1,10 +1,13 @@
 import json
+import subprocess
 
 import pytest
+from feedstocks.real_feedstocks import stock_rattler_build_command
 from support import feedwright, write
 
 from feedwright import BuildOptions
 from feedwright.project import Project
+from feedwright.project.v1_render import render
 
 RECIPE = """context:
   version: "1.2"
@@ -111,3 +114,19 @@ def test_diff_goes_by_meaning(folder, tmp_path_factory):
     changed = diff(RECIPE.replace("mkl-devel", "mkl-include"))
     assert "mkl-include" in changed
     assert "no rebuild needed (2 jobs): linux-64-cpu-generic-py3.11, linux-64-cpu-generic-py3.12" in changed
+
+
+@pytest.mark.parametrize("file", ["variants.yaml", "conda_build_config.yaml"])
+def test_a_value_has_the_type_and_so_the_hash_that_rattler_build_gives_it(tmp_path, file):
+    values = {"a": "14", "b": "'14'", "c": "2.10", "d": "false", "e": "'false'", "f": "True  # 'True'", "g": "-1"}
+    script = " ".join(f"${{{{ {key} }}}}" for key in values)
+    files = {
+        "recipe/recipe.yaml": f"package: {{name: t, version: 1}}\nbuild:\n  script: echo {script}\n",
+        f"recipe/{file}": "".join(f"{key}:\n  - {value}\n" for key, value in values.items()),
+    }
+    recipe, variants = (write(tmp_path, files) / name for name in files)
+    command = stock_rattler_build_command(recipe, variants, tmp_path / "output", render_only=True)
+    [stock] = json.loads(subprocess.check_output(command))
+    [[ours]] = render(recipe, Project.open(tmp_path).jobs())
+    assert ours.variant == stock["build_configuration"]["variant"]
+    assert ours.recipe["build"]["string"] == stock["recipe"]["build"]["string"]

@@ -12,7 +12,7 @@ from typing import Any
 
 from feedwright.errors import InputError, Place
 from feedwright.model.blas import FLAVOURS
-from feedwright.project.variants import combine, read_variants
+from feedwright.project.variants import combine, read_variants, retyped_values
 from feedwright.resolve import combinations, python_label
 from feedwright.resolved import Axis, Job
 
@@ -43,6 +43,7 @@ def read_jobs(
     of_python = [axis for axis in axes if any(key in axis[0] for key in PYTHON_KEYS)]
     pythons = tuple(combinations(of_python)) if of_python else ()
     whole = Job("", platform, "", {}, pythons, settings, config, tuple(axis for axis in axes if axis not in of_python))
+    whole = replace(whole, retyped=retyped_values(stack)) if v1 else whole
     for job in split(whole, {"target_platform", "build_platform"}):
         variant = dict(job.variant)
         target = variant.pop("target_platform", platform)

@@ -130,7 +130,7 @@ def _write_v1(
     """Writes info/tests/tests.yaml as rattler-build does: scripts as text, pins settled, and no `package_contents`."""
     job, place = resolved.job, Place(str(project.meta_file))
     rendered = next(one for one in render(project.meta_file, [job])[0] if one.recipe["package"]["name"] == output.name)
-    known = typed(job.variant) | rendered.variant | rendered.recipe.get("context", {})
+    known = typed(job.variant, job) | rendered.variant | rendered.recipe.get("context", {})
     names = Names.of(job.platform, job.platform, **_late_names(job.script_suffix) | known)
     tests = [dict(test) for test in rendered.recipe.get("tests", ()) if "package_contents" not in test]
     for number, test in enumerate(tests):

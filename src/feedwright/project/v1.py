@@ -118,7 +118,7 @@ class _Package:
         self.name, self.version = self.recipe["package"]["name"], self.recipe["package"]["version"]
         self.variant = {key: str(value) for key, value in rendered.variant.items()}
         self.string = self.recipe["build"]["string"].replace(f"h{rendered.hash}", HASH_PLACEHOLDER)
-        known = typed(job.variant) | rendered.variant | self.recipe.get("context", {})
+        known = typed(job.variant, job) | rendered.variant | self.recipe.get("context", {})
         self.names = Names.of(job.platform, job.build_platform, **known)
         self._entries: dict[tuple[str, str], list[Any]] = {}
         self.inner = {key: self.variant[key] for axis in job.axes for key in axis[0] if key in self.variant}

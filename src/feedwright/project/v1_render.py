@@ -30,7 +30,7 @@ def variants_text(job: Job) -> str:
 def _variants(job: Job) -> dict[str, Any]:
     axes = {key: values for key, values in variant_file(job).items() if key not in (*job.settings, "target_platform")}
     zipped = {"zip_keys": axes.pop("zip_keys")} if "zip_keys" in axes else {}
-    return {key: [typed({key: one})[key] for one in values] for key, values in axes.items()} | zipped
+    return {key: [typed({key: one}, job)[key] for one in values] for key, values in axes.items()} | zipped
 
 
 def job_arguments(job: Job, recipe_file: Path, variants: Path) -> list[str]:

@@ -123,7 +123,7 @@ class RecipeText:
         written, environment = set(_READS_VARIABLE.findall(self._code)), _Environment()
         data = parse_yaml("\n".join(self._lines), Path(self._file)) if "" in written else None
         for inner in combinations([job.pythons or ({},), *job.axes]) if isinstance(data, dict) else ():
-            names = Names.of(job.platform, job.build_platform, **typed({**job.variant, **inner}), env=environment)
+            names = Names.of(job.platform, job.build_platform, **typed({**job.variant, **inner}, job), env=environment)
             for key, value in (data or {}).get("context", {}).items():
                 names[key] = names.chosen(value)
             names.chosen(data)
@@ -169,6 +169,12 @@ class RecipeText:
         return " ".join(comment)
 
 
-def typed(variant: Mapping[str, str]) -> dict[str, str | bool]:
-    """rattler-build takes the text "false" as true."""
-    return {key: {"true": True, "false": False}.get(value.lower(), value) for key, value in variant.items()}
+def typed(variant: Mapping[str, str], job: Job) -> dict[str, str | bool | int]:
+    """Returns each value with the type that rattler-build gives it, which is part of a package's hash."""
+
+    def value_of(key: str, text: str) -> str | bool | int:
+        if (key, text) in job.retyped:
+            return text if text.isalpha() else int(text)
+        return {"true": True, "false": False}.get(text.lower(), text)
+
+    return {key: value_of(key, text) for key, text in variant.items()}

@@ -113,6 +113,21 @@ def _is_text_list(value: object) -> bool:
     return isinstance(value, list) and all(isinstance(one, str) for one in value)
 
 
+def retyped_values(stack: Mapping[Path, Mapping[str, Any]]) -> tuple[tuple[str, str], ...]:
+    """Returns the keys and values that are not quoted as usual: see `Job.retyped`."""
+    found = []
+    texts = {path: read_text(path) for path in stack}
+    for key, path in {key: path for path, file in stack.items() for key in file if key not in SETTINGS}.items():
+        # In a conda_build_config.yaml, a number is always text.
+        kinds = "true|false" if path.name == "conda_build_config.yaml" else r"-?\d+|true|false"
+        for value in (one for one in stack[path][key] if re.fullmatch(kinds, one, re.IGNORECASE)):
+            written = re.search(rf"(?ms)^{re.escape(key)}:.*?(?=^\w|\Z)", texts[path])
+            is_quoted = not written or re.search(rf"""["']{value}["']""", re.sub(r"(?m)#.*", "", written[0]))
+            if written and bool(is_quoted) == value.isalpha():
+                found.append((key, value))
+    return tuple(found)
+
+
 def combine(stack: Mapping[Path, Mapping[str, Any]], *, v1: bool) -> tuple[list[Axis], dict[str, Any]]:
     """Returns the axes and the settings of these variant files, of which later ones override earlier ones.
 

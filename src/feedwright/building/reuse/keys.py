@@ -37,7 +37,7 @@ def job_inputs(work: Work) -> dict[str, str]:
             version("feedwright"), CONDA_BUILD.specs if run.options.format == "v0" else rattler_build_release()
         ),
         "options": digest(run.compression, work.marks, run.forge.conda_build, run.forge.channel_priority),
-        "variant": digest(matrix.variant_file(work.job), work.job.build_platform),
+        "variant": digest(matrix.variant_file(work.job), work.job.build_platform, *work.job.retyped),
         "variables": digest({**manifest.variables, **secret}, flag_variables()),
         "named files": counted(manifest.named),
         MACHINE: digest([os.environ.get(name) for name in MACHINE_VARIABLES]),
