@@ -61,6 +61,5 @@ about = About(home="h", summary="s", license="MIT", license_file="LICENSE")
 recipe = Recipe(about=about, platforms=["linux-64", "win-64"], outputs=Output("one", {fields}))
 """
     seed = '{% set version = "1.0" %}\n{% set build = 0 %}\nsource:\n  path: ..\n'
-    return write(
-        folder, {"recipe/model.py": model, "recipe/meta.yaml": seed, "conda_build_config.yaml": variants, **dict(files)}
-    )
+    written = {"recipe/model.py": model, "recipe/meta.yaml": seed, "conda_build_config.yaml": variants}
+    return write(folder, {**written, "LICENSE": "terms\n", **dict(files)})

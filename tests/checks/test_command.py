@@ -60,7 +60,7 @@ def test_an_accept_for_some_jobs_leaves_the_others(tmp_path):
 def test_files_as_editors_save_them(tmp_path):
     plain = small_model(tmp_path / "a", f'host={DEAD}, steps=Step("s")', files=BAD_STEP)
     saved = {p.relative_to(plain): "\ufeff" + p.read_text().replace("\n", "\r\n") for p in plain.rglob("*.*")}
-    assert summary(checked(write(tmp_path / "dé jà", saved))) == summary(checked(plain)) != []
+    assert summary(checked(write(tmp_path / "dé jà", saved | {"LICENSE": "terms"}))) == summary(checked(plain)) != []
 
 
 def test_without_shellcheck_there_is_one_warning(tmp_path):

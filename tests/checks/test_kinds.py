@@ -209,8 +209,7 @@ outputs:
 
 
 def test_what_rattler_build_would_pass_over(tmp_path):
-    recipe = f"""context:
-  flavour: fast
+    recipe = f"""context: {{flavour: fast}}
 {HEAD}build:
   script:
     - echo "${{{{ flavour | upper }}}} ${{{{ other | default("x") }}}}"

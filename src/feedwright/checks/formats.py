@@ -9,6 +9,7 @@ from feedwright.checks.rules import recipe_rule
 from feedwright.checks.subject import Subject
 from feedwright.errors import Place
 from feedwright.findings import Problem, Severity, error_if, nearest
+from feedwright.system.yaml_text import parse_yaml
 
 
 class _Habit(NamedTuple):
@@ -96,10 +97,9 @@ def name_undefined(subject: Subject) -> Iterator[Problem]:
     if project.model_file or project.format != "v1":
         return
     text = project.written_files[project.meta_file]
-    context = re.search(r"(?m)^context:.*\n((?:[ #].*\n|\n)*)", text)
-    own = re.findall(r"(?m)^ +(\w+):", context[1] if context else "")
-    for names in re.findall(r"\{%-? *(?:macro +\w+(\(.*?\))|(?:for|set|with) +([\w ,]+?)(?: in |=|-?%))", text):
-        own += re.findall(r"\w+", " ".join(names))
+    block = re.search(r"(?m)^context:.*\n(?:[^\w\n].*\n|\n)*", text)
+    context = parse_yaml(block[0], project.meta_file)["context"] if block else {}
+    own = [*context, *re.findall(r"\w+", " ".join(re.findall(r"\{%-? *(?:for|set) +([\w, ]+)", text)))]
     known = {*own, *known_names(subject), *subject.variant_words, *_OF_RATTLER_BUILD.split()}
     known |= set(re.findall(r"(\w+) *(?:\| *default\b|is (?:not |un)?defined)", text))
     for number, line in _code_lines(text):

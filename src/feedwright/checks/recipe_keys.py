@@ -7,7 +7,7 @@ from functools import cache
 from feedwright.checks.rules import job_rule, recipe_rule
 from feedwright.checks.subject import Subject
 from feedwright.errors import Place
-from feedwright.findings import Problem, Severity, nearest
+from feedwright.findings import Problem, Severity, error_if, nearest
 from feedwright.project.followed import FollowedJob
 from feedwright.resolved import Unread
 
@@ -34,8 +34,9 @@ def key_unknown(build: FollowedJob) -> Iterator[Problem]:
     for one, place in _unread(build, "unknown"):
         meant = nearest(one.key, one.known, 0.7)
         homes = " or ".join(home or "the top level" for home in one.homes)
-        fix = f"move it to {homes}" if homes else f"did you mean {meant}?" if meant else "remove it"
-        severity: Severity = "error" if (homes or meant) and one.key not in ("about", "extra") else "warning"
+        fix = f"did you mean {meant}?" if meant else f"move it to {homes}" if homes else "remove it"
+        # What a test loses this way cannot spoil the package.
+        severity: Severity = error_if((homes or meant) and one.section != "test" and one.key not in ("about", "extra"))
         if one.section in _ONLY_DESCRIBES and "license_file" not in (meant, one.key) and not homes:
             severity = "style"
         yield Problem(f"conda-build does not read {one.key} in {one.section or 'the top level'}", place, fix, severity)
