@@ -112,9 +112,10 @@ class Draft:
         return self.file("recipe/expected")
 
     def with_a_link_script(self):
-        write(self.root, {"recipe/post-link.sh": "touch $PREFIX/linked\n"})
+        names = ("recipe/post-link.sh", "recipe/a-post-link.sh")  # an output's script bears its name
+        write(self.root, dict.fromkeys(names, "touch $PREFIX/linked\n"))
         self.tests.append("test -f $PREFIX/linked")
-        return lambda: write(self.root, {"recipe/post-link.sh": "exit 1\n"})
+        return lambda: write(self.root, dict.fromkeys(names, "exit 1\n"))
 
     def with_loaded_data(self):
         write(self.root, {"recipe/facts.json": '{"name": "one"}'})
