@@ -93,7 +93,12 @@ elif name.endswith("ccache") and not words[0].startswith("--"):
     sys.exit(subprocess.call(words))
 """
 
-WITHOUT_WHAT_WINE_LACKS = "import sys, _winapi\nsys.modules['_wmi'] = None\ndel _winapi.CopyFile2\n"
+# Wine lacks two things that Python can do without, and can be too slow for scikit-build-core's time limit.
+FOR_WINE = """import subprocess, sys, _winapi
+sys.modules["_wmi"] = None
+del _winapi.CopyFile2
+subprocess.run = lambda *args, timeout=None, run=subprocess.run, **options: run(*args, **options)
+"""
 
 
 def windows_tools(folder):
@@ -126,11 +131,10 @@ def test_bld_bat_compiles_the_core_once(tmp_path, release):
         shutil.rmtree(prefix, ignore_errors=True)
         specs = (f"python {python}.*", "pip", "wheel", *BACKENDS.values())
         shutil.copytree(windows_environment(f"python{python}", *specs), prefix, copy_function=os.link)
-        write(prefix, {"Lib/site-packages/sitecustomize.py": WITHOUT_WHAT_WINE_LACKS})
+        write(prefix, {"Lib/site-packages/sitecustomize.py": FOR_WINE})
         library = prefix / "Library"
         variables = {"PKG_NAME": name, "PKG_VERSION": "1", "CONDA_PY": python.replace(".", ""), "CC": "gcc"}
         variables |= {"blas_impl": "mkl", "cuda_compiler_version": "None", "WINEPATH": path, "PIP_NO_INDEX": "1"}
-        variables["CI"] = "true"  # scikit-build-core then waits longer for CMake's version
         variables |= {"PREFIX": prefix, "BUILD_PREFIX": tools, "PYTHON": prefix / "python.exe", "SRC_DIR": source}
         variables |= {"LIBRARY_PREFIX": library, "LIBRARY_BIN": library / "bin", "LIBRARY_LIB": library / "lib"}
         variables |= {"LIBRARY_INC": library / "include", "SP_DIR": prefix / "Lib/site-packages", "RECIPE_DIR": recipe}
