@@ -63,4 +63,4 @@ def test_the_docs_name_every_verb_and_link_to_what_exists():
             assert linked.exists(), f"{page.name} links to {target}"
             if anchor:
                 headings = re.findall(r"^#+ (.*)", linked.read_text().lower(), re.MULTILINE)
-                assert anchor in [heading.replace(" ", "-") for heading in headings], f"{page.name}: #{anchor}"
+                assert anchor in [re.sub(r"[^\w-]", "", one.replace(" ", "-")) for one in headings], (page.name, anchor)
