@@ -2,8 +2,7 @@
 
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 import msgspec
@@ -11,12 +10,12 @@ import msgspec
 from feedwright.building.monitoring import logs
 from feedwright.building.monitoring.compiles import Tally
 from feedwright.building.monitoring.forecast import Course, History, share_compiled
+from feedwright.building.monitoring.repeating import every_second
 from feedwright.errors import InputError
 from feedwright.events import Event, Reporter
 from feedwright.system import stored
 from feedwright.system.files import write_files
 
-_INTERVAL_SECONDS = 1.0
 _LATEST_OBJECTS = 20
 _saving = threading.Lock()
 
@@ -70,19 +69,5 @@ class Progress:
                 times.scripts.setdefault(name, History()).add(self._course, self._samples[-1][1])
             write_files({self._file: msgspec.json.encode(times)})
 
-    @contextmanager
-    def shown(self, report: Reporter) -> Iterator[None]:
-        ended = threading.Event()
-
-        def show() -> None:
-            while not ended.wait(_INTERVAL_SECONDS):
-                with suppress(OSError):
-                    report(self.look())
-
-        watcher = threading.Thread(target=show, daemon=True)
-        watcher.start()
-        try:
-            yield
-        finally:
-            ended.set()
-            watcher.join()
+    def shown(self, report: Reporter) -> AbstractContextManager[None]:
+        return every_second(lambda: report(self.look()))
