@@ -99,7 +99,8 @@ def name_undefined(subject: Subject) -> Iterator[Problem]:
     text = project.written_files[project.meta_file]
     block = re.search(r"(?m)^context:.*\n(?:[^\w\n].*\n|\n)*", text)
     context = parse_yaml(block[0], project.meta_file)["context"] if block else {}
-    own = [*context, *re.findall(r"\w+", " ".join(re.findall(r"\{%-? *(?:for|set) +([\w, ]+)", text)))]
+    own = [*context, *re.findall(r"\w+", " ".join(re.findall(r"\{%-? *(?:for|set|with) +([\w, ]+)", text)))]
+    own += re.findall(r"\w+", " ".join(re.findall(r"\{%-? *macro +\w+(\(.*?\))", text)))
     known = {*own, *known_names(subject), *subject.variant_words, *_OF_RATTLER_BUILD.split()}
     known |= set(re.findall(r"(\w+) *(?:\| *default\b|is (?:not |un)?defined)", text))
     for number, line in _code_lines(text):
