@@ -168,6 +168,8 @@ outputs:
         - zlib
       ignore_run_exports:
         by_name: [libzlib]
+    tests:
+      - downstream: bzip2
 """
 
 
@@ -183,6 +185,7 @@ def test_requirements_are_worked_out_as_rattler_build_does(tmp_path, target):
     seen = [[one.read_whole() for file in made for one in members(file, ("pkg",))] for made in (ours, stock)]
     assert seen[0] == seen[1]
     assert b"zlib-1.3.1" in seen[0][0]
+    assert target != "linux-64" or any(project.glob("output/logs/*.bzip2-*.log")), "the downstream test ran"
 
 
 def test_an_archive_that_was_downloaded_once_needs_no_network(tmp_path):
