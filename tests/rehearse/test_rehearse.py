@@ -8,7 +8,7 @@ import sys
 import time
 
 import pytest
-from building import build, edit, tiny
+from building import FILES, VARIANTS, build, edit, tiny
 from support import feedwright
 
 from feedwright.rehearsing.stand_ins.state import MARKER
@@ -129,3 +129,18 @@ def test_a_job_for_another_system_is_named_as_not_rehearsed(tmp_path):
     done = feedwright("-C", project, "rehearse", "--json", expect=5)
     [name] = json.loads(done.stdout)["not_rehearsed"]
     assert name.startswith("osx-arm64") and name in done.stderr
+
+
+@pytest.mark.slow
+def test_a_cross_build_with_a_generator_for_the_building_machine(tmp_path):
+    variants = VARIANTS + "target_platform:\n  - linux-aarch64\n"
+    generating = '$CC_FOR_BUILD -c generate.c\n$CC_FOR_BUILD generate.o -o generate\n./generate | grep "it ran"\n'
+    files = {
+        ".ci_support/linux_aarch64_.yaml": variants,
+        "conda-forge.yml": "build_platform:\n  linux_aarch64: linux_64\n",
+        "recipe/build.sh": generating + FILES["recipe/build.sh"],
+        "source/generate.c": '#include <stdio.h>\nint main(void) { return puts("it ran") < 0; }\n',
+    }
+    job, _ = rehearse(tiny(tmp_path, files), "--package", "libtiny")
+    assert job["id"].startswith("linux-aarch64") and job["verdict"] == "passed"
+    assert (job["compiled"], job["costs"][0]["objects"]) == (1, 5)
