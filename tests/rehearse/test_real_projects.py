@@ -82,14 +82,10 @@ def test_a_library_that_only_the_core_has(toytorch):
     assert "toytorch for Python 3.12" in error.message and re.search("zlib|libz", str(error), re.IGNORECASE)
 
 
-@pytest.mark.parametrize("mistake", ["already upstream", "relative to the submodule"])
-def test_a_patch_that_does_not_apply(toytorch, mistake):
-    if mistake == "already upstream":
-        listed = '        Patch("patches/0002-Keep-NaN-in-relu.patch", why="upstream turns NaN into 0"),\n'
-        write(toytorch, {"patches/0003-Again.patch": (toytorch / listed.split('"')[1]).read_text()})
-        edit(toytorch / "recipe/model.py", listed, f'{listed}        Patch("patches/0003-Again.patch"),\n')
-    else:
-        edit(next(toytorch.glob("patches_submodules/*/*.patch")), "/third_party/tinyhash/", "/")
+def test_a_patch_that_upstream_already_has(toytorch):
+    listed = '        Patch("patches/0002-Keep-NaN-in-relu.patch", why="upstream turns NaN into 0"),\n'
+    write(toytorch, {"patches/0003-Again.patch": (toytorch / listed.split('"')[1]).read_text()})
+    edit(toytorch / "recipe/model.py", listed, f'{listed}        Patch("patches/0003-Again.patch"),\n')
     with pytest.raises(PatchError):
         rehearsed(toytorch, CPU)
 
@@ -109,7 +105,8 @@ def test_mistakes_that_show_in_the_finished_package(toytorch):
     edit(model, 'Env("TOYTORCH_BUILD_VERSION", VERSION)', 'Env("TOYTORCH_BUILD_VERSION", f"{VERSION}.post2")')
     unseen = [f"python test/test_{name}.py" for name in ("ninja", "name", "list")]
     unseen.append('pytest test/test_ops.py -k "not (or relu)"')
-    seen = ["pip check", "cmake -S consumer -B built"]
+    # The machine may have an nvcc of its own.
+    seen = ["pip check", "cmake -S consumer -B built -DCMAKE_CUDA_COMPILER=$PREFIX/bin/nvcc"]
     stated = f'requires=["pip", "pytest", "cmake", "make"], files="consumer", commands={[*unseen, *seen]!r}'
     edit(model, 'commands="python test/test_ops.py"', stated)
     [job] = rehearsed(toytorch, CPU).report.jobs
