@@ -13,8 +13,8 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
-from feedstocks.real_feedstocks import FEEDSTOCKS
+sys.path.append(str(Path(__file__).parent.parent / "tests/feedstocks"))
+from real_feedstocks import FEEDSTOCKS
 
 Mutation = tuple[Path, int, list[str]]
 """This is a file, a line's number, and all the file's lines afterwards."""

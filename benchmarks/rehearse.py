@@ -14,9 +14,9 @@ from pathlib import Path
 
 from timing import Timing, feedwright, timed, with_private_cache
 
-sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
-from feedstocks.real_feedstocks import FEEDSTOCKS
-from rehearse.stand_in_support import among_stand_ins
+sys.path += [str(Path(__file__).parent.parent / "tests" / name) for name in ("", "feedstocks", "rehearse")]
+from real_feedstocks import FEEDSTOCKS
+from stand_in_support import among_stand_ins
 from support import write
 
 FLAGS = " ".join([*(f"-I/no/such/folder/{n}" for n in range(40)), *(f"-DNAME_{n}=1" for n in range(40)), "-O2 -fPIC"])
