@@ -20,6 +20,8 @@ _ERRORS = (
     (b"CMake Error", rb"CMake Error", 6),
     (b"undefined reference", rb"", 2),
     (b"nvcc fatal", rb"", 0),
+    (b"ninja: error: ", rb"", 0),
+    (b"*** No rule to make target", rb"\.  Stop\.", 0),
     (b"FAILED", rb"^\s*FAILED\b", 6),
     (b": line ", rb"\.sh: line \d+: ", 0),
     (b"Error", rb"^\s*(?!subprocess|conda_build)[\w.]*Error\b", 1),
