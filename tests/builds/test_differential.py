@@ -56,6 +56,7 @@ class Draft:
         return lambda: self.variables.update({name: "two"})
 
     def with_environ(self):
+        self.tests.append("echo {{ chosen }}")  # the top level's run export reaches no output
         self.head.append("{% set chosen = environ.get('FROM_' ~ 'JINJA', 'unset') %}")
         self.about.append("summary: {{ chosen }}")
         self.build.append("run_exports: [{{ chosen }}]  # a comment, so that this is no selector (really)")
