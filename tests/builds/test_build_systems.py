@@ -60,7 +60,8 @@ def test_only_the_edited_file_is_compiled_again(tmp_path, system):
 
 
 def test_a_launcher_never_enters_a_package(tmp_path):
-    project = project_with(tmp_path, "", {}, 'mkdir -p "${PREFIX}/bin" && cp -L "${CC}" "${PREFIX}/bin/tiny"')
+    script = 'mkdir -p "${PREFIX}/bin" && cp -L "$(command -v "${CC}")" "${PREFIX}/bin/tiny"'
+    project = project_with(tmp_path, "", {}, script)
     assert "bin/tiny of libtiny" in feedwright("-C", project, "build", expect=7).stderr
 
 

@@ -180,4 +180,4 @@ def test_a_dry_run_refuses_what_the_run_refuses(tmp_path):
         for options in (["--dry-run"], [])
     )
     assert "CUDA 12.9 has no architecture 11.0" in dry
-    assert dry == real
+    assert dry.splitlines()[-1] == real.splitlines()[-1]

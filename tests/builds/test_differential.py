@@ -316,7 +316,7 @@ def by_rattler_build(draft, folder):
 @pytest.mark.parametrize(
     ("kind", "by_stock_tool"), [(Draft, by_conda_build), (DraftV1, by_rattler_build)], ids=["v0", "v1"]
 )
-@pytest.mark.parametrize("seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 42))])
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 42))])
 def test_a_random_recipe_gives_what_the_stock_tool_gives(tmp_path, seed, kind, by_stock_tool):
     draw, draft = random.Random(seed), kind(tmp_path / "home/project")
     (draft.root / "recipe").mkdir(parents=True)

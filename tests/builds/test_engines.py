@@ -36,6 +36,7 @@ def contents(project):
     return found
 
 
+@pytest.mark.slow
 def test_tuned_and_stock_make_the_same_packages(tmp_path):
     """The core's script writes into one file of a dependency and deletes another. No later output may see that."""
     project = tiny(tmp_path)
@@ -102,6 +103,7 @@ def needed(project, report):
     return b"".join(member.read_whole() for member in members(package) if member.path.endswith("libtoytorch.so"))
 
 
+@pytest.mark.slow
 def test_scikit_build_core_with_mkl_and_a_free_threaded_python(tmp_path):
     free_threaded = ("3.11.* *_cpython", "3.14.* *_cp314t")
     project = toytorch(tmp_path, [free_threaded], [("backend = SetupPy", "backend = ScikitBuildCore")])

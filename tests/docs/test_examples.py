@@ -165,6 +165,7 @@ def test_importing_patches(tmp_path, lines):
         assert set(project.glob("patches*/**/*.patch")) > before, line
 
 
+@pytest.mark.slow
 @runs(*examples("audit.md"), *examples("smoke.md", "libtorch"))
 def test_published_packages(tmp_path, lines):
     for name in ("libtorch-2.13.0", "pytorch-2.13.0", "libtorch-2.14.1", "pytorch-2.14.1"):
