@@ -1,6 +1,6 @@
 """feedwright beside the stock tool of each format, on the real feedstocks of the standing suite, for three Pythons.
 
-    python benchmarks/feedstocks.py [NAME...] [--warm-up] [--conda-build 26.7] [--keep DIR]
+    python benchmarks/feedstocks.py [NAME...] [--warm-up] [--conda-build X.Y] [--keep DIR]
 
 Both run the recipe's tests and compress at the same level. The stock tools keep nothing between runs, so their time
 after an edit is their time from nothing.
@@ -75,7 +75,7 @@ def main() -> None:
     known = {feedstock.name: feedstock for feedstock in real.FEEDSTOCKS}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("names", nargs="*", default=list(known), help=", ".join(known))
-    parser.add_argument("--conda-build", default="26.7", help="the stock tool's release")
+    parser.add_argument("--conda-build", default="26.3", help="the stock tool's release")
     parser.add_argument("--warm-up", action="store_true", help="build once more first, which downloads the packages")
     parser.add_argument("--keep", type=Path, help="work in this new folder, and leave the logs there")
     options = parser.parse_args()
