@@ -75,6 +75,7 @@ def test_an_environment_that_another_job_left_equals_a_new_one(tmp_path, monkeyp
     remove(second)
     _, original = made(first)
     write(first, {"engine/_h_env/bin/pip": "edited", "engine/_h_env/left": ""})
+    write(first, {"engine/_h_env/lib/python3.12/__pycache__/argparse.cpython-312.pyc": "as Python rewrites it"})
     prefixes.release(first)
     moved, header = made(second)
     assert (moved == new, header.st_ctime_ns) == (True, original.st_ctime_ns)

@@ -36,6 +36,8 @@ _PROXIES = re.compile(r"(?i)(https?|no)_proxy")
 
 class Installed(msgspec.Struct):
     name: str
+    version: str = ""
+    build: str = ""
     files: list[str] = []
     sha256: str = ""
     paths_data: Paths = msgspec.field(default_factory=lambda: Paths([]))

@@ -7,14 +7,15 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from functools import partial
 from pathlib import Path
 
 from rattler import RepoDataRecord
 
 from feedwright.system.cache import cache_dir
-from feedwright.system.files import digest
+from feedwright.system.environments import Installed
+from feedwright.system.files import digest, remove, sha256_of
 from feedwright.system.machine import native_platform
 from feedwright.system.package_cache import unpacked
 from feedwright.system.seals import made_once
@@ -39,6 +40,24 @@ def provide(new: Sequence[RepoDataRecord], records: Sequence[RepoDataRecord], pr
             kept = cache_dir("bytecode") / digest(record.sha256, python.sha256)[:32]
             made_once(kept, partial(_compile, record, prefix, site))
             shutil.copytree(kept, site, copy_function=_copy_if_missing, dirs_exist_ok=True)
+
+
+def put_back(installed: Sequence[Installed], changed: Set[str], prefix: Path) -> list[str]:
+    """Copies back those `changed` files that are a package's own bytecode, and returns them.
+
+    Python rewrites some of its bytecode whenever it runs in a new copy, which is no reason to install it all again.
+    """
+    restored = []
+    for package in installed:
+        folder = cache_dir("packages") / f"{package.name}-{package.version}-{package.build}"
+        for entry in (one for one in package.paths_data.paths if one.path in changed and one.path.endswith(".pyc")):
+            original = folder / entry.path
+            if not entry.prefix_placeholder and original.is_file() and sha256_of(original) == entry.sha256:
+                remove(prefix / entry.path)
+                (prefix / entry.path).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy2(original, prefix / entry.path)
+                restored.append(entry.path)
+    return restored
 
 
 def _copy_if_missing(source: str, target: str) -> None:

@@ -155,6 +155,10 @@ def _undo_changes(prefix: Path, recorded: dict[str, _State]) -> tuple[list[Insta
         else:
             changed.add(name)
     installed = installed_in(prefix)
+    for name in bytecode.put_back(installed, changed, prefix):
+        status = (prefix / name).stat()
+        recorded[name] = (status.st_mode, status.st_size, status.st_ctime_ns)
+        changed.discard(name)
     if changed.difference(*(one.files for one in installed)):
         raise ValueError("what changed is in no package's list, so no install would mend it")
     if any(post_link_script(one.name, prefix).relative_to(prefix).as_posix() in changed for one in installed):
