@@ -40,19 +40,26 @@ def put_aside(prefix: Path) -> None:
         remove(prefix)
 
 
-def release(job_folder: Path) -> None:
-    """Lets other jobs have the environments of one that has ended."""
+def _read_record(prefix: Path) -> _Record:
+    return msgspec.msgpack.decode((prefix / _RECORD).read_bytes(), type=_Record)
+
+
+def _put_all_aside(job_folder: Path) -> list[Path]:
+    """Puts a job's environments aside, and returns those that could move to another job."""
     for prefix in job_folder.glob("*/_*_env*"):
         put_aside(prefix)
-    for kept in job_folder.glob("kept_*") if spares.CAN_MOVE else ():
+    return list(job_folder.glob("kept_*")) if spares.CAN_MOVE else []
+
+
+def release(job_folder: Path) -> None:
+    """Lets other jobs have the environments of one that has ended."""
+    for kept in _put_all_aside(job_folder):
         _give(kept)
 
 
 def release_untouched(job_folder: Path, tainted: Collection[str]) -> None:
     """Releases only environments that hold no `tainted` package, each once it is again as it was installed."""
-    for prefix in job_folder.glob("*/_*_env*"):
-        put_aside(prefix)
-    for kept in job_folder.glob("kept_*") if spares.CAN_MOVE else ():
+    for kept in _put_all_aside(job_folder):
         with suppress(OSError, ValueError):
             if not any(one.name in tainted for one in installed_in(kept)):
                 content = (kept / _RECORD).read_bytes()
@@ -64,7 +71,7 @@ def release_untouched(job_folder: Path, tainted: Collection[str]) -> None:
 
 def _give(kept: Path) -> None:
     try:
-        record = msgspec.msgpack.decode((kept / _RECORD).read_bytes(), type=_Record)
+        record = _read_record(kept)
     except (OSError, ValueError):
         remove(kept)
     else:
@@ -96,7 +103,7 @@ def create(records: Sequence[RepoDataRecord], prefix: Path, platform: str, *, ma
         _choose(records, _aside(prefix), may_give)
     try:
         _aside(prefix).rename(prefix)
-        record = msgspec.msgpack.decode((prefix / _RECORD).read_bytes(), type=_Record)
+        record = _read_record(prefix)
         (prefix / _RECORD).unlink()
         installed, damaged = _undo_changes(prefix, record.files)
         is_same = not damaged and {one.sha256 for one in installed} == {(one.sha256 or b"?").hex() for one in records}
@@ -120,7 +127,7 @@ def note_moved_back(prefix: Path, before: Mapping[Path, os.stat_result]) -> None
     """Keeps files that were only moved away and back, which gave them a new ctime, from being installed again."""
     if not (before and (prefix / _RECORD).exists()):
         return
-    record = msgspec.msgpack.decode((prefix / _RECORD).read_bytes(), type=_Record)
+    record = _read_record(prefix)
     for path, old in before.items():
         name = path.relative_to(prefix.resolve()).as_posix()
         if name in record.files and record.files[name][2] == old.st_ctime_ns:
