@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 from itertools import product
 
 from feedwright.model import conditions as c
@@ -37,6 +38,7 @@ def bounds(version: str, max_pin: str, min_pin: str = "") -> str:
     return f">={lower},<{'.'.join(upper)}.0a0"
 
 
+@lru_cache(maxsize=4096)
 def with_wildcard(spec: str) -> str:
     """`fmt 12.1` means `fmt 12.1.*`."""
     return f"{spec}.*" if re.fullmatch(r"\S+ [\w.]+", spec) else spec

@@ -79,6 +79,7 @@ def main() -> None:
         _run()
     except SystemExit as end:
         if "rattler" not in sys.modules:
+            gc.freeze()  # or else the interpreter searches them once more as it ends
             raise
         # py-rattler's threads can crash the interpreter while it shuts down, which would change the exit status.
         for stream in (sys.stdout, sys.stderr):

@@ -8,7 +8,6 @@ from feedwright.generation.edits import on_disk, refuse_edits
 from feedwright.generation.feedstock import keep_inherited, warn_of_ignored
 from feedwright.generation.fingerprints import lock_for, same_but_for_spacing
 from feedwright.generation.folder import Generated, generate_folder
-from feedwright.generation.of_document import generate_document
 from feedwright.project import Project
 from feedwright.project.generated import encoded, render
 from feedwright.project.generation_record import LOCK_NAME, read_lock
@@ -27,6 +26,8 @@ def generate(
 ) -> Generated:
     """Writes the recipe files in place, or a complete recipe folder to `out`. With `check`, writes nothing."""
     if project.document:
+        from feedwright.generation.of_document import generate_document
+
         return generate_document(
             project, project.document, check=check, out=out, format=format, discard_edits=discard_edits, report=report
         )

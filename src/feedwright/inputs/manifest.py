@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from urllib.parse import urlsplit
-from urllib.request import url2pathname
 
 from feedwright.emit import RECIPE_FILES
 from feedwright.errors import InputError
@@ -147,5 +146,7 @@ def local_repositories(recipe_dir: Path, sources: Sequence[ResolvedSource]) -> l
 
 def local_sources(sources: Sequence[ResolvedSource]) -> list[tuple[ResolvedSource, Path]]:
     """Returns each source that is a folder or a file of this machine, with its path."""
+    from urllib.request import url2pathname
+
     files = [(one, Path(url2pathname(urlsplit(url).path))) for one in sources for url in one.urls if url[:5] == "file:"]
     return [*((one, Path(one.path)) for one in sources if one.path), *(pair for pair in files if pair[1].is_file())]

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from functools import cache
+from functools import cache, lru_cache
 from typing import NoReturn
 
 from feedwright.errors import ModelError
@@ -170,8 +170,12 @@ def _without_idle_platforms(terms: tuple[Condition, ...]) -> tuple[Condition, ..
 
 def all_of(*conditions: Condition) -> Condition:
     joined = _joined(All, conditions, ALWAYS)
-    if isinstance(joined, All):
-        joined = _joined(All, _without_idle_platforms(joined.terms), ALWAYS)
+    return _simplified(joined) if isinstance(joined, All) else joined
+
+
+@lru_cache(maxsize=4096)
+def _simplified(together: All) -> Condition:
+    joined = _joined(All, _without_idle_platforms(together.terms), ALWAYS)
     if not isinstance(joined, All):
         return joined
     known = {term.key: term.value for term in joined.terms if isinstance(term, Equals)}

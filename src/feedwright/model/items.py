@@ -93,6 +93,11 @@ class Entry(Generic[T]):
     def selector(self) -> str:
         return as_selector(self.condition) if self.path else ""
 
+    @cached_property
+    def comparisons(self) -> list[c.Equals]:
+        """The tests of a variant key in its condition."""
+        return [atom for atom in c.atoms(self.condition) if isinstance(atom, c.Equals)]
+
     @property
     def why(self) -> str:
         return self.reasons[-1] if self.reasons else ""

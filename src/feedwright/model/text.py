@@ -10,6 +10,7 @@ import re
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from feedwright.errors import ModelError
@@ -29,8 +30,14 @@ class Reference:
 
 def pieces(text: str) -> list[str | Reference]:
     """Returns the text as literal stretches and references."""
-    parts = _MARKED.split(str.__str__(text))
-    return [_REFERENCES[int(part)] if index % 2 else part for index, part in enumerate(parts) if part]
+    return list(_pieces(str.__str__(text)))
+
+
+@lru_cache(maxsize=4096)
+def _pieces(text: str) -> tuple[str | Reference, ...]:
+    return tuple(
+        _REFERENCES[int(part)] if index % 2 else part for index, part in enumerate(_MARKED.split(text)) if part
+    )
 
 
 class Unknown(str):

@@ -2,7 +2,7 @@
 
 import re
 from datetime import datetime
-from email import message_from_string, policy
+from email import message_from_string
 from email.header import decode_header, make_header
 from email.utils import parseaddr, parsedate_to_datetime
 from pathlib import PurePosixPath
@@ -41,7 +41,7 @@ def without_diffstat(header: bytes) -> bytes:
 def read_mail(header: bytes, name: str) -> Mail:
     """A patch with no mail header is called after its file."""
     text = without_diffstat(header).decode(errors="replace").replace("\0", "")
-    mail = message_from_string(text, policy=policy.compat32)
+    mail = message_from_string(text)
     author, address = parseaddr(" ".join(str(mail["From"] or "").split()))
     if mail["Subject"]:
         subject, body = re.sub(r"^\[PATCH[^\]]*\] *", "", _decoded(mail["Subject"])), text.partition("\n\n")[2]

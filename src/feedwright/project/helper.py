@@ -1,6 +1,5 @@
 """The copy of the hand-over helper that a recipe carries, and how to tell an old copy from an edited one."""
 
-import ast
 import hashlib
 import re
 from collections.abc import Collection, Iterable
@@ -30,11 +29,9 @@ def helper_text(backends: Collection[str]) -> str:
 def _sealed(backends: frozenset[str]) -> str:
     source = (files("feedwright.runtime") / HELPER).read_text(encoding="utf-8")
     unused = {function: line for line, backend, function in _BACKEND_ENTRY.findall(source) if backend not in backends}
-    lines = source.splitlines(keepends=True)
-    for node in reversed(ast.parse(source).body):
-        if isinstance(node, ast.FunctionDef) and node.name in unused:
-            del lines[node.lineno - 1 : (node.end_lineno or 0) + 2]  # with the blank lines after it
-    body = "".join(line for line in lines if line not in unused.values())
+    body = source
+    for function, entry in unused.items():  # the formatter ends each function with two blank lines
+        body = re.sub(rf"(?s)(?<=\n)def {function}\(.*?\n\n\n", "", body).replace(entry, "")
     advice = "`feedwright check` says when to renew it."
     return f"# feedwright's hand-over, revision {REVISION}, checksum {_checksum(body)}. {advice}\n{body}"
 

@@ -4,7 +4,6 @@ import os
 import pickle
 import re
 import sys
-import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import cache, cached_property
@@ -45,8 +44,8 @@ def _our_code() -> str:
 class Memory:
     """This serves one project from the time at which it is opened."""
 
-    def __init__(self, recipe_dir: Path, others: Callable[[], Iterable[Path]]) -> None:
-        self._recipe_dir, self._others, self._opened = recipe_dir, others, time.time_ns()
+    def __init__(self, recipe_dir: Path, others: Callable[[], Iterable[Path]], opened: int) -> None:
+        self._recipe_dir, self._others, self._opened = recipe_dir, others, opened
 
     @cached_property
     def _files(self) -> list[Entry] | None:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -44,22 +44,56 @@ class Refusal(ModelError):
         self.reason = fact(reason, entry)
 
 
+_shared_fact = lru_cache(maxsize=8192)(Fact)
+"""Most facts are the same in every job and Python."""
+
+
 def fact(value: str, entry: Entry[Any]) -> Fact:
-    return Fact(value, entry.place, entry.selector, entry.why, bool(entry.why))
+    return _shared_fact(value, entry.place, entry.selector, why := entry.why, bool(why))
 
 
+@lru_cache(maxsize=4096)
 def undivided(name: str) -> str:
     return name.replace("-", "").replace("_", "")
+
+
+class Statements:
+    """The parts of a model's scripts. Each is written once for each shell, since no job changes its text."""
+
+    def __init__(self, recipe_dir: Path) -> None:
+        self._recipe_dir = recipe_dir
+        self._written: dict[tuple[int, str], Part] = {}
+
+    def part(self, entry: Entry[Any], suffix: str) -> Part:
+        """The entry is known by its identity, so it must be one that the flat recipe keeps alive."""
+        if (key := (id(entry), suffix)) not in self._written:
+            self._written[key] = self._write(entry, suffix)
+        return self._written[key]
+
+    def _write(self, entry: Entry[Any], suffix: str) -> Part:
+        def quoted(text: str) -> str:
+            return cmd_text.spelled(text, entry.place) if suffix == ".bat" else bash.quoted(text, entry)[1:-1]
+
+        origin: dict[str, Any] = {"place": entry.place, "condition": entry.selector, "why": entry.why}
+        match part := entry.value:
+            case Step(name):
+                return Script(str(self._recipe_dir / "steps" / f"{name}{suffix}"), suffix, **origin)
+            case Env(name, str(value)):
+                return Export(name, quoted(value), **origin)
+            case Flags(name):
+                edits = tuple((action, quoted(glob), quoted(text)) for action, glob, text in part.edits)
+                return Export(name, quoted(f"{t.Variable(name)} {part.add}") if part.add else None, edits, **origin)
+        return Operation(_described(part), **origin)
 
 
 class Scope:
     """One job, with one value for each key that varies inside it."""
 
     def __init__(
-        self, flat: FlatRecipe, recipe_dir: Path, job: Job, python: Mapping[str, str], inner: Mapping[str, str]
+        self, flat: FlatRecipe, written: Statements, job: Job, python: Mapping[str, str], inner: Mapping[str, str]
     ) -> None:
         self.flat, self.job, self.python, self.inner = flat, job, python, inner
-        self._recipe_dir = recipe_dir
+        self._written = written
         platforms = {"target_platform": job.platform, "build_platform": job.build_platform}
         self.variant = {**DEFAULT_PYTHON, **job.variant, **python, **inner, **platforms}
         self._pins = {undivided(key): value for key, value in self.variant.items()}
@@ -70,12 +104,13 @@ class Scope:
         return c.holds(condition, self.variant)
 
     def taken(self, entries: Sequence[Entry[Any]]) -> list[Entry[Any]]:
+        return [entry for entry in entries if not entry.path or self._takes(entry)]
+
+    def _takes(self, entry: Entry[Any]) -> bool:
         """Entries share their paths, which `flat` keeps alive, so each is judged once by its identity."""
-        truth = self._truth
-        for entry in entries:
-            if id(entry.path) not in truth:
-                truth[id(entry.path)] = self.holds(entry.condition)
-        return [entry for entry in entries if truth[id(entry.path)]]
+        if (truth := self._truth.get(id(entry.path))) is None:
+            truth = self._truth[id(entry.path)] = self.holds(entry.condition)
+        return truth
 
     def text(self, text: str, entry: Entry[Any]) -> str:
         if text.isascii():  # so it holds no reference
@@ -129,6 +164,7 @@ class Scope:
         return f"{python}{HASH_PLACEHOLDER}_{self.number}"
 
     def facts(self, path: str, entries: Sequence[Entry[Any]]) -> Iterator[Fact]:
+        takes_pins = path in ("requirements.build", "requirements.host")
         for entry in self.taken(entries):
             if isinstance(entry.value, FlatPytest):
                 files, skips = ([e.value for e in self.taken(one)] for one in (entry.value.files, entry.value.skips))
@@ -136,8 +172,7 @@ class Scope:
                 value = " ".join(filter(None, ["pytest", *files, chosen, self.text(entry.value.options, entry)]))
             else:
                 value = self.text(entry.value, entry)
-            pin = self._pins.get(undivided(value))
-            if pin and path in ("requirements.build", "requirements.host"):
+            if takes_pins and (pin := self._pins.get(undivided(value))):
                 value = with_wildcard(f"{value} {pin}")
             yield fact(value, entry)
 
@@ -209,27 +244,12 @@ class Scope:
     def _statements(self, entries: Sequence[Entry[Any]]) -> Iterator[Part]:
         for entry in (entry for entry in entries if not isinstance(entry.value, Conflict)):
             # A key in upper case that the job lacks, such as CI, is a variable of the machine that builds.
-            asked = (atom for atom in c.atoms(entry.condition) if isinstance(atom, c.Equals) and atom.key.isupper())
-            truths = {c.holds(entry.condition, {atom.key: atom.value} | self.variant) for atom in asked}
-            if True in (truths := truths | {bool(self.taken([entry]))}):
-                yield replace(self._statement(entry), certain=False) if False in truths else self._statement(entry)
-
-    def _statement(self, entry: Entry[Any]) -> Part:
-        suffix = self.job.script_suffix
-
-        def quoted(text: str) -> str:
-            return cmd_text.spelled(text, entry.place) if suffix == ".bat" else bash.quoted(text, entry)[1:-1]
-
-        origin: dict[str, Any] = {"place": entry.place, "condition": entry.selector, "why": entry.why}
-        match part := entry.value:
-            case Step(name):
-                return Script(str(self._recipe_dir / "steps" / f"{name}{suffix}"), suffix, **origin)
-            case Env(name, str(value)):
-                return Export(name, quoted(value), **origin)
-            case Flags(name):
-                edits = tuple((action, quoted(glob), quoted(text)) for action, glob, text in part.edits)
-                return Export(name, quoted(f"{t.Variable(name)} {part.add}") if part.add else None, edits, **origin)
-        return Operation(_described(part), **origin)
+            truths = {self._takes(entry)}
+            for atom in (atom for atom in entry.comparisons if atom.key.isupper()):
+                truths.add(c.holds(entry.condition, {atom.key: atom.value} | self.variant))
+            if True in truths:
+                part = self._written.part(entry, self.job.script_suffix)
+                yield replace(part, certain=False) if False in truths else part
 
 
 def _described(part: Any) -> str:

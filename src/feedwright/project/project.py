@@ -2,11 +2,12 @@
 
 import copy
 import os
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from feedwright.emit import RECIPE_FILES
 from feedwright.errors import InputError, ModelError, Place
@@ -22,14 +23,16 @@ from feedwright.project import inherited, matrix
 from feedwright.project.generation_record import InheritedSeries, read_lock
 from feedwright.project.handwritten_text import Line, read_lines
 from feedwright.project.local_variants import LocalVariants
-from feedwright.project.memory import Memory
 from feedwright.project.model_file import load_model
-from feedwright.project.modelled import ModelReader
 from feedwright.project.release import owned_lines, read_release, rendered_url
 from feedwright.resolved import Fact, Job, ResolvedJob, ResolvedSource
 from feedwright.system.files import read_text
 from feedwright.system.machine import native_platform
 from feedwright.system.yaml_text import parse_yaml
+
+if TYPE_CHECKING:
+    from feedwright.project.memory import Memory
+    from feedwright.project.modelled import ModelReader
 
 _T = TypeVar("_T")
 PATCH_FOLDERS = ("patches", "patches_submodules")
@@ -46,7 +49,7 @@ class Project:
         self._inherited: dict[Inherit, InheritedSeries] = {}
         self._candidates: list[Job] | None = None
         self._run_setup_py = False
-        self._memory = Memory(recipe_dir, self._files_beside)
+        self._opened = time.time_ns()
 
     @classmethod
     def open(cls, path: str | os.PathLike[str] = ".", local: LocalVariants | None = None) -> Self:
@@ -314,6 +317,12 @@ class Project:
             return work_out()[0]
         return self._memory.recalled((question, self.root, self.local, native_platform()), work_out)
 
+    @cached_property
+    def _memory(self) -> "Memory":
+        from feedwright.project.memory import Memory
+
+        return Memory(self.recipe_dir, self._files_beside, self._opened)
+
     def _files_beside(self) -> list[Path]:
         names = (".ci_support", "conda-forge.yml", *PATCH_FOLDERS)
         return [*(self.root / name for name in names), *self.variant_files, *self.local.files]
@@ -360,7 +369,9 @@ class Project:
         return found[0]
 
     @cached_property
-    def _model_reader(self) -> ModelReader:
+    def _model_reader(self) -> "ModelReader":
+        from feedwright.project.modelled import ModelReader
+
         return ModelReader(self.flat, self.recipe_dir)
 
     @cached_property

@@ -1,7 +1,8 @@
 """The facts that a recipe file owns, since conda-forge's bots edit them there: version, build number and source."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from pathlib import Path
 
 from feedwright.errors import InputError, Place
@@ -35,7 +36,8 @@ def owned_nodes(recipe: RecipeEditor) -> Iterator[tuple[Node, str]]:
             yield node, fact
 
 
-def owned_lines(text: str) -> list[tuple[int, str, str]]:
+@lru_cache(maxsize=4)
+def owned_lines(text: str) -> Sequence[tuple[int, str, str]]:
     """Returns the index, the fact and the value of each such line."""
     return [(node.index, fact, node.written) for node, fact in owned_nodes(RecipeEditor(text))]
 

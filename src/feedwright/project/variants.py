@@ -73,9 +73,9 @@ def selected_text(path: Path, platform: str, build_platform: str) -> str:
 
 
 def _parsed(text: str, path: Path) -> Any:
-    """Parses key by key where that works, since platforms share most keys and parsing takes most of the time."""
+    """Parses key by key where that works, since jobs share most keys and parsing takes most of the time."""
     try:
-        parts = [_part(part.strip(), path) for part in re.split(r"\n(?=\w)", re.sub(r"\n+", "\n", text))]
+        parts = [_part(part.strip()) for part in re.split(r"\n(?=\w)", re.sub(r"\n(?:#.*\n|\n)+", "\n", text))]
     except InputError:
         return parse_yaml(text, path)
     if text.lstrip("\n").startswith(" ") or not all(isinstance(part, dict) for part in parts):
@@ -84,8 +84,8 @@ def _parsed(text: str, path: Path) -> Any:
 
 
 @cache
-def _part(text: str, path: Path) -> Any:
-    return parse_yaml(text, path) or {}
+def _part(text: str) -> Any:
+    return parse_yaml(text, Path()) or {}
 
 
 def _checked(data: Any, path: Path) -> dict[str, Any]:
