@@ -37,6 +37,7 @@ from feedwright.checks import (  # noqa: F401  (importing a module registers its
 )
 from feedwright.checks.accepting import without_accepted
 from feedwright.checks.behind import findings_behind
+from feedwright.checks.behind_model import findings_past, first_fault
 from feedwright.checks.fixing import fix
 from feedwright.checks.grouping import by_cause, merged
 from feedwright.checks.rules import RULES, UNREADABLE, profile_rules, unreadable
@@ -75,6 +76,9 @@ def check(
     """
     if source and not source.exists():
         raise InputError(f"there is no source folder or archive {source}")
+    if fault := first_fault(project):
+        found = findings_past(fault, project, lambda other: _findings(Subject(other, globs, report), False))
+        return by_cause(merged(one for one in found if style or one.severity != "style"), ())
     subject = Subject(project, globs, report, source and source.resolve())
     if solve or source or since is not None or project.model_file:
         return _check(subject, solve, style, since)

@@ -117,8 +117,15 @@ class Inherited(NamedTuple):
 InheritedSeries = Callable[[Inherit], Inherited]
 
 
-def flatten(recipe: Recipe, release: Release, inherited: InheritedSeries, windows: bool = True) -> FlatRecipe:
-    flat, top = Flattener(release.version), Entry(None, place=recipe.place)
+def flatten(
+    recipe: Recipe,
+    release: Release,
+    inherited: InheritedSeries,
+    windows: bool = True,
+    faults: list[ModelError] | None = None,
+) -> FlatRecipe:
+    """With `faults`, a part that is not valid is left out where that is possible, and its fault is added to them."""
+    flat, top = Flattener(release.version, faults), Entry(None, place=recipe.place)
     declared = flat(recipe.outputs, Output, "outputs", top)
     if not declared or declared[0].path:
         raise ModelError("the first output is the core, and must exist in every job", recipe.place)
@@ -143,7 +150,7 @@ def flatten(recipe: Recipe, release: Release, inherited: InheritedSeries, window
         release,
         backends[0].value if backends else None,
         outputs,
-        _patches(patches, inherited),
+        _patches(flat, patches, inherited),
         flat(recipe.build_offsets, int, "build_offsets", top),
         _actions(flat, setup),
         _actions(flat, flat(recipe.expect, Expect, "expect", top)),
@@ -152,7 +159,7 @@ def flatten(recipe: Recipe, release: Release, inherited: InheritedSeries, window
         windows and not skips_windows,
         not any(entry.path for entry in backends),
     )
-    _check_siblings(result)
+    _check_siblings(result, flat)
     for text in (*(getattr(recipe.about, name) for name in ABOUT_FIELDS), *recipe.extra, *recipe.extra.values()):
         if not isinstance(text, str):
             raise ModelError(f"About() and extra hold text, not {text!r}", recipe.about.place)
@@ -214,7 +221,8 @@ def _commands(flat: Flattener, entries: list[Entry[Any]]) -> list[Entry[Any]]:
             here = Entry(None, place=entry.place)
             files, skips = flat(entry.value.files, str, "files", here), flat(entry.value.skip, str, "skip", here)
             for word in (*files, *skips):
-                _check_pytest_word(word)
+                with flat.attempt():
+                    _check_pytest_word(word)
             options = flat.texts(entry.value.options, entry)
             commands += [one.holding(FlatPytest(one.value, files, skips)) for one in options]
         else:
@@ -237,9 +245,10 @@ def _actions(flat: Flattener, entries: list[Entry[Any]]) -> list[Entry[Action]]:
             case CudaArchs(lists, variable):
                 missing = Conflict(f"no architecture list is given for CUDA {cuda.toolkit}", place=entry.place)
                 for one in flat(when(cuda, first_match(*lists, missing)), str | Conflict, "CudaArchs", entry):
-                    if isinstance(one.value, str):
-                        one = one.holding(Env(variable, format_archs(parse_archs(one.value, one.place), variable)))
-                    actions.append(one)
+                    with flat.attempt():
+                        if isinstance(one.value, str):
+                            one = one.holding(Env(variable, format_archs(parse_archs(one.value, one.place), variable)))
+                        actions.append(one)
             case Setting(value=c.Condition() as condition):
                 either = flat(first_match(when(condition, "1"), "0"), str, part.name, entry)
                 actions += [replace(one, value=replace(part, value=one.value), place=entry.place) for one in either]
@@ -253,13 +262,14 @@ def _actions(flat: Flattener, entries: list[Entry[Any]]) -> list[Entry[Action]]:
     return actions
 
 
-def _patches(entries: list[Entry[Any]], inherited: InheritedSeries) -> list[Entry[FlatPatch]]:
+def _patches(flat: Flattener, entries: list[Entry[Any]], inherited: InheritedSeries) -> list[Entry[FlatPatch]]:
     patches = []
     for entry in entries:
         if isinstance(entry.value, Patch):
-            if not isinstance(entry.value.path, str) or re.search(r"^/|\\|(^|/)\.\.(/|$)", entry.value.path):
-                raise ModelError(f"{entry.value.path!r} is not a path such as patches/0001-x.patch", entry.place)
-            patches.append(entry.holding(FlatPatch(entry.value.path)))
+            with flat.attempt():
+                if not isinstance(entry.value.path, str) or re.search(r"^/|\\|(^|/)\.\.(/|$)", entry.value.path):
+                    raise ModelError(f"{entry.value.path!r} is not a path such as patches/0001-x.patch", entry.place)
+                patches.append(entry.holding(FlatPatch(entry.value.path)))
             continue
         for path, condition in inherited(entry.value).patches:
             conditions = entry.path if condition == c.ALWAYS else (*entry.path, condition)
@@ -267,14 +277,16 @@ def _patches(entries: list[Entry[Any]], inherited: InheritedSeries) -> list[Entr
     return sorted(patches, key=lambda entry: entry.value.path.startswith("patches_submodules/"))
 
 
-def _check_siblings(flat: FlatRecipe) -> None:
+def _check_siblings(flat: FlatRecipe, flattener: Flattener) -> None:
     names = {entry.value for output in flat.outputs for entry in output.names}
     for output in flat.outputs:
         for entry in output.names:
             if not re.fullmatch(r"[a-z0-9_][a-z0-9_.-]*", entry.value):
-                raise ModelError(f"{entry.value!r} is not a package name", entry.place)
+                with flattener.attempt():
+                    raise ModelError(f"{entry.value!r} is not a package name", entry.place)
     for entry in flat.entries():
         for piece in pieces(entry.value) if isinstance(entry.value, str) else ():
             if isinstance(piece, Pin) and piece.sibling and piece.package not in names:
                 known = ", ".join(sorted(names))
-                raise ModelError(f"pin({piece.package!r}) names no output", entry.place, hint=f"there are {known}")
+                with flattener.attempt():
+                    raise ModelError(f"pin({piece.package!r}) names no output", entry.place, hint=f"there are {known}")

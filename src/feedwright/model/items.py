@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -111,6 +112,18 @@ class Flattener:
     """Flattens lists for one release, which settles every `since(...)`."""
 
     version: str
+    faults: list[ModelError] | None = None
+    """If this is a list, an item that is not valid is left out, and its fault is added here."""
+
+    @contextmanager
+    def attempt(self) -> Iterator[None]:
+        """Raises the block's fault, or notes it and goes on after the block."""
+        try:
+            yield
+        except ModelError as fault:
+            if self.faults is None:
+                raise
+            self.faults.append(fault)
 
     def __call__(self, items: Any, kinds: Any, what: str, around: Entry[Any]) -> list[Entry[Any]]:
         """Returns the items as entries. `kinds` are the types allowed, and `what` names the field in an error."""
@@ -145,12 +158,11 @@ class Flattener:
         elif isinstance(item, list | tuple):
             for child in item:
                 yield from self._walk(child, kinds, what, around, depth + 1)
-        elif not isinstance(item, kinds):
-            raise ModelError(f"{what} cannot hold {item!r}", around.place, hint=f"it takes {_names(kinds)}")
-        elif isinstance(item, str):
-            yield from self.texts(item, around)
         else:
-            yield around.holding(item)
+            with self.attempt():
+                if not isinstance(item, kinds):
+                    raise ModelError(f"{what} cannot hold {item!r}", around.place, hint=f"it takes {_names(kinds)}")
+                yield from self.texts(item, around) if isinstance(item, str) else [around.holding(item)]
 
     def _settle(self, atom: c.Condition) -> c.Condition:
         return c.Constant(c.version_numbers(self.version) >= atom.version) if isinstance(atom, c.Since) else atom

@@ -35,9 +35,8 @@ def pieces(text: str) -> list[str | Reference]:
 
 @lru_cache(maxsize=4096)
 def _pieces(text: str) -> tuple[str | Reference, ...]:
-    return tuple(
-        _REFERENCES[int(part)] if index % 2 else part for index, part in enumerate(_MARKED.split(text)) if part
-    )
+    parts = _MARKED.split(text)
+    return tuple(_REFERENCES[int(part)] if index % 2 else part for index, part in enumerate(parts) if part)
 
 
 class Unknown(str):

@@ -5,9 +5,10 @@ import difflib
 import sys
 import threading
 import traceback
+from collections.abc import Callable
 from importlib.machinery import FileFinder, SourceFileLoader
 from pathlib import Path
-from types import CodeType
+from types import CodeType, ModuleType
 from typing import Any, cast
 
 import feedwright.model
@@ -26,20 +27,32 @@ def load_model(path: Path) -> Recipe | Document:
 
 
 def run_model(path: Path, text: str) -> dict[str, Any]:
-    """Runs this text as the model at `path`, and returns its variables.
+    """Runs this text as the model at `path`, and returns its variables."""
+    names = run_files(path, text, ast.parse, {})
+    if not isinstance(names.get("recipe"), Recipe | Document):
+        raise ModelError("the model must define `recipe = Recipe(...)`", Place(str(path)))
+    return names
 
-    Its sibling modules are importable while it runs, and forgotten after.
-    """
-    names: dict[str, Any] = {"__name__": "model", "__file__": str(path)}
+
+def run_files(path: Path, text: str, parse: Callable[[str, Path], ast.Module], given: dict[str, Any]) -> dict[str, Any]:
+    """The model's sibling modules are importable while it runs, and forgotten after. Each starts with `given`."""
+
+    class SiblingLoader(SourceFileLoader):
+        def exec_module(self, module: ModuleType) -> None:
+            vars(module).update(given)
+            file = Path(self.path)
+            exec(_compiled(file, parse(read_text(file), file)), vars(module))
+
+    names: dict[str, Any] = {"__name__": "model", "__file__": str(path), **given}
     with _IMPORTING:
         before, bytecode = set(sys.modules), sys.dont_write_bytecode
         sys.path.insert(0, str(path.parent))
-        sys.path_importer_cache[str(path.parent)] = FileFinder(str(path.parent), (_SiblingLoader, [".py"]))
+        sys.path_importer_cache[str(path.parent)] = FileFinder(str(path.parent), (SiblingLoader, [".py"]))
         sys.dont_write_bytecode = True
         try:
-            exec(_compiled(path, text), names)
+            exec(_compiled(path, parse(text, path)), names)
         except (Exception, SystemExit) as error:
-            raise _explained(error, path, names) from None
+            raise explained(error, path, names) from None
         finally:
             sys.path.remove(str(path.parent))
             sys.path_importer_cache.pop(str(path.parent), None)
@@ -47,8 +60,6 @@ def run_model(path: Path, text: str) -> dict[str, Any]:
             for name in set(sys.modules) - before:
                 if Path(getattr(sys.modules[name], "__file__", None) or "/").is_relative_to(path.parent):
                     del sys.modules[name]
-    if not isinstance(names.get("recipe"), Recipe | Document):
-        raise ModelError("the model must define `recipe = Recipe(...)`", Place(str(path)))
     return names
 
 
@@ -69,18 +80,12 @@ class _GuardTexts(ast.NodeTransformer):
         return node
 
 
-def _compiled(path: Path, text: str) -> CodeType:
-    module = ast.parse(text, path)
+def _compiled(path: Path, module: ast.Module) -> CodeType:
     _GuardTexts().visit(module)
     return compile(module, path, "exec", dont_inherit=True)
 
 
-class _SiblingLoader(SourceFileLoader):
-    def get_code(self, fullname: str) -> CodeType:
-        return _compiled(Path(self.path), read_text(Path(self.path)))
-
-
-def _explained(error: BaseException, path: Path, names: dict[str, Any]) -> ModelError:
+def explained(error: BaseException, path: Path, names: dict[str, Any]) -> ModelError:
     if isinstance(error, SyntaxError):
         return ModelError(error.msg, Place(error.filename or str(path), error.lineno))
     frames = [f for f in traceback.extract_tb(error.__traceback__) if Path(f.filename).is_relative_to(path.parent)]

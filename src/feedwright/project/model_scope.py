@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields, replace
 from functools import cached_property, lru_cache
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -141,7 +142,7 @@ class Scope:
                 return with_wildcard(f"{name}_{self.job.platform} {pinned}".strip())
             case t.Pin(package, True, True):
                 named = (out for out in self.flat.outputs if package in (name.value for name in out.names))
-                return f"{package} {version} {self.build_string(next(named))}"
+                return " ".join([package, version, *map(self.build_string, islice(named, 1))])
             case t.Pin(package, True, _, max_pin, min_pin):
                 return f"{package} {bounds(version, max_pin, min_pin)}"
             case t.Pin(package, _, exact, max_pin, min_pin):

@@ -49,6 +49,8 @@ class Project:
         self._inherited: dict[Inherit, InheritedSeries] = {}
         self._candidates: list[Job] | None = None
         self._run_setup_py = False
+        self.faults: list[ModelError] | None = None
+        """If this is a list, a part of the model that is not valid is left out, and its fault is added here."""
         self._opened = time.time_ns()
 
     @classmethod
@@ -175,7 +177,8 @@ class Project:
 
         platforms = [*(recipe.platforms or [native_platform()]), *(path.stem for path in self._own_ci_support_files)]
         offered = not recipe.platforms and any(self.recipe_dir.glob("steps/*.bat"))
-        return flatten(recipe, release, series, offered or any(str(name).startswith("win") for name in platforms))
+        windows = offered or any(str(name).startswith("win") for name in platforms)
+        return flatten(recipe, release, series, windows, self.faults)
 
     def inherited_series(self, source: Inherit, report: Reporter = silent) -> InheritedSeries:
         """Takes it from the lock file, so that the package is needed only when the pin changes."""
