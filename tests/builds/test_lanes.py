@@ -25,6 +25,7 @@ requirements:
 test:
   commands:
     - apart | grep "^${PY_VER} "
+    - echo "threads=${OPENBLAS_NUM_THREADS-all}"
 """
 RECIPE = """\
 package: {name: apart, version: "1.0"}
@@ -53,6 +54,8 @@ FORMATS = {"meta.yaml": META, "recipe.yaml": RECIPE}
 @pytest.fixture(autouse=True)
 def two_compilers(monkeypatch):
     monkeypatch.setenv("CPU_COUNT", "2")
+    for name in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"):
+        monkeypatch.delenv(name, raising=False)
 
 
 def apart(folder, name="meta.yaml", script=SCRIPT, variants=".ci_support/linux_64_.yaml"):
@@ -78,6 +81,8 @@ def test_each_python_has_a_lane_and_the_common_object_is_compiled_once(tmp_path,
     assert [(one["python"], one["tests"]) for one in report["outputs"]] == [("3.12", "passed"), ("3.13", "passed")]
     assert counts(report) == (3, 1)
     assert "py313" in next(project.glob("output/logs/*.lane2.log")).read_text()
+    if name == "meta.yaml":
+        assert "threads=1" in next(project.glob("output/logs/*.apart-*py313*.log")).read_text()
     edit(project / "recipe" / name, '"^', '-e "^')
     assert [one["reused"] for one in build(project)["outputs"]] == [True, True]
 

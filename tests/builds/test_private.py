@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 import time
 
 import pytest
@@ -75,6 +76,7 @@ def test_an_environment_that_another_job_left_equals_a_new_one(tmp_path, monkeyp
     remove(second)
     _, original = made(first)
     write(first, {"engine/_h_env/bin/pip": "edited", "engine/_h_env/left": ""})
+    (first / "engine/_h_env/lib").chmod(0o775)  # as conda-build does
     write(first, {"engine/_h_env/lib/python3.12/__pycache__/argparse.cpython-312.pyc": "as Python rewrites it"})
     prefixes.release(first)
     moved, header = made(second)
@@ -140,3 +142,13 @@ def test_a_package_whose_post_link_script_fails_does_not_pass(tmp_path):
     said = feedwright("-C", write(tmp_path / "recipe", files).parent, "build", expect=7).stderr
     assert "its post-link script fails\n  no luck" in said
     assert not list(tmp_path.glob("output/*/*.conda"))
+
+
+def test_python_accepts_the_bytecode_of_a_new_environment(tmp_path):
+    prefixes.create(Channels().solve(["python 3.12.*"]), prefix := tmp_path / "job/engine/_h_env", "linux-64")
+    modules = "import argparse, asyncio, decimal, email.message, json, logging, sysconfig, tarfile, zipfile"
+    before = {path: path.stat().st_mtime_ns for path in prefix.rglob("*.pyc")}
+    command = [prefix / "bin/python", "-Ic", f"{modules}; print(sysconfig.get_config_var('LIBDIR'))"]
+    assert subprocess.check_output(command, text=True) == f"{prefix}/lib\n"
+    rewritten = [path.name for path, time in before.items() if path.stat().st_mtime_ns != time]
+    assert all(name.startswith("_sysconfigdata") for name in rewritten)

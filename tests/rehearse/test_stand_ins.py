@@ -195,6 +195,14 @@ def test_the_sample_finds_a_recipes_compile_errors(tmp_path, files, text, patche
     assert ran.status and said in ran.log and not ran.commands[-1].passed_over, ran.log
 
 
+@pytest.mark.parametrize("patched", [(), ["b/late.cpp"]], ids=["sampled", "patched"])
+def test_late_templates_are_instantiated_only_in_a_patched_file(tmp_path, patched):
+    late = {"late.cpp": "template <class T> void f(T t) { t.nonesuch(); }\nvoid g() { f(1); }\n"}
+    ran = run(tmp_path, late, "$CXX -MD -MT late.o -MF late.d -c late.cpp\n", patched=patched)
+    assert (bool(ran.status), "nonesuch" in ran.log) == (bool(patched), bool(patched))
+    assert patched or (ran.is_stand_in("late.o") and "late.cpp" in (ran.folder / "late.d").read_text())
+
+
 def test_the_sample_is_bounded(tmp_path):
     ran = run(tmp_path, SOURCES, "for n in $(seq 70); do $CC -DN=$n -c one.c -o $n.o; done\n")
     assert (ran.status, ran.kinds["parsed"], ran.kinds["preprocessed"]) == (0, 1, 64)

@@ -219,6 +219,11 @@ class Work:
     def runs_tests(self) -> bool:
         return self.can_test and not self.run.options.no_test
 
+    @property
+    def tainted(self) -> set[str]:
+        """The packages of these names hold stand-ins."""
+        return {output.name for output in self.resolved.outputs} if self.run.is_rehearsal else set()
+
     def is_wanted(self, name: str) -> bool:
         """Says whether --package leaves this output in the run."""
         return not self.run.options.packages or any(output.name == name for output in self.resolved.outputs)

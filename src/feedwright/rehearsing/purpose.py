@@ -45,7 +45,7 @@ class Rehearsing(Purpose):
         self._scripts: dict[int, tuple[ScriptRun, Path]] = {}
         self._graph: IncludeGraph | None = None
         self._outputs: dict[str, Output] = {}
-        self._own = {output.name for output in work.resolved.outputs}
+        self._own = work.tainted
         self._reached: set[str] = set()
         self._broken: set[str] = set()
         """These packages come of a script that failed, so nothing that needs them is judged."""
@@ -161,9 +161,6 @@ class Rehearsing(Purpose):
             self.result.findings += [finding for finding in found if finding.rule not in RULES_OF_CODE]
             self._add(Step(output.title, "audit", "passed"))
 
-    def release_environments(self) -> None:
-        """`finish` does that, also after a failure."""
-
     def finish(self) -> None:
         """Completes the result, and removes every stand-in that is not in an environment of the rehearsal's own."""
         work, result, error = self.work, self.result, self.work.error
@@ -183,7 +180,7 @@ class Rehearsing(Purpose):
         noted = Counter(fields[0] for folder in titles for fields in read_events(Path(folder)))
         result.parsed, result.preprocessed, result.compiled = noted["parsed"], noted["preprocessed"], noted["compiled"]
         result.seconds = work.result.seconds
-        prefixes.release_untouched(work.root, self._own)
+        prefixes.release(work.root, self._own)  # also after a failure
         self._arrangement.remove()
         for folder in (self._store, work.scratch, work.root / "testing"):
             remove(folder)

@@ -44,63 +44,67 @@ def _read_record(prefix: Path) -> _Record:
     return msgspec.msgpack.decode((prefix / _RECORD).read_bytes(), type=_Record)
 
 
-def _put_all_aside(job_folder: Path) -> list[Path]:
-    """Puts a job's environments aside, and returns those that could move to another job."""
+def release(job_folder: Path, tainted: Collection[str] = ()) -> None:
+    """Lets other jobs have the environments of one that has ended. `tainted` is as for `create`."""
     for prefix in job_folder.glob("*/_*_env*"):
         put_aside(prefix)
-    return list(job_folder.glob("kept_*")) if spares.CAN_MOVE else []
+    for kept in list(job_folder.glob("kept_*")) if spares.CAN_MOVE else ():
+        _give(kept, tainted)
 
 
-def release(job_folder: Path) -> None:
-    """Lets other jobs have the environments of one that has ended."""
-    for kept in _put_all_aside(job_folder):
-        _give(kept)
-
-
-def release_untouched(job_folder: Path, tainted: Collection[str]) -> None:
-    """Releases only environments that hold no `tainted` package, each once it is again as it was installed."""
-    for kept in _put_all_aside(job_folder):
-        with suppress(OSError, ValueError):
-            if not any(one.name in tainted for one in installed_in(kept)):
-                content = (kept / _RECORD).read_bytes()
-                _, damaged = _undo_changes(kept, msgspec.msgpack.decode(content, type=_Record).files)
-                (kept / _RECORD).write_bytes(content)
-                if not damaged:
-                    _give(kept)
-
-
-def _give(kept: Path) -> None:
+def _give(kept: Path, tainted: Collection[str]) -> None:
     try:
         record = _read_record(kept)
+        if tainted and not _is_made_clean(kept, record, tainted):
+            return
     except (OSError, ValueError):
         remove(kept)
     else:
         spares.give(kept, sum(size for _, size, _ in record.files.values()))
 
 
-def _choose(records: Sequence[RepoDataRecord], kept: Path, may_give: bool) -> None:
+def _is_made_clean(kept: Path, record: _Record, tainted: Collection[str]) -> bool:
+    if any(one.name in tainted for one in installed_in(kept)):
+        return False
+    _, damaged = _undo_changes(kept, record.files)
+    (kept / _RECORD).write_bytes(msgspec.msgpack.encode(record))
+    return not damaged
+
+
+def _choose(records: Sequence[RepoDataRecord], kept: Path, may_give: bool, tainted: Collection[str]) -> None:
     """Leaves at `kept` the environment that is quickest to turn into the wanted one, if any is worth it."""
     own = spares.fit(kept, records)
-    if own == 1 or (kept.exists() and not may_give):
+    if own == 1:
         return
     better = spares.best(records, kept.name, own)
-    if kept.exists() and (better or own < spares.FAIR_FIT):
-        _give(kept)
-    for spare in better:
+    if kept.exists() and may_give and (better or own < spares.FAIR_FIT):
+        _give(kept, tainted)
+    for spare in () if kept.exists() else better:
         with suppress(OSError):  # another job was quicker
             spare.rename(kept)
             return
 
 
-def create(records: Sequence[RepoDataRecord], prefix: Path, platform: str, *, may_give: bool = False) -> None:
-    """With `may_give`, the last environment at this path may go among the spares."""
+def create(
+    records: Sequence[RepoDataRecord],
+    prefix: Path,
+    platform: str,
+    *,
+    may_give: bool = False,
+    tainted: Collection[str] = (),
+) -> None:
+    """With `may_give`, the last environment at this path may go among the spares.
+
+    A rehearsal names its own packages as `tainted`. An environment then goes only if it holds none of them, and only
+    once it is again as it was installed.
+    """
     put_aside(prefix)
     prefix.parent.mkdir(parents=True, exist_ok=True)
     if not records:
         prefix.mkdir()
         return
     if spares.CAN_MOVE:
-        _choose(records, _aside(prefix), may_give)
+        _choose(records, _aside(prefix), may_give, tainted)
     try:
         _aside(prefix).rename(prefix)
         record = _read_record(prefix)
@@ -159,6 +163,8 @@ def _undo_changes(prefix: Path, recorded: dict[str, _State]) -> tuple[list[Insta
             changed.discard(name)
         elif name not in recorded or stat.S_IFMT(recorded[name][0]) != stat.S_IFMT(state[0]):
             (os.rmdir if stat.S_ISDIR(state[0]) else os.unlink)(prefix / name)
+        elif stat.S_ISDIR(state[0]):  # conda-build changes the mode of each folder at the top
+            os.chmod(prefix / name, stat.S_IMODE(recorded[name][0]))
         else:
             changed.add(name)
     installed = installed_in(prefix)

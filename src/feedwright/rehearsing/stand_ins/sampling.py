@@ -2,6 +2,7 @@
 
 import os
 import re
+import subprocess
 import zlib
 from collections.abc import Sequence
 
@@ -12,6 +13,7 @@ MOST = {"dialect": 8, "command": 64, "header": 32}
 _NOT_DIALECT = re.compile(
     r" (?:-isystem |-I ?)(?!\S*/include/python\d)\S+| -[DU] ?\S+| -W(?!error)\S+| --options-file \S+"
 )
+_LAST_WORD = "feedwright_has_parsed_the_source"
 _ARCHITECTURES = re.compile(r"(?:-gencode|--generate-code|-arch|--gpu-architecture|-code|--gpu-code)(=.*)?")
 
 
@@ -32,7 +34,30 @@ def sample(new_command: str, reasons: Sequence[str], source: str, command: Seque
             state.write_whole(state.script_path("enough-commands"), b"")
             return 0
     state.note("parsed" if parses else "preprocessed", source)
+    if parses and "patched" not in claimed and _is_plain_cxx(command, source):
+        return 0 if passes(command, source, parses=False) and _parses_to_its_end(command, source) else 1
     return 0 if passes(command, source, parses=parses) else 1
+
+
+def _is_plain_cxx(command: Sequence[str], source: str) -> bool:
+    return (
+        source.endswith((".cc", ".cpp", ".cxx")) and "-x" not in command and "nvcc" not in os.path.basename(command[0])
+    )
+
+
+def _parses_to_its_end(command: Sequence[str], source: str) -> bool:
+    """Most templates are instantiated after the last line, which takes long and tells little about a recipe.
+
+    So the source is followed by an error of ours, and passes if that is the first.
+    """
+    state.write_whole(ending := state.script_path("ending.cpp"), f"int ending = {_LAST_WORD};\n".encode())
+    words = state.without(command, ("-c", "-MD", "-MMD", "-MP", source), ("-o", "-MF", "-MT", "-MQ"))
+    words += ["-Qunused-arguments"] if "clang" in os.path.basename(command[0]) else []
+    words += ["-fsyntax-only", "-Wfatal-errors", "-include", os.path.abspath(source), ending]
+    done = subprocess.run(
+        words, env=state.real_environment(), stdin=subprocess.DEVNULL, capture_output=True, check=False
+    )
+    return _LAST_WORD.encode() in done.stderr
 
 
 def passes(command: Sequence[str], source: str, *, parses: bool) -> bool:

@@ -150,7 +150,7 @@ class Conversation:
         self._tools = Path(prefix)  # the build environment is made last
         records = self._in_use[Path(prefix)] = self._solver.by_url(urls)
         with self._work.phase("environment", "making environments"):
-            prefixes.create(records, Path(prefix), platform, may_give=not self._work.run.is_rehearsal)
+            prefixes.create(records, Path(prefix), platform, may_give=True, tainted=self._work.tainted)
 
     def _on_activation(self, prefixes: list[str]) -> str:
         return activation(*map(Path, prefixes))

@@ -1,6 +1,7 @@
 """Divides a job among lanes, so that the Pythons of a recipe that builds everything for each are built side by side."""
 
 import math
+import os
 import re
 import shutil
 import sys
@@ -56,6 +57,18 @@ def divide(work: Work, pythons: Mapping[str, str], outputs: Mapping[str, Output]
         return dict.fromkeys(outputs, work)
     lanes = [work, *(work.lane(number + 1) for number in range(1, count))]
     return {file: lanes[number] for file, number in numbers.items()}
+
+
+def thread_variables(work: Work) -> dict[str, str]:
+    """Returns the variables that keep the lanes' tests from fighting over the cores, but for those that the user set.
+
+    OpenBLAS and OpenMP wait for their threads by spinning, which makes tests ten times slower on a shared core.
+    """
+    if not work.lanes:
+        return {}
+    share = max(1, work.cpu_count // (1 + len(work.lanes)))
+    is_stated = {"OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"} & os.environ.keys()
+    return {"OMP_WAIT_POLICY": "PASSIVE"} | ({} if is_stated else {"OPENBLAS_NUM_THREADS": str(share)})
 
 
 def prepare(lane: Work) -> None:

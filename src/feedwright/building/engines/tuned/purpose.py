@@ -7,7 +7,6 @@ from pathlib import Path
 from feedwright.building.engines.tuned.delivery import Delivery
 from feedwright.building.engines.tuned.outputs import Output
 from feedwright.building.engines.tuned.solver import Solver
-from feedwright.building.environments import prefixes
 from feedwright.building.monitoring.script_state import Recorder
 from feedwright.building.reuse.journal import Journal
 from feedwright.building.work import Work
@@ -50,6 +49,3 @@ class Purpose:
         if status:
             error = self.work.failure(f"compiling {script.title} failed", start=script.log_start)
             raise self.work.with_shell(error, "build") if can_enter else error
-
-    def release_environments(self) -> None:
-        prefixes.release(self.work.root)

@@ -15,6 +15,7 @@ from feedwright.building.engines.tuned.purpose import Purpose
 from feedwright.building.engines.tuned.scheduler import Scheduler
 from feedwright.building.engines.tuned.solver import Solver
 from feedwright.building.engines.tuned.workers import worker_of
+from feedwright.building.environments import prefixes
 from feedwright.building.environments.lock_file import EnvironmentLock, LockedSolves, lock_path
 from feedwright.building.reuse.journal import Complete, Journal
 from feedwright.building.reuse.keys import job_key
@@ -65,7 +66,7 @@ class Session:
         if work.trusted:
             journal.content.complete = Complete(job_key(work), list(self.outputs), work.result.environments)
             journal.save()
-        self._purpose.release_environments()
+        prefixes.release(work.root, work.tainted)
         remove(work.scratch)
         for lane in work.lanes.values():
             lanes.close(lane)

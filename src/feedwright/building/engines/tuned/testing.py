@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Literal
 
+from feedwright.building.engines.tuned import lanes
 from feedwright.building.engines.tuned.outputs import Output
 from feedwright.building.engines.tuned.solver import Records, Solver
 from feedwright.building.environments import prefixes
@@ -102,10 +103,10 @@ def _run(
     padded = str(work.root / "testing/_test_env") + "_placehold" * 30 * (sys.platform != "win32")
     prefix = Path(padded[:_PREFIX_LENGTH])
     log = _log(work, package)
-    variables = {**work.passed_variables, **stated, "CPU_COUNT": str(work.cpu_count)}
+    variables = {**lanes.thread_variables(work), **work.passed_variables, **stated, "CPU_COUNT": str(work.cpu_count)}
     variables |= {name: value for name, value in work.job.variant.items() if name == "CONDA_BUILD_SYSROOT"}
     info = package / "info" if package.is_dir() else scratch / "info"
-    prefixes.create(records, prefix, work.job.platform, may_give=not work.run.is_rehearsal)
+    prefixes.create(records, prefix, work.job.platform, may_give=True, tainted=work.tainted)
     if tool_prefix := (work.root / "testing/_tool_env" if tools else None):
         prefixes.create(tools, tool_prefix, work.job.build_platform)
     recorder = Recorder(work.main.root, "test", work.passed_variables)
