@@ -52,6 +52,7 @@ def edit(path: Path, old: str, new: str) -> None:
 def toytorch(scratch: Path) -> Rows:
     peers = Peers(write_demo(scratch / "toytorch").root, scratch)
     return {
+        "feedwright, rehearsal": peers.rehearsal,
         "feedwright": peers.feedwright,
         "feedwright, nothing changed": partial(peers.feedwright, again=True),
         "rattler-build, staging output": peers.rattler_build,
@@ -83,6 +84,7 @@ def highs(scratch: Path) -> Rows:
     options = ["-DHIPO=ON", "-DHIPO_PYTHON=ON"]
     tools = ["gcc_linux-64 14.*", "gxx_linux-64 14.*", "sysroot_linux-64 2.28.*", "cmake", "ninja"]
     return {
+        "feedwright, rehearsal": peers.rehearsal,
         "feedwright, from nothing": peers.feedwright,
         "feedwright, nothing changed": partial(peers.feedwright, again=True),
         "feedwright, one core file edited": partial(edited, partial(peers.feedwright, again=True)),

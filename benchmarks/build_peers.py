@@ -78,7 +78,7 @@ class Peers:
             return project.recipe_dir
         return generate(project, out=folder / "recipe", format=format).folder
 
-    def feedwright(self, *options: object, again: bool = False) -> Measured:
+    def feedwright(self, *options: object, again: bool = False, verb: str = "build") -> Measured:
         """With `again`, in the cache that the last run left."""
         cache = self.scratch / "fw"
         if not again:
@@ -87,9 +87,12 @@ class Peers:
             with_private_cache(cache)
             for stamp in cache_dir("index").glob("*.fetched"):  # the peers ask for the index on each run, too
                 stamp.unlink()
-        command = [sys.executable, "-m", "feedwright", "-C", self.project, "build", *options]
+        command = [sys.executable, "-m", "feedwright", "-C", self.project, verb, *options]
         env = {**os.environ, "FEEDWRIGHT_CACHE_DIR": str(cache)}
         return measure(self.scratch / "feedwright.log", [command], env=env, cwd=self.scratch)
+
+    def rehearsal(self, *options: object) -> Measured:
+        return self.feedwright("--no-compare", *options, verb="rehearse")
 
     def conda_build(self) -> Measured:
         folder = self.fresh("conda-build")

@@ -1,4 +1,4 @@
-"""feedwright beside the stock tool of each format, on the real feedstocks of the standing suite, for three Pythons.
+"""feedwright beside the stock tool of each format, on real feedstocks, for three Pythons.
 
     python benchmarks/feedstocks.py [NAME...] [--warm-up] [--conda-build X.Y] [--keep DIR]
 
@@ -15,6 +15,7 @@ import tempfile
 from pathlib import Path
 
 from build_peers import COMPRESSION, Peers, measure
+from untuned import UNTUNED
 
 from feedwright.system.cache import cache_dir
 from feedwright.system.environments import on_path
@@ -23,7 +24,7 @@ from feedwright.system.tools import PATCHELF
 sys.path.append(str(Path(__file__).resolve().parent.parent / "tests/feedstocks"))
 import real_feedstocks as real
 
-HEADINGS = "| Feedstock | Stock, s | From nothing, s | One file edited, s | No change, s | Compiled, of all objects |"
+HEADINGS = "| Feedstock | Stock, s | From nothing, s | One file edited, s | No change, s | Compiled | Rehearsal, s |"
 
 
 def report_in(folder: Path) -> dict:
@@ -57,6 +58,7 @@ def compare(feedstock: real.Feedstock, folder: Path, options: argparse.Namespace
     project, source = feedstock.make(folder)
     peers = Peers(project, folder)
     for _ in range(1 + options.warm_up):
+        rehearsed = peers.rehearsal("--source", source).wall
         theirs = stock(peers, source, options.conda_build)
         first, compiled = ours(peers, source, again=False)
     made = [real.described(output.glob("*/*.conda")) for output in (project / "output", folder / "stock")]
@@ -67,12 +69,13 @@ def compare(feedstock: real.Feedstock, folder: Path, options: argparse.Namespace
         file.write("\nint added_by_an_edit(void) { return 1; }\n")
     edited, again = ours(peers, source, again=True)
     cells = [f"{theirs:.0f}", f"{first:.0f} ({theirs / first:.1f}x)", f"{edited:.1f} ({theirs / edited:.1f}x)"]
-    print(f"| {feedstock.name} | {' | '.join(cells)} | {unchanged:.1f} | {compiled}; then {again} |", flush=True)
+    cells += [f"{unchanged:.1f}", f"{compiled}; then {again}", f"{rehearsed:.0f} ({first / rehearsed:.1f}x)"]
+    print(f"| {feedstock.name} | {' | '.join(cells)} |", flush=True)
     return theirs / first, theirs / edited
 
 
 def main() -> None:
-    known = {feedstock.name: feedstock for feedstock in real.FEEDSTOCKS}
+    known = {feedstock.name: feedstock for feedstock in (*real.FEEDSTOCKS, *UNTUNED)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("names", nargs="*", default=list(known), help=", ".join(known))
     parser.add_argument("--conda-build", default="26.3", help="the stock tool's release")
@@ -85,7 +88,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as temporary:
             ratios.append(compare(known[name], (options.keep or Path(temporary)) / name, options))
     first, edited = map(statistics.geometric_mean, zip(*ratios, strict=True))
-    print(f"| Geometric mean | | {first:.1f}x | {edited:.1f}x | | |")
+    print(f"| Geometric mean | | {first:.1f}x | {edited:.1f}x | | | |")
 
 
 if __name__ == "__main__":

@@ -1,8 +1,7 @@
 """What a stand-in costs, and how much quicker a rehearsal is than a real build.
 
     python benchmarks/rehearse.py objects [COUNT...]
-    python benchmarks/rehearse.py feedstock NAME...           those of the standing suite
-    python benchmarks/rehearse.py project FOLDER [OPTION...]  any other, with options for both verbs
+    python benchmarks/rehearse.py project FOLDER [OPTION...]  with options for both verbs
 
 Each verb starts with its packages downloaded, and with no objects and no environments in its cache.
 """
@@ -14,8 +13,7 @@ from pathlib import Path
 
 from timing import Timing, feedwright, timed, with_private_cache
 
-sys.path += [str(Path(__file__).parent.parent / "tests" / name) for name in ("", "feedstocks", "rehearse")]
-from real_feedstocks import FEEDSTOCKS
+sys.path += [str(Path(__file__).parent.parent / "tests" / name) for name in ("", "rehearse")]
 from stand_in_support import among_stand_ins
 from support import write
 
@@ -66,10 +64,5 @@ if __name__ == "__main__":
     if what == "objects":
         for count in arguments or (1000, 5000, 10000):
             objects(int(count))
-    elif what == "project":
-        project(Path(arguments[0]).name, Path(arguments[0]), list(arguments[1:]))
     else:
-        for feedstock in (one for one in FEEDSTOCKS if one.name in arguments):
-            with tempfile.TemporaryDirectory() as folder:
-                made, source = feedstock.make(Path(folder))
-                project(feedstock.name, made, ["--source", source])
+        project(Path(arguments[0]).name, Path(arguments[0]), list(arguments[1:]))
