@@ -6,6 +6,7 @@ next use, which is much quicker than copying it all again.
 
 import os
 import stat
+import threading
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -20,6 +21,8 @@ from feedwright.system.files import remove
 _RECORD = "conda-meta/.as-installed"
 _State = tuple[int, int, int]
 """These are the mode, the size and the ctime, which a script cannot set back."""
+_LISTING = threading.Lock()
+"""Threads that list at once hand the interpreter to each other at every file, which costs more than the listing."""
 
 
 class _Record(msgspec.Struct):
@@ -115,14 +118,14 @@ def create(
         if (has_moved or not is_same) and any(post_link_script(one.name, prefix).exists() for one in installed):
             raise ValueError("what a post-link script made is in no list, and would stay")
         if has_moved:
-            names = (name for one in installed if one.name not in damaged for name in one.files_with_prefix)
+            names = [name for one in installed if one.name not in damaged for name in one.files_with_prefix]
             spares.replace_prefix((prefix / name for name in names), record.prefix, bytes(prefix))
+            record = _Record(bytes(prefix), record.files | {name: _state((prefix / name).lstat()) for name in names})
     except (OSError, ValueError):  # there is none, or it is past repair
         remove(prefix)
-        is_same, has_moved, damaged = False, False, set()
+        is_same, damaged = False, set()
     if not is_same:
         bytecode.provide(install(records, prefix, platform, reinstall=damaged), records, prefix, platform)
-    if has_moved or not is_same:
         record = _Record(bytes(prefix), _states(prefix))
     (prefix / _RECORD).write_bytes(msgspec.msgpack.encode(record))
 
@@ -139,19 +142,23 @@ def note_moved_back(prefix: Path, before: Mapping[Path, os.stat_result]) -> None
     (prefix / _RECORD).write_bytes(msgspec.msgpack.encode(record))
 
 
+def _state(file: os.stat_result) -> _State:
+    return file.st_mode, file.st_size, file.st_ctime_ns
+
+
 def _states(prefix: Path) -> dict[str, _State]:
     """Lists an environment, each folder before its content. This runs for each output, so it does no more than that."""
     found: dict[str, _State] = {}
     folders = [""]
     for folder in folders:
-        with os.scandir(f"{prefix}/{folder}") as entries:
+        with _LISTING, os.scandir(f"{prefix}/{folder}") as entries:
             for entry in entries:
                 status, name = entry.stat(follow_symlinks=False), folder + entry.name
                 if stat.S_ISDIR(status.st_mode):
                     found[name] = (status.st_mode & ~stat.S_ISGID, 0, 0)
                     folders.append(f"{name}/")
                 else:
-                    found[name] = (status.st_mode, status.st_size, status.st_ctime_ns)
+                    found[name] = _state(status)
     return found
 
 
@@ -169,8 +176,7 @@ def _undo_changes(prefix: Path, recorded: dict[str, _State]) -> tuple[list[Insta
             changed.add(name)
     installed = installed_in(prefix)
     for name in bytecode.put_back(installed, changed, prefix):
-        status = (prefix / name).stat()
-        recorded[name] = (status.st_mode, status.st_size, status.st_ctime_ns)
+        recorded[name] = _state((prefix / name).stat())
         changed.discard(name)
     if changed.difference(*(one.files for one in installed)):
         raise ValueError("what changed is in no package's list, so no install would mend it")
