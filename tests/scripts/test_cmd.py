@@ -1,4 +1,4 @@
-"""Batch files. No cmd runs here: the expected values follow its documented rules."""
+"""Batch files. The expected values follow cmd's documented rules; tests/checks holds the reader against Wine."""
 
 import pytest
 from hypothesis import given
@@ -24,10 +24,14 @@ def traced(folder, text):
             'if "%cuda:~0,2%"=="13" (set A=1) else if not "%cuda%" == "None" (\n set A=2\n) else (\n set A=3\n)',
             {"A": "2"},
         ),
-        ("set A=1\nif 1==1 (\n set A=2\n set B=%A%\n set C=!A!\n)", {"A": "2", "B": "1", "C": "2"}),
+        (
+            "setlocal EnableDelayedExpansion\nset A=1\nif 1==1 (\n set A=2\n set B=%A%\n set C=!A!\n)",
+            {"A": "2", "B": "1", "C": "2"},
+        ),
         ("if defined CUDA goto Skip\nset A=1\n:skip\nset B=%cuda:.=%", {"B": "128"}),
         ('if /I "%PKG_NAME%"=="CORE" if 9 lss 10 set A=1&& set B=2', {"A": "1", "B": "2"}),
         ("call :one\nexit /b 0\n:one\nset A=1\ngoto :eof", {"A": "1"}),
+        ("setlocal\nset A=1\nif errorlevel 1 (endlocal & exit /b 1)\nendlocal\nset B=1", {"B": "1"}),
         ("if exist x set A=1", {"A": "$(either '1' or '%A%')"}),
         ("set A=1\npip install . ^\n  -v || exit 1\nset B=2", {"A": "1"}),
         ("if 1==1 (\n  rem a remark (with brackets)\n  set A=1\n)", {"A": "1"}),

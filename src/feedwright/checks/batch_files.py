@@ -1,7 +1,8 @@
-"""cmd fills in every %NAME% of a parenthesised block before it runs the block's first line."""
+"""cmd fills in every %NAME% of a line, or of a parenthesised block, before it runs any of it."""
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 from feedwright.checks.rules import recipe_rule
 from feedwright.checks.subject import Subject
@@ -30,11 +31,15 @@ def _stale(statements: Sequence[Statement], changed: set[str]) -> Iterator[tuple
 def cmd_stale_read(subject: Subject) -> Iterator[Problem]:
     for path, text in subject.script_files(".bat").items():
         lines = text.split("\n")
-        for block in (statement for statement in parse(text) if statement.body):
-            for name, line in dict.fromkeys(_stale([block], set())):
+        for _, grouped in groupby(parse(text), lambda statement: statement.line):
+            together = list(grouped)
+            for name, line in dict.fromkeys(_stale(together, set())):
                 place, is_status = Place(str(path), line), name.upper() == "ERRORLEVEL"
+                if is_status and re.search(r"(?i)&+ *if +%errorlevel%", lines[line - 1]):  # cmd-syntax reports that
+                    continue
+                unit = "line" if together[1:] and line == together[0].line else "block"
                 yield Problem(
-                    f"inside this block, %{name}% is what it was before the block",
+                    f"inside this {unit}, %{name}% is what it was before the {unit}",
                     place,
                     "use `if errorlevel 1`" if is_status else f"use !{name}!, with delayed expansion",
                     "warning",

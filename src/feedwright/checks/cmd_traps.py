@@ -143,7 +143,7 @@ def _in_lines(text: str) -> Iterator[Problem]:
 def cmd_syntax(subject: Subject) -> Iterator[Problem]:
     for piece in pieces(subject, ".bat"):
         statements = _statements(piece.text)
-        labels = {"eof", *(one.text.split()[0] for one in statements if one.kind == "label" and one.text.strip())}
+        labels = {"eof", *(one.text for one in statements if one.kind == "label")}
         for statement in statements:
             yield from map(piece.located, _in_statement(statement, labels))
         yield from map(piece.located, _in_lines(piece.text))

@@ -83,6 +83,14 @@ class _Recorder(Shell):
 
 
 class _Cmd(_Recorder, Cmd):
+    def end_locals(self, kept: int) -> None:
+        """What was set since the `setlocal` is in no environment afterwards, but a command may have read it."""
+        before = self.variables
+        super().end_locals(kept)
+        for key, variable in before.items():
+            if variable is not self.variables.get(key) and variable.fact.place and not self.trace.compiles:
+                self._actions.append((f"export {self.spelled(key)}={variable.value.shown}", variable.fact.place, {}))
+
     def start(
         self, text: str, line: int, lost: bool = False, *, compiles: bool | None = None, words: Sequence[Value] = ()
     ) -> None:

@@ -33,6 +33,8 @@ class Statement(NamedTuple):
     """The comment right above it."""
     body: tuple["Statement", ...] = ()
     otherwise: tuple["Statement", ...] = ()
+    blanks: str = ""
+    """Those after a command, which `set` takes into its value."""
 
     def walk(self) -> Iterator["Statement"]:
         yield self
@@ -90,7 +92,11 @@ class _Parser:
             return Statement("for", head[1], line, why, self.chain(nested, why))
         command = self.take(_COMMAND[nested])
         text = command[0].replace("^\n", "").strip() if command else ""
-        return Statement("label", text[1:].lower(), line) if text[:1] == ":" else Statement("command", text, line, why)
+        if text[:1] == ":":
+            return Statement("label", "".join(text[1:].lower().split()[:1]), line)
+        return Statement(
+            "command", text, line, why, blanks=command[0][len(command[0].rstrip(" \t")) :] if command else ""
+        )
 
 
 @lru_cache(maxsize=64)
