@@ -166,6 +166,18 @@ def test_deactivation_reads_only_what_activation_always_sets(judged, activate, d
     assert kinds(judged(files)) == ["warning[deactivation-unset-variable]"] * warnings
 
 
+@pytest.mark.parametrize(
+    ("script", "warnings"),
+    [
+        ('[ "$VERBOSE" = 1 ] && echo on', 1),
+        ('[ "${VERBOSE:-}" = 1 ] && echo "$CONDA_PREFIX"', 0),
+        ('if [ "${CONDA_BUILD:-0}" = 1 ]; then\n export ROOT=$PREFIX\nfi', 0),
+    ],
+)
+def test_activation_reads_only_what_every_user_has(judged, script, warnings):
+    assert kinds(judged({"etc/conda/activate.d/a.sh": script})) == ["warning[activation-unset-variable]"] * warnings
+
+
 def test_names_cannot_steer_the_terminal(judged):
     [found] = judged({"bin/\x1b[2J": Mode("#!/bin/sh", 0o644)})
     assert "\x1b" not in found.message + str(found.place)

@@ -9,7 +9,8 @@ from feedwright.checks.rules import recipe_rule
 from feedwright.checks.subject import Subject
 from feedwright.errors import Place
 from feedwright.findings import Problem
-from feedwright.scripts.bash_syntax import Node, names_read, parse
+from feedwright.scripts.activation import unguarded_reads
+from feedwright.scripts.bash_syntax import Node, parse
 
 _OF_CMD = re.compile(
     r"""(@?(REM|rem|echo\ off)|::|call|copy|xcopy|robocopy|setlocal|del)(\s|$) | set\ +"?\w+=
@@ -19,7 +20,6 @@ _OF_CMD = re.compile(
 )
 _ON_QUOTED_GLOB = re.compile(r"""(rm|cp|mv|ls|chmod|cd|pushd|test)\s(?:[^"']|"[^"*]*")*"[^"(]*/[^"({]*\*[^"}]*["]""")
 _STATEMENTS = ("command", "declaration_command", "variable_assignment")
-_WHILE_ACTIVE = {"CONDA_PREFIX", "PATH", "HOME", "PWD", "BASH_SOURCE", "OSTYPE", "IFS", "USER", "SHELL"}
 
 
 @recipe_rule("bash-syntax")
@@ -80,19 +80,10 @@ def branch_repeated(subject: Subject) -> Iterator[Problem]:
 
 @recipe_rule("activation-unset")
 def activation_unset(subject: Subject) -> Iterator[Problem]:
-    """An activation script runs in its user's shell, which may have `set -u` and has none of the build's variables."""
     for path, text in subject.script_files(".sh").items():
         name = Path(path.parent.name, path.name).as_posix()
         if not re.search(r"(?<![a-z])(de)?activate", name) or path.name.startswith(("install", "build")):
             continue
-        known = _WHILE_ACTIVE | set(re.findall(r"(?:\$\{(?=\w+:?[-+=])|-v )(\w+)", text))
-        for node in parse(text).walk():
-            if node.kind in ("variable_assignment", "for_statement"):
-                value = node.parts[-1].text.partition("\n")[0]  # it may read the variable itself
-                known |= {node.parts[0].text} - set(re.findall(r"\$\{?(\w+)", value))
-            for name in names_read(node):
-                place = Place(str(path), node.line)
-                if name not in known and not re.search(rf"\b(read|local)\b.* {name}\b", text):
-                    known.add(name)
-                    message = f"activation stops here under `set -u`, unless the user has set {name}"
-                    yield Problem(message, place, f"write ${{{name}:-}}", "warning", cause=str(path))
+        for variable, line in unguarded_reads(text):
+            message = f"activation stops here under `set -u`, unless the user has set {variable}"
+            yield Problem(message, Place(str(path), line), f"write ${{{variable}:-}}", "warning", cause=str(path))

@@ -4,6 +4,7 @@ import re
 
 from feedwright.auditing.rules.case import Case, Findings, finding, rule
 from feedwright.resolved import HASH_PLACEHOLDER
+from feedwright.scripts.activation import unguarded_reads
 
 _BLOCK_OR_ASSIGNMENT = re.compile(
     r"(?<![\w$./-])(?:(if|case|elif|else|fi|esac)(?=[\s;]|$)|([A-Za-z_]\w*)=)|(&&|\|\|)|\n"
@@ -17,6 +18,14 @@ def placeholder_hash(case: Case) -> Findings:
         if HASH_PLACEHOLDER in spec:
             message = f"the requirement {spec!r} has conda-build's placeholder hash, which no package will ever have"
             yield finding("error", message, "info/index.json", "put * for the hash of an output that is built later")
+
+
+@rule("activation-unset-variable")
+def activation_unset_variable(case: Case) -> Findings:
+    for path, text in sorted(case.package.texts.items()):
+        for name, line in unguarded_reads(text) if re.fullmatch(r"etc/conda/activate\.d/.*\.sh", path) else ():
+            message = f"it reads {name}, so it fails under `set -u` unless the user has set that"
+            yield finding("warning", message, path, f"read it as ${{{name}:-}}", line)
 
 
 @rule("deactivation-unset-variable")
