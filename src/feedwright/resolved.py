@@ -182,8 +182,11 @@ class ResolvedOutput:
 class Unread:
     """A key of a meta.yaml that conda-build passes over, or does not take as it was meant."""
 
-    kind: Literal["repeated", "replaced", "unknown", "mapping"]
-    """A repeated key loses a list or a section, and a replaced one a single value. A mapping stands for text."""
+    kind: Literal["repeated", "replaced", "unknown", "mapping", "blank", "bare"]
+    """A repeated key loses a list or a section, and a replaced one a single value. A mapping stands for text.
+
+    A blank is an empty item of the key's list, and a bare key has no value.
+    """
     section: str
     key: str
     line: int

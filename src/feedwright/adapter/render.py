@@ -21,7 +21,7 @@ from conda_build import api, jinja_context, metadata, render, source, utils, var
 
 from . import allowlists, speedups, tracing
 from .replacing import only_what_exists
-from .unread import unread
+from .unread import empty, unread
 
 _PINS: list[dict[str, Any]] = []
 _PIN = re.compile(r"==0\.0pin(\d+)")
@@ -159,8 +159,8 @@ def _refuse_odd_tests(needs: Any, trace: tracing.Trace) -> None:
     """conda-build stumbles on these only once the package is built."""
     if needs and needs.value and isinstance(needs.value, str):
         raise _Refused("test/requires must be a list", trace.origins[needs.start_mark.line])
-    for empty in (one for one in tracing.children(needs) if one is not needs and one.value == ""):
-        raise _Refused("test/requires has an empty entry", trace.origins[empty.start_mark.line])
+    for blank in (one for one in tracing.children(needs) if one is not needs and one.value == ""):
+        raise _Refused("test/requires has an empty entry", trace.origins[blank.start_mark.line])
 
 
 def _entry(meta: Any) -> dict[str, Any]:
@@ -327,7 +327,7 @@ def _render(recipe: str, job: dict[str, Any], scratch: str) -> dict[str, Any]:
         "whole": _whole(metas, [top for top, *_ in tops if not top.skip()]),
         "sources": list(_sources(first)),
         "keys": sorted(used),
-        "unread": unread(trace),
+        "unread": [*unread(trace), *empty(trace, [one["name"] for one in outputs])],
         "profile": _placed([profile.value], profile, trace) if profile else [],
     }
 
@@ -358,6 +358,13 @@ def _explained(error: BaseException) -> tuple[str, int]:
     with suppress(Exception):  # the recipe may not have got as far as YAML
         if line := _nameless_output():
             return "this output has no name", line
+        for one in empty(tracing.latest(), None) if "'NoneType'" in str(error) else ():
+            if one["section"] == "requirements" or one["key"] in (
+                "script",
+                "script_env",
+                "patches",
+            ):  # the others fail later
+                return f"{'this item of ' * (one['kind'] == 'blank')}{one['key']} is empty", one["line"]
     return " ".join((str(error) or type(error).__name__).split()), 0
 
 

@@ -62,6 +62,13 @@ def _failure(text: str, file: Path) -> str:
     return ""
 
 
+def _cuts_section(lines: list[str], end: int) -> bool:
+    """Says whether the first lines end in a key whose content follows, and which they would show as empty."""
+    before, after = ([line for line in part if re.match(r"\s*[^\s#]", line)] for part in (lines[:end], lines[end:]))
+    key = re.fullmatch(r"([ -]*)[\w-]+:\s*(#.*)?", before[-1]) if before and after else None
+    return bool(key and re.match(rf" {{{len(key[1])}}}[ -]", after[0]))
+
+
 def explained(error: Exception, text: str, file: Path) -> tuple[str, int]:
     """Returns an error's message, and its line or 0."""
     said = str(error)
@@ -69,7 +76,7 @@ def explained(error: Exception, text: str, file: Path) -> tuple[str, int]:
         if in_yaml := re.search(r"YAML: (\d+):\d+: (.*)", said, re.DOTALL):
             return in_yaml[2], int(in_yaml[1])
         lines = text.split("\n")
-        ends = range(1, len(lines) + 1)
+        ends = (end for end in range(1, len(lines) + 1) if not _cuts_section(lines, end))
         return said, next((end for end in ends if _failure("\n".join(lines[:end]), file) == said), 0)
     line = re.search(r"\bline: (\d+)", said)
     texts = re.findall(r'\b(?:message|reason|suggestion): (?:Some\()?"((?:[^"\\]|\\.)*)"', said)
