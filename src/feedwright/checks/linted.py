@@ -32,7 +32,7 @@ def _place(node: Node, subject: Subject) -> Place:
 
 def _output_of(node: Node) -> int | None:
     """Returns the first line of the entry under `outputs` that holds the node."""
-    if node.path[0] != "outputs":
+    if node.path[:1] != ("outputs",):
         return None
     own = next(one for one in node.lineage() if len(one.path) <= 2)
     siblings = own.parent.children if own.parent else []
@@ -84,7 +84,7 @@ def value_retyped(subject: Subject) -> Iterator[Problem]:
     truths = {key for key, values in subject.values.items() if {one.lower() for one in values} <= {"true", "false"}}
     for node in _nodes(subject):
         value = node.parts["value"]
-        if not is_v1 and node.path[0] == "context" and re.fullmatch(r"\d+\.\d+0", value):
+        if not is_v1 and node.path[:1] == ("context",) and re.fullmatch(r"\d+\.\d+0", value):
             message = f"Jinja reads {value} as the number {float(value)}"
             yield Problem(message, _place(node, subject), f'write "{value}"', "warning")
         for key in re.findall(r"""(?i)\b(\w+) *[=!]= *["'](?:true|false)["']""", value) if is_v1 else ():
