@@ -144,3 +144,11 @@ def test_a_cross_build_with_a_generator_for_the_building_machine(tmp_path):
     job, _ = rehearse(tiny(tmp_path, files), "--package", "libtiny")
     assert job["id"].startswith("linux-aarch64") and job["verdict"] == "passed"
     assert (job["compiled"], job["costs"][0]["objects"]) == (1, 5)
+
+
+@pytest.mark.slow
+def test_a_module_that_a_test_imports_after_the_stand_in_is_missed(tmp_path):
+    project = tiny(tmp_path, {"source/check.py": "import tiny\nimport six\nimport nonesuch\n"})
+    job, done = rehearse(project, expect=7)
+    assert with_verdict(job, "failed") == [("tiny for Python 3.12", "python check.py")]
+    assert "check.py:3 would import nonesuch" in done.stderr

@@ -24,6 +24,8 @@ class Command:
     """These say why a stand-in that was run or loaded stayed one."""
     may_leave_gaps: bool = False
     """Something other than a test met a stand-in, so a later step may miss what it should have made."""
+    unimportable: str = ""
+    """This names a module that a test would go on to import, and that is not there."""
 
 
 def read_events(script: Path) -> Iterator[list[str]]:
@@ -45,4 +47,7 @@ def read_commands(script: Path) -> list[Command]:
         elif kind in ("checked", "touched"):
             last.refusals.append(text)
             last.may_leave_gaps |= kind == "touched"
+        elif kind == "unimportable":
+            importer = file.rpartition("/site-packages/")[2].rpartition("/test_tmp/")[2]
+            last.unimportable = f"{importer}:{line} would import {text}, which the test's environment lacks"
     return commands

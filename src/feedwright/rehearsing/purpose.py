@@ -143,7 +143,7 @@ class Rehearsing(Purpose):
     @contextmanager
     def _testing(self, output: Output, prefix: Path, log: Path) -> Iterator[dict[str, str]]:
         folder, start = self._arrangement.new_script(), log.stat().st_size if log.exists() else 0
-        with testing.watching(prefix, self._own, folder) as opened:
+        with testing.watching(prefix, self._own, folder, not (self._graph and self._graph.makes_modules)) as opened:
             yield self._arrangement.for_tests(folder)
         printed = self.work.shown(log).read_bytes()[start:].decode(errors="replace")
         for step in testing.judge(output.title, output.finalized.index.name, folder, opened, printed, self._places):

@@ -1,4 +1,7 @@
-"""Judges each command of a package's tests. A failure is the recipe's only if no stand-in was so much as opened."""
+"""Judges each command of a package's tests.
+
+A failure is the recipe's only if no stand-in was so much as opened, or if an import after that is sure to fail.
+"""
 
 import re
 from bisect import bisect_right
@@ -9,6 +12,7 @@ from pathlib import Path
 
 from feedwright.building.monitoring import logs
 from feedwright.rehearsing.events import CARRIES_ON, Command, read_commands
+from feedwright.rehearsing.import_hook import hooked
 from feedwright.rehearsing.places import Places, lines_of
 from feedwright.rehearsing.report import NEEDS_REAL, Step
 from feedwright.rehearsing.stand_ins.helper import CHECK
@@ -26,21 +30,21 @@ _MOST_LINES = 8
 
 
 @contextmanager
-def watching(prefix: Path, own: Collection[str], script: Path) -> Iterator[list[int]]:
+def watching(prefix: Path, own: Collection[str], script: Path, files_are_all: bool) -> Iterator[list[int]]:
     """Yields a list, which then gets the number of the latest event at each time that a stand-in was opened.
 
     The kernel queues the writes to the file of events and the opening of the stand-ins in the order of happening.
     """
     from inotify_simple import INotify, flags
 
-    files = (prefix / name for package in installed_in(prefix) if package.name in own for name in package.files)
+    files = [prefix / name for package in installed_in(prefix) if package.name in own for name in package.files]
+    stand_ins = [file for file in files if not file.is_symlink() and stand_ins_in(str(file))]
     opened: list[int] = []
-    with INotify() as queue:
+    with INotify() as queue, hooked(prefix, files, stand_ins, script / "events", files_are_all):
         # With OPEN between them, the kernel does not merge one write with the next.
         events = queue.add_watch(script / "events", flags.OPEN | flags.CLOSE_WRITE)
-        for file in files:
-            if not file.is_symlink() and stand_ins_in(str(file)):
-                queue.add_watch(file, flags.OPEN)
+        for file in stand_ins:
+            queue.add_watch(file, flags.OPEN)
         try:
             yield opened
         finally:
@@ -66,7 +70,10 @@ def judge(title: str, name: str, script: Path, opened: Collection[int], log: str
         printed = [next(said, "") for part in parts for _ in range(part.passed_over)]
         failed = next((part for part in parts if part.status), None)
         text, met = _as_written(parts[0]), any(id(part) in readers for part in parts)
-        if failed and met:
+        if failed and failed.unimportable and not doubt:
+            place = places.of_command(failed, name) or places.of_message([failed.unimportable])
+            yield Step(title, "test", "failed", text, place, [failed.unimportable])
+        elif failed and met:
             yield Step(title, "test", NEEDS_REAL, text, places.of_command(failed, name), ["it needs this build's code"])
         elif failed:
             details = _last_words(printed[0] if printed else next(said, "")) or [f"its exit status is {failed.status}"]

@@ -15,6 +15,7 @@ from feedwright.system.files import digest
 _COMPILED = (".c", ".cc", ".cpp", ".cxx", ".c++", ".C", ".cu", ".S")
 _HEADERS = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inc", ".inl", ".ipp", ".tcc")
 _INCLUDE = re.compile(rb'#[ \t]*include[ \t]*[<"]([\w./+-]+)[>"]')
+_MAKE_MODULES = (b"PyImport_AddModule", b"PyImport_GetModuleDict", b'"modules"')
 _MOST_CANDIDATES = 50
 """A header is offered to so many of its nearest users, since not every file of a tree is compiled."""
 
@@ -36,12 +37,16 @@ class IncludeGraph:
         self._by_name: dict[str, list[str]] = defaultdict(list)
         self._users: dict[str, list[str]] = defaultdict(list)
         self._foreign: set[str] = set()
+        self.makes_modules = False
+        """Some file may give Python a module that has no file."""
         files = sorted(filter(os.path.isfile, _files(folder, (*_COMPILED, *_HEADERS))))
         self._stems = Counter(_stem(file) for file in files if file.endswith(_COMPILED))
         for file in files:
             self._by_name[os.path.basename(file)].append(file)
         for file in files:
-            for name in dict.fromkeys(map(bytes.decode, _INCLUDE.findall(Path(file).read_bytes()))):
+            text = Path(file).read_bytes()
+            self.makes_modules = self.makes_modules or any(word in text for word in _MAKE_MODULES)
+            for name in dict.fromkeys(map(bytes.decode, _INCLUDE.findall(text))):
                 found = self._named(name)
                 beside = [one for one in found if os.path.dirname(one) == os.path.dirname(file)]
                 if not found and name.endswith(_HEADERS):
