@@ -1,5 +1,6 @@
 """A recipe that builds everything for each Python has its Pythons built side by side, and shares objects among them."""
 
+import json
 import uuid
 
 import pytest
@@ -85,6 +86,17 @@ def test_each_python_has_a_lane_and_the_common_object_is_compiled_once(tmp_path,
         assert "threads=1" in next(project.glob("output/logs/*.apart-*py313*.log")).read_text()
     edit(project / "recipe" / name, '"^', '-e "^')
     assert [one["reused"] for one in build(project)["outputs"]] == [True, True]
+
+
+def test_a_rehearsal_has_lanes_too_and_finds_a_fault_of_one_python(tmp_path):
+    project = apart(tmp_path)
+    feedwright("-C", project, "rehearse", "--no-compare")
+    [job] = json.loads((project / "output/rehearsal/rehearsal.json").read_text())["jobs"]
+    assert [cost["objects"] for cost in job["costs"]] == [2, 2]
+    assert "py313" in next(project.glob("output/rehearsal/logs/*.lane2.log")).read_text()
+    write(project, {"recipe/build.sh": f'{SCRIPT}[[ "${{PY_VER}}" == 3.12 ]] || mv absent there\n'})
+    said = feedwright("-C", project, "rehearse", "--no-compare", expect=7).stderr
+    assert "build.sh:4: " in said and "apart for Python 3.13" in said and ".lane2.log" in said
 
 
 @pytest.mark.slow

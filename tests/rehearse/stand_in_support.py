@@ -66,10 +66,10 @@ def among_stand_ins(job, text, *, tool=COMPILER, tools=(CMAKE,), patched=()):
     (work / "conda_build.sh").write_text(text)
     arrangement = Arrangement(job)
     script = arrangement.new_script()
-    IncludeGraph(work).write(script / "wanted", patched, [tool.prefix])
+    IncludeGraph(work).write(script / "wanted", work, patched, [tool.prefix])
     path = os.pathsep.join([str(prefix / "bin"), *(str(one.ensure() / "bin") for one in tools), os.environ["PATH"]])
     variables = {"PATH": path, "CC": str(prefix / "bin/gcc"), "CXX": str(prefix / "bin/g++"), "CPU_COUNT": "2"}
-    variables |= {"AR": "x86_64-conda-linux-gnu-ar", "SRC_DIR": str(work)} | arrangement.for_script(script, {})
+    variables |= {"AR": "x86_64-conda-linux-gnu-ar", "SRC_DIR": str(work)} | arrangement.for_script(script, job, {})
     with launchers.in_place(prefix):
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
         done = subprocess.run(["bash", "-e", work / "conda_build.sh"], cwd=work, env=variables, check=False, **pipes)

@@ -91,7 +91,7 @@ def _shell(job: str, state: ScriptState, scratch: Path, *, has_failed: bool) -> 
 class _FirstScript(Purpose):
     """This stops a build as its first script starts."""
 
-    stops_scripts = True
+    may_divide, stops_scripts = False, True
 
     def delivery(self, journal: Journal, solver: Solver, outputs: dict[str, Output]) -> Delivery:
         delivery = super().delivery(journal, solver, outputs)
@@ -101,6 +101,8 @@ class _FirstScript(Purpose):
 
 class _FirstTest(Purpose):
     """This stops a run as the tests of a package that is already built start."""
+
+    may_divide = False
 
     def script_starts(self, script: ScriptRun, variables: Mapping[str, str]) -> dict[str, str]:
         hint = "build it first, with the same options; --no-test will do"

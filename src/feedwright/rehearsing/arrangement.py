@@ -19,7 +19,7 @@ _START = (
 
 
 class Arrangement:
-    """Stand-ins are written only below `job_folder`, and in a temporary folder of their own."""
+    """Stand-ins are written only below the folder of a script's lane, and in a temporary folder of their own."""
 
     def __init__(self, job_folder: Path) -> None:
         self.folder, self._numbers = job_folder.resolve() / "stand-ins", itertools.count(1)
@@ -50,13 +50,14 @@ class Arrangement:
     def for_tests(self, script: Path) -> dict[str, str]:
         return self._for_steps(script) | {"FEEDWRIGHT_REHEARSAL_TESTS": "1"}
 
-    def for_script(self, script: Path, of_a_build: Mapping[str, str]) -> dict[str, str]:
+    def for_script(self, script: Path, lane: Path, of_a_build: Mapping[str, str]) -> dict[str, str]:
         """`of_a_build` leads to the compiler cache, which the real compiles of a rehearsal go on using."""
         return {
             **of_a_build,
             **self._for_steps(script),
             "FEEDWRIGHT_COMPILE_SCRIPT": str(self.folder / "compile.sh"),
             "FEEDWRIGHT_REHEARSAL": str(self.folder),
+            "FEEDWRIGHT_REHEARSAL_LANE": str(lane.resolve()),
             "FEEDWRIGHT_REHEARSAL_CACHE": of_a_build.get("FEEDWRIGHT_COMPILE_SCRIPT", ""),
             "FEEDWRIGHT_REHEARSAL_HELPER": str(self.folder / "helper"),
             "CCACHE_DISABLE": "1",  # a ccache of the recipe's own

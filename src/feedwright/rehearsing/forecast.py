@@ -15,11 +15,11 @@ _PYTHONS_HEADERS = re.compile(r"/include/(python|pypy)\d")
 _MOST_CAUSES, _MOST_WORDS = 3, 6
 
 
-def costs(records: Path, titles: Mapping[str, str]) -> Iterator[ScriptCost]:
-    """`titles` has the output of each script's folder, in the order of running."""
+def costs(records: Path, titles: Mapping[str, str], lanes: Sequence[Path]) -> Iterator[ScriptCost]:
+    """`titles` has the output of each script's folder, in the order of running. `lanes` has each lane's folder."""
     by_script: dict[str, list[Compile]] = {script: [] for script in titles}
     for entry in sorted(os.scandir(records), key=lambda entry: entry.stat().st_mtime_ns):
-        asked = read_compile(entry.path)
+        asked = _in_first_lane(read_compile(entry.path), lanes)
         by_script[asked.script].append(asked)
     earlier: dict[tuple[str, str], Compile] = {}
     for script, compiles in by_script.items():
@@ -32,6 +32,13 @@ def costs(records: Path, titles: Mapping[str, str]) -> Iterator[ScriptCost]:
         told = [f"{count(number, 'object')}: {cause}" for cause, number in causes.most_common(_MOST_CAUSES)]
         if compiles:
             yield ScriptCost(titles[script], len(compiles), len(compiles) - len(core), causes.total(), told)
+
+
+def _in_first_lane(asked: Compile, lanes: Sequence[Path]) -> Compile:
+    for lane in (one for one in lanes[1:] if one.name in asked.folder):
+        texts = (text.replace(lane.name, lanes[0].name) for text in (*asked[1:4], *asked.command))
+        return Compile(asked.script, next(texts), next(texts), next(texts), list(texts))
+    return asked
 
 
 def _identity(asked: Compile) -> tuple[str, str]:

@@ -1,6 +1,7 @@
 """One job's rehearsal: what its scripts are given, how they are judged, and what becomes of its packages."""
 
 import re
+import threading
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -9,6 +10,7 @@ from pathlib import Path
 
 from feedwright.building.delivery import secrets
 from feedwright.building.engines import acceptance
+from feedwright.building.engines.tuned import lanes
 from feedwright.building.engines.tuned.delivery import Delivery
 from feedwright.building.engines.tuned.outputs import Output
 from feedwright.building.engines.tuned.purpose import Purpose, ScriptRun
@@ -44,6 +46,7 @@ class Rehearsing(Purpose):
         self._arrangement, self._places = Arrangement(work.root), Places(work.run.project, work.resolved)
         self._scripts: dict[int, tuple[ScriptRun, Path]] = {}
         self._graph: IncludeGraph | None = None
+        self._starting = threading.Lock()
         self._outputs: dict[str, Output] = {}
         self._own = work.tainted
         self._reached: set[str] = set()
@@ -51,7 +54,8 @@ class Rehearsing(Purpose):
         """These packages come of a script that failed, so nothing that needs them is judged."""
         self._doubt = ""
         """This says how a stand-in may have left a gap. No failure after that is the recipe's for certain."""
-        self._ending: FeedwrightError | None = None
+        self._endings: list[FeedwrightError] = []
+        """Each of these ended a lane, and already has its step."""
         self._compared: set[str] = set()
         self._store = Journal(work.root).store
         remove(self._store)
@@ -67,11 +71,12 @@ class Rehearsing(Purpose):
         return [change.new for patch in patches for change in read_diff(patch.file).changes]
 
     def script_starts(self, script: ScriptRun, variables: Mapping[str, str]) -> dict[str, str]:
-        folder = self._arrangement.new_script()
-        self._scripts[id(script)] = script, folder
-        self._graph = self._graph or IncludeGraph(script.folder)
-        self._graph.write(folder / "wanted", self._patched, script.environments)
-        return self._arrangement.for_script(folder, variables)
+        with self._starting:
+            folder = self._arrangement.new_script()
+            self._scripts[id(script)] = script, folder
+            self._graph = self._graph or IncludeGraph(script.folder)
+        self._graph.write(folder / "wanted", script.folder, self._patched, script.environments)
+        return self._arrangement.for_script(folder, script.lane.root, variables)
 
     def script_ended(self, script: ScriptRun, status: int) -> None:
         commands = read_commands(self._scripts[id(script)][1])
@@ -89,7 +94,7 @@ class Rehearsing(Purpose):
             self._script_failed(script, commands)
 
     def _script_failed(self, script: ScriptRun, commands: list[Command]) -> None:
-        work, last = self.work, commands[-1]
+        work, last = script.lane, commands[-1]
         start = logs.after_last(work.log, CARRIES_ON, script.log_start)
         error = work.failure(f"the script of {script.title} failed", start=start)
         if isinstance(error, MachineError):
@@ -101,7 +106,7 @@ class Rehearsing(Purpose):
             self._doubt = self._doubt or f"`{met.text}`, where {met.refusals[0]}"
         self._add(step, work.log)
         if not script.output:
-            self._ending = error
+            self._endings.append(error)
             raise error
         self._broken.add(script.output.finalized.file)
 
@@ -116,9 +121,8 @@ class Rehearsing(Purpose):
         step.log = str(self.work.shown(log)) if log and step.verdict != "passed" else ""
         self.result.steps.append(step)
 
-    def examine(self, solver: Solver, output: Output, file: Path) -> None:
-        """Tests, audits and compares a package, and goes on after each fault."""
-        work = self.work
+    def examine(self, work: Work, solver: Solver, output: Output, file: Path) -> None:
+        """Tests, audits and compares a package in the lane `work`, and goes on after each fault."""
         if file.name in self._broken or self._needs_broken(output, "test"):
             return
         self._reached.add(file.name)
@@ -164,7 +168,7 @@ class Rehearsing(Purpose):
     def finish(self) -> None:
         """Completes the result, and removes every stand-in that is not in an environment of the rehearsal's own."""
         work, result, error = self.work, self.result, self.work.error
-        if isinstance(error, BuildError) and error is not self._ending and not self._broken:
+        if isinstance(error, BuildError) and error not in self._endings and not self._broken:
             details = [error.message.removeprefix(f"{work.job.id}: "), *error.details]
             place = error.place or self._places.of_message(error.details)
             self._add(Step("", "job", "failed", "", place, details), work.log)
@@ -173,14 +177,17 @@ class Rehearsing(Purpose):
             result.verdict = "failed"
         elif error or result.not_reached or not self._outputs:
             result.verdict = NEEDS_REAL
+        roots = [lane.root for lane in (work, *work.lanes.values())]
         titles = {str(folder): script.title for script, folder in self._scripts.values()}
-        result.costs = list(forecast.costs(self._arrangement.folder / "objects", titles))
+        result.costs = list(forecast.costs(self._arrangement.folder / "objects", titles, roots))
         for cost in result.costs:
             cost.causes = [secrets.masked(cause, work.secrets) for cause in cost.causes]
         noted = Counter(fields[0] for folder in titles for fields in read_events(Path(folder)))
         result.parsed, result.preprocessed, result.compiled = noted["parsed"], noted["preprocessed"], noted["compiled"]
         result.seconds = work.result.seconds
         prefixes.release(work.root, self._own)  # also after a failure
+        for lane in work.lanes.values():
+            lanes.close(lane)
         self._arrangement.remove()
         for folder in (self._store, work.scratch, work.root / "testing"):
             remove(folder)
@@ -201,7 +208,9 @@ class _Withheld(Delivery):
     def _accept(self, file: str) -> None:
         try:
             if not self._work.run.children.stopped.is_set():
-                self._rehearsing.examine(self._solver, self._outputs[file], self._journal.store / file)
+                self._rehearsing.examine(
+                    self.lanes[file], self._solver, self._outputs[file], self._journal.store / file
+                )
                 self._published.add(file)
         except Exception as error:
             self._work.fail(error)

@@ -34,6 +34,7 @@ class IncludeGraph:
     """Knows which file of a source tree includes which, by the text alone."""
 
     def __init__(self, folder: Path) -> None:
+        self._folder = folder
         self._by_name: dict[str, list[str]] = defaultdict(list)
         self._users: dict[str, list[str]] = defaultdict(list)
         self._foreign: set[str] = set()
@@ -72,15 +73,18 @@ class IncludeGraph:
         parts = name.split("/")
         return next(filter(None, (self._named("/".join(parts[at:])) for at in range(len(parts)))), [])
 
-    def write(self, folder: Path, patched: Iterable[str], environments: Iterable[Path]) -> None:
-        """Writes each candidate's reasons where compile.sh looks for them. The first to be compiled takes each."""
+    def write(self, folder: Path, tree: Path, patched: Iterable[str], environments: Iterable[Path]) -> None:
+        """Writes each candidate's reasons where compile.sh looks for them. The first to be compiled takes each.
+
+        `tree` is the source, or another lane's copy of it.
+        """
         installed = {os.path.basename(file) for prefix in environments for file in _files(prefix, _HEADERS)}
         reasons = [("patched", file) for name in patched for file in self._patched(name)]
         reasons += [("absent", name) for name in sorted(self._foreign) if os.path.basename(name) not in installed]
         lines: dict[str, list[str]] = defaultdict(list)
         for kind, file in reasons:
             for source in self._candidates(file):
-                which = source if self._stems[_stem(source)] > 1 else ""
+                which = tree / os.path.relpath(source, self._folder) if self._stems[_stem(source)] > 1 else ""
                 lines[_stem(source)].append(f"{kind}-{digest(file)[:16]} {which}\n")
         for stem, listed in lines.items():
             (folder / f"_{stem}").write_bytes(os.fsencode("".join(listed)))

@@ -67,7 +67,7 @@ read -r parent < "/proc/${PPID}/comm"
 here="${PWD}" folder=.
 [[ "${output}" != */* ]] || folder="${output%/*}/"
 if CDPATH='' cd -P -- "${folder}" 2> /dev/null; then
-  [[ "${PWD}/" == "${state%/*}"/* || "${PWD}/" == "${FEEDWRIGHT_REHEARSAL_TMP}"/* ]] || real=yes
+  [[ "${PWD}/" == "${FEEDWRIGHT_REHEARSAL_LANE}"/* || "${PWD}/" == "${FEEDWRIGHT_REHEARSAL_TMP}"/* ]] || real=yes
   cd -- "${here}" || exit
 else
   real=yes

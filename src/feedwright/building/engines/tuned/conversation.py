@@ -186,7 +186,9 @@ class Conversation:
             self._launchers |= self._step.enter_context(launchers.in_place(self._tools))
         work.result.uncached = sorted({*work.result.uncached, *compiler_cache.unserved(tools)})
         cached = compiler_cache.variables(work, self._layout, list(chain(*self._in_use.values())))
-        self._script = ScriptRun(title, self._output, work.scratch / "work", list(self._in_use), work.compiling[1])
+        self._script = ScriptRun(
+            work, title, self._output, work.scratch / "work", list(self._in_use), work.compiling[1]
+        )
         return self._purpose.script_starts(self._script, cached)
 
     def _title_of_top_level(self, name: str) -> str:

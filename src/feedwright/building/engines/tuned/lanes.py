@@ -81,6 +81,6 @@ def prepare(lane: Work) -> None:
 
 
 def close(lane: Work) -> None:
-    """Frees a further lane of a job that has succeeded."""
-    prefixes.release(lane.root)
+    """Frees a further lane of a job that has succeeded, or of a rehearsal."""
+    prefixes.release(lane.root, lane.tainted)
     remove(lane.root)

@@ -16,6 +16,7 @@ from feedwright.building.work import Work
 class ScriptRun:
     """This is one run of one of the recipe's scripts."""
 
+    lane: Work
     title: str
     output: Output | None
     """It is None for the top level's script."""
@@ -27,6 +28,8 @@ class ScriptRun:
 class Purpose:
     """This is a build's purpose: to deliver real packages."""
 
+    may_divide = True
+    """With this, a job may have several lanes, which all share the purpose."""
     stops_scripts = False
     """With this, a script fails before its first line."""
 
@@ -47,5 +50,5 @@ class Purpose:
         recorder = self._recorders.pop(script.folder, None)
         can_enter = recorder and recorder.ended(status, script.title, script.environments)
         if status:
-            error = self.work.failure(f"compiling {script.title} failed", start=script.log_start)
+            error = script.lane.failure(f"compiling {script.title} failed", start=script.log_start)
             raise self.work.with_shell(error, "build") if can_enter else error

@@ -26,12 +26,10 @@ from feedwright.system.processes import Cancelled
 
 
 class Session:
-    """With a `purpose` other than a build's, the job has one lane."""
-
     def __init__(
         self, work: Work, scheduler: Scheduler, lock: EnvironmentLock | None, purpose: Purpose | None = None
     ) -> None:
-        self._purpose, self._may_divide = purpose or Purpose(work), purpose is None
+        self._purpose = purpose or Purpose(work)
         self._work, self._scheduler, self._journal = work, scheduler, Journal(work.root)
         job = lock.jobs.get(work.name_in_lock) if lock else None
         locked = LockedSolves(job.solves if job else {}, Place(str(lock_path(work.run.project)))) if lock else None
@@ -99,7 +97,7 @@ class Session:
         work = self._work
         self._solve(conversation, groups)
         self._delivery = delivery = self._purpose.delivery(self._journal, self.solver, self.outputs)
-        if self._may_divide:
+        if self._purpose.may_divide:
             delivery.lanes = lanes.divide(work, self._pythons, self.outputs, self._scheduler.jobs)
         if not delivery.needs_engine or self._scheduler.is_far_behind(work):  # a worker holds over 100 MB as it waits
             return None
@@ -137,6 +135,6 @@ class Session:
             return orders
 
         try:
-            self._conversation(orders.lane, Purpose(orders.lane), answer).run()
+            self._conversation(orders.lane, self._purpose, answer).run()
         except Exception as error:
             self._work.fail(error)
