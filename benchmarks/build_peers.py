@@ -63,7 +63,9 @@ class Peers:
 
     def __init__(self, project: Path, scratch: Path) -> None:
         self.project, self.scratch = project, scratch
-        self.env = engine_environment() | {"CPU_COUNT": str(cores())}
+        # Under feedwright, conda copies packages. By itself it links them, which is quicker, so the peer does that.
+        linking = {"CONDARC": os.devnull, "CONDA_PKGS_DIRS": str(cache_dir("peer-packages"))}
+        self.env = engine_environment() | linking | {"CPU_COUNT": str(cores())}
 
     def fresh(self, name: str) -> Path:
         folder = self.scratch / name
@@ -94,10 +96,10 @@ class Peers:
     def rehearsal(self, *options: object) -> Measured:
         return self.feedwright("--no-compare", *options, verb="rehearse")
 
-    def conda_build(self) -> Measured:
+    def conda_build(self, recipe: Path | None = None, variants: str = "conda_build_config.yaml") -> Measured:
         folder = self.fresh("conda-build")
-        command = [CONDA_BUILD.program("python"), "-m", "conda", "build", self._recipe(folder, "v0")]
-        command += ["-m", self.project / "conda_build_config.yaml", "--croot", folder / "root"]
+        command = [CONDA_BUILD.program("python"), "-m", "conda", "build", recipe or self._recipe(folder, "v0")]
+        command += ["-m", self.project / variants, "--croot", folder / "root", "--no-anaconda-upload"]
         command += ["--override-channels", "-c", "conda-forge", "--zstd-compression-level", COMPRESSION]
         return measure(
             self.scratch / "conda-build.log", [command], env=on_path(CONDA_BUILD.prefix, self.env), cwd=folder

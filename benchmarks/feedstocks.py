@@ -1,6 +1,6 @@
 """feedwright beside the stock tool of each format, on real feedstocks, for three Pythons.
 
-    python benchmarks/feedstocks.py [NAME...] [--warm-up] [--conda-build X.Y] [--keep DIR]
+    python benchmarks/feedstocks.py [NAME...] [--warm-up] [--keep DIR]
 
 Both run the recipe's tests and compress at the same level. The stock tools keep nothing between runs, so their time
 after an edit is their time from nothing.
@@ -8,8 +8,8 @@ after an edit is their time from nothing.
 
 import argparse
 import json
+import shutil
 import statistics
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -17,6 +17,7 @@ from pathlib import Path
 from build_peers import COMPRESSION, Peers, measure
 from untuned import UNTUNED
 
+from feedwright.building.staging.given_source import with_source_path
 from feedwright.system.cache import cache_dir
 from feedwright.system.environments import on_path
 from feedwright.system.tools import PATCHELF
@@ -31,19 +32,17 @@ def report_in(folder: Path) -> dict:
     return json.loads((folder / "report.json").read_text())
 
 
-def stock(peers: Peers, source: Path, conda_build: str) -> float:
-    """Returns the seconds for which the tool itself ran."""
+def stock(peers: Peers, source: Path) -> tuple[float, Path]:
+    """Returns the seconds, and the folder with the packages."""
     project, output = peers.project, peers.fresh("stock")
     if (project / "recipe/meta.yaml").exists():
-        options = ["--engine", "conda-build-stock", "--engine-version", conda_build, "--source", source]
-        command = [sys.executable, "-m", "feedwright", "-C", project, "build", *options, "--output", output]
-        subprocess.run(command, check=True, capture_output=True)
-        phases = (phase for job in report_in(output)["jobs"] for phase in job["phases"])
-        return sum(phase["end"] - phase["start"] for phase in phases if phase["kind"] == "compile")
+        meta = shutil.copytree(project / "recipe", output / "recipe") / "meta.yaml"
+        meta.write_text(with_source_path(meta.read_text(), str(source)))
+        return peers.conda_build(meta.parent, real.VARIANT_FILE).wall, peers.scratch / "conda-build/root"
     recipe, variants = real.with_local_source(project, source, output), project / real.VARIANT_FILE
     command = real.stock_rattler_build_command(recipe, variants, output, package_format=f"conda:{COMPRESSION}")
     variables = on_path(PATCHELF.ensure(), peers.env) | {"RATTLER_CACHE_DIR": str(cache_dir("rattler-build"))}
-    return measure(peers.scratch / "rattler-build.log", [command], env=variables, cwd=output).wall
+    return measure(peers.scratch / "rattler-build.log", [command], env=variables, cwd=output).wall, output
 
 
 def ours(peers: Peers, source: Path, *, again: bool) -> tuple[float, str]:
@@ -59,9 +58,9 @@ def compare(feedstock: real.Feedstock, folder: Path, options: argparse.Namespace
     peers = Peers(project, folder)
     for _ in range(1 + options.warm_up):
         rehearsed = peers.rehearsal("--source", source).wall
-        theirs = stock(peers, source, options.conda_build)
+        theirs, their_output = stock(peers, source)
         first, compiled = ours(peers, source, again=False)
-    made = [real.described(output.glob("*/*.conda")) for output in (project / "output", folder / "stock")]
+    made = [real.described(output.glob("*/*.conda")) for output in (project / "output", their_output)]
     if made[0] != made[1]:
         sys.exit(f"the packages of {feedstock.name} differ from the stock tool's")
     unchanged, _ = ours(peers, source, again=True)
@@ -78,7 +77,6 @@ def main() -> None:
     known = {feedstock.name: feedstock for feedstock in (*real.FEEDSTOCKS, *UNTUNED)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("names", nargs="*", default=list(known), help=", ".join(known))
-    parser.add_argument("--conda-build", default="26.3", help="the stock tool's release")
     parser.add_argument("--warm-up", action="store_true", help="build once more first, which downloads the packages")
     parser.add_argument("--keep", type=Path, help="work in this new folder, and leave the logs there")
     options = parser.parse_args()
