@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -21,14 +21,15 @@ def costs(records: Path, titles: Mapping[str, str], lanes: Sequence[Path]) -> It
     for entry in sorted(os.scandir(records), key=lambda entry: entry.stat().st_mtime_ns):
         asked = _in_first_lane(read_compile(entry.path), lanes)
         by_script[asked.script].append(asked)
-    earlier: dict[tuple[str, str], Compile] = {}
+    earlier: dict[tuple[str, str], list[Compile]] = defaultdict(list)
     for script, compiles in by_script.items():
         core = [asked for asked in compiles if not _PYTHONS_HEADERS.search(" ".join(asked.command))]
         causes: Counter[str] = Counter()
         for asked in core:
-            if before := earlier.get(key := _identity(asked)):
-                causes[_cause(before, asked)] += 1
-            earlier[key] = asked
+            if before := earlier[_identity(asked)]:
+                same = (one for one in before if one.command == asked.command)
+                causes[_cause(next(same, before[-1]), asked)] += 1
+            before.append(asked)
         told = [f"{count(number, 'object')}: {cause}" for cause, number in causes.most_common(_MOST_CAUSES)]
         if compiles:
             yield ScriptCost(titles[script], len(compiles), len(compiles) - len(core), causes.total(), told)
