@@ -80,6 +80,38 @@ def test_a_line_that_cannot_be_rendered_hides_no_other(project):
     assert (project / META).read_bytes() == before
 
 
+def test_a_selector_with_an_unknown_name_hides_no_lost_endif(project):
+    edit(project / META, "    - ninja", '    - ninja  # ["rc" in version]')
+    edit(project / META, "package:", "{% if win %}\npackage:")
+    invalid = [one for one in errors(project) if one.rule == "recipe-invalid"]
+    assert invalid[0].place.line == line_of(project / META, "in version]")
+    assert "endif" in invalid[1].message
+
+
+def test_a_script_that_is_not_utf8_is_named(project):
+    (project / BUILD).write_bytes(b"make\n# caf\xe9\n")
+    assert [one.place for one in errors(project)] == [(str(project / BUILD), 2)]
+
+
+def test_an_absent_script_that_stops_the_render_has_its_line(tmp_path):
+    meta = "package:\n  name: a\n  version: 1\noutputs:\n  - name: b\n    script: b.sh\n"
+    (found,) = checked(write(tmp_path, {"meta.yaml": meta}))
+    assert (found.message, found.place.line) == ("there is no b.sh", 6)
+
+
+@pytest.mark.parametrize(("line", "count"), [("rm .gitmodules", 1), ("touch a\nrm a", 0), ("rm -f .gitmodules", 0)])
+def test_a_removal_that_the_next_output_repeats(project, line, count):
+    edit(project / BUILD, "set -ex", f"set -ex\n{line}")
+    assert [one.rule for one in checked(project, X86)].count("removal-repeated") == count
+
+
+def test_a_byte_order_mark_counts_once_it_is_committed(project):
+    (project / BUILD).write_bytes(b"\xef\xbb\xbf" + (project / BUILD).read_bytes())
+    assert "script-bytes" not in {one.rule for one in checked(project, X86)}
+    commit(project)
+    assert "script-bytes" in {one.rule for one in checked(project, X86)}
+
+
 def test_one_cause_is_one_finding_with_its_jobs_in_words(project):
     pins = "".join(f"        - libtorch {{{{ version }}}} {word}*  # [linux]\n" for word in ("cpu", "gpu"))
     edit(project / META, "        - {{ pin_subpackage('libtorch', exact=True) }}\n", pins)

@@ -128,6 +128,7 @@ test:
   commands:
     - python -c 'import os'  # [unix]
     - python -c 'import os'  # [win] <- cmd-syntax
+    - pytest -m 'not slow'  # [win] <- cmd-syntax
     - python -c "print(1"  <- python-invalid
     - test -f a <- cmd-syntax
     - python probe.py <- test-file-unlisted

@@ -87,10 +87,11 @@ def prepare(recipe: str, run_setup_py: bool) -> None:
     def eval_selector(selector: str, *args: Any, **options: Any) -> Any:
         try:
             return evaluate(selector, *args, **options)
-        except Exception as error:
+        except (Exception, _Refused) as error:  # conda-build comes back here with False for a name that it lacks
             lines = metadata._split_line_selector(Path(recipe, "meta.yaml").read_text("utf-8"))
             line = next((number for number, (one, _) in enumerate(lines, 1) if one == selector), 0)
-            raise _Refused(f"cannot read the selector: {type(error).__name__}: {error}", line) from None
+            said = f"cannot read the selector: {type(error).__name__}: {error}"
+            raise _Refused(error.args[0] if isinstance(error, _Refused) else said, line) from None
 
     metadata.eval_selector = eval_selector
     metadata.get_selectors = get_selectors  # nothing changes the environment here
@@ -355,6 +356,12 @@ def _explained(error: BaseException) -> tuple[str, int]:
         lines = list(tracing.Latest.template_lines)
         said = getattr(cause, "message", None) or error
         return f"Jinja cannot render this: {said}", lines[min(inside[-1], len(lines)) - 1]
+    if isinstance(error, FileNotFoundError) and error.filename:
+        name, texts = os.path.basename(error.filename), tracing.Latest.marked.splitlines()
+        naming = (
+            line for line, text in zip(tracing.origins(tracing.Latest.marked), texts, strict=True) if name in text
+        )
+        return f"there is no {name}", next(naming, 0)
     with suppress(Exception):  # the recipe may not have got as far as YAML
         if line := _nameless_output():
             return "this output has no name", line

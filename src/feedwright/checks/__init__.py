@@ -7,6 +7,7 @@ from pathlib import Path
 from feedwright.checks import (  # noqa: F401  (importing a module registers its rules)
     against_source,
     arguments,
+    as_run,
     bash_traps,
     batch_files,
     cmd_traps,

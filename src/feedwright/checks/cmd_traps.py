@@ -42,7 +42,7 @@ _TRAPS = (
     ),
     _Trap(r"^(?!echo|cd|dir|pushd).*\s\\$", "\\ does not continue a line in cmd", "write ^"),
     _Trap(
-        rf"^(?!echo){_OUTSIDE_QUOTES}\s-[ck] +'[^']*\s",
+        rf"^(?!echo|bash|sh\b|sed|grep){_OUTSIDE_QUOTES}\s-[ckm] +'[^']*\s",  # MSYS programs read them themselves
         "single quotes do not hold words together in cmd",
         "write double quotes",
     ),

@@ -90,6 +90,9 @@ class Renderer:
             if not (more := offered.intersection(name for one in answers for name in one.variables) - names):
                 break
             names |= more
+        if any("codec can't decode" in one.error for one in answers):  # conda-build does not say which file
+            for script in (path for pattern in ("*.sh", "*.bat") for path in self.recipe_dir.rglob(pattern)):
+                read_text(script)
         for one in answers:
             one.line = one.line or (_line_quoted_in(one.error, text) if one.error else 0)
         renders.raise_first_error(file, jobs, answers)

@@ -42,12 +42,21 @@ def _checked_out(project: Project, revision: str, scratch: Path) -> Project:
 
 
 def checked_out_commit(root: Path) -> str:
+    return _said_by_git(root, "rev-parse", "HEAD").decode()
+
+
+def committed(root: Path, file: Path) -> bytes:
+    """Returns the file as the checked-out commit has it, or nothing."""
+    return _said_by_git(root, "cat-file", "blob", f"HEAD:{file.relative_to(root).as_posix()}")
+
+
+def _said_by_git(root: Path, *args: str) -> bytes:
     """Returns nothing unless `root` is the top of a repository."""
     if not (root / ".git").exists():
-        return ""
+        return b""
     from feedwright.system.git_and_patch import Git
 
     try:
-        return Git(root).attempt("rev-parse", "HEAD").stdout.decode()
+        return Git(root).attempt(*args).stdout
     except MachineError:
-        return ""
+        return b""
