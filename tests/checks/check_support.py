@@ -43,6 +43,20 @@ def checked(folder, *globs, **options):
     return [one for one in found if one.rule != "generated-stale"]
 
 
+def marked(folder, files, jobs):
+    """Faulty lines end in `<- rule`. Returns those marks and the findings, each as (file, line, rule)."""
+    wanted = {
+        (name.rpartition("/")[2], number, line.partition(" <- ")[2])
+        for name, text in files.items()
+        for number, line in enumerate(text.split("\n"), 1)
+        if " <- " in line
+    }
+    clean = {name: "\n".join(line.partition(" <- ")[0] for line in text.split("\n")) for name, text in files.items()}
+    findings = checked(write(folder, {**jobs, **clean}), style=False)
+    places = [(place, one.rule) for one in findings for place in (one.place, *(echo.place for echo in one.also))]
+    return wanted, {(place.file.rpartition("/")[2], place.line, rule) for place, rule in places}
+
+
 def said(finding):
     """All of its words."""
     return " ".join([finding.message, finding.fix, *(echo.message for echo in finding.also)])

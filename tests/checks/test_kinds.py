@@ -1,8 +1,10 @@
 """Kinds of mistake, each planted in a small recipe beside its mended twin. One recipe holds many, to render once."""
 
 import subprocess
+from functools import partial
 
 import pytest
+from checks import check_support
 from checks.check_support import checked
 from support import write
 
@@ -15,20 +17,7 @@ KEYS = "c_compiler:\n- cc\nzlib:\n- '1.2'\n"
 JOBS = {f".ci_support/{name}_64_.yaml": f"target_platform:\n- {name}-64\n{KEYS}" for name in ("linux", "osx", "win")}
 
 
-def marked(folder, files, jobs=JOBS):
-    """Faulty lines end in `<- rule`. Returns those marks and the findings, each as (file, line, rule)."""
-    wanted = {
-        (name.rpartition("/")[2], number, line.partition(" <- ")[2])
-        for name, text in files.items()
-        for number, line in enumerate(text.split("\n"), 1)
-        if " <- " in line
-    }
-    clean = {name: "\n".join(line.partition(" <- ")[0] for line in text.split("\n")) for name, text in files.items()}
-    findings = checked(write(folder, {**jobs, **clean}))
-    places = [(place, one.rule) for one in findings for place in (one.place, *(echo.place for echo in one.also))]
-    shown = {one.rule for one in findings if one.severity != "style"}
-    return wanted, {(place.file.rpartition("/")[2], place.line, rule) for place, rule in places if rule in shown}
-
+marked = partial(check_support.marked, jobs=JOBS)
 
 BATCH = r"""setlocal EnableDelayedExpansion
 cmake -G Ninja ^
@@ -246,7 +235,7 @@ outputs:
         - {{ stdlib('c') }}
 """
     crossed = {"conda-forge.yml": "build_platform:\n  osx_64: osx_arm64\n"}
-    wanted, found = marked(tmp_path, {"recipe/meta.yaml": HEAD + recipe}, JOBS | crossed)
+    wanted, found = marked(tmp_path, {"recipe/meta.yaml": HEAD + recipe}, jobs=JOBS | crossed)
     assert found == wanted
 
 

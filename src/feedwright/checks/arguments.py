@@ -1,30 +1,38 @@
-"""Commands whose arguments the program will refuse, or that name another platform's files."""
+"""Commands whose arguments the program will refuse."""
 
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
-from functools import cache
+from itertools import pairwise
 
+from feedwright.checks.cmake_options import cmake_faults
 from feedwright.checks.pieces import runs
 from feedwright.checks.rules import job_rule, recipe_rule
 from feedwright.checks.subject import Subject
 from feedwright.findings import Problem, error_if, nearest
 from feedwright.project.followed import FollowedJob
 from feedwright.resolved import ResolvedOutput
-from feedwright.scripts.shell import Command
+from feedwright.scripts.shell import Command, Value
 
-_CMAKE_MODES = {
-    "--build": "--preset --list-presets --parallel -j --target -t --config --clean-first --resolve-package-references"
-    " --use-stderr --verbose -v",
-    "--install": "--config --component --default-directory-permissions --parallel -j --prefix --strip --verbose -v",
-}
-"""All that `cmake --build` and `cmake --install` take, going by their usage texts."""
-_CMAKE_SETTINGS = "BUILD_TYPE INSTALL_PREFIX PREFIX_PATH INSTALL_LIBDIR CUDA_ARCHITECTURES VERBOSE_MAKEFILE"
-_FOREIGN = {"linux": r"\.(dylib|dll)", "osx": r"\.dll|(?<=[\w*])\.so[.*][\w.*]*", "win": r"\.dylib"}
+_PIP_INSTALL = """
+    requirement constraint no-deps no-dependencies pre editable dry-run target platform python-version implementation
+    abi user root prefix src upgrade upgrade-strategy force-reinstall ignore-installed ignore-requires-python
+    no-build-isolation use-pep517 no-use-pep517 check-build-dependencies break-system-packages config-settings
+    global-option install-option build-option compile no-compile no-warn-script-location no-warn-conflicts no-binary
+    only-binary prefer-binary require-hashes progress-bar root-user-action report group no-clean index-url
+    extra-index-url no-index find-links help debug isolated require-virtualenv python verbose version quiet log
+    no-input proxy retries timeout exists-action trusted-host cert client-cert cache-dir no-cache-dir
+    disable-pip-version-check no-color use-feature use-deprecated wheel-dir no-verify build-constraint
+"""
+"""The long options of `pip install` and `pip wheel`."""
+_GENERATORS = {"Ninja": "ninja", "NMake": "nmake", "Unix": "make"}
+_PIP_OPTIONS = _PIP_INSTALL.split()
 
 
 def sed_fault(script: str) -> str:
     """Returns why sed would refuse a script that starts with a substitution, or nothing."""
+    if script.startswith(("'", '"')):
+        return "it starts with a quote"
     start = re.match(r"s([^\w\s\\$])", script)
     if not start:
         return ""
@@ -41,7 +49,11 @@ def _sed(command: Command, system: str, has_gnu: bool) -> Iterator[tuple[str, st
     words = [word.shown for word in command.words[1:]]
     for word in words:
         # A variable's value is not known, and may hold the delimiter or not.
-        if fault := sed_fault(re.sub(r"\$\{[^}]*\}", "x", word)) if "$(" not in word else "":
+        if (
+            fault := sed_fault(re.sub(r"^-e|\$\{[^}]*\}", lambda one: "x" * (one[0] != "-e"), word))
+            if "$(" not in word
+            else ""
+        ):
             yield f"sed refuses this script: {fault}", "correct it, or take another delimiter"
         if word.startswith("s") or not word.startswith("-"):
             break
@@ -63,48 +75,35 @@ def _link(words: Sequence[str]) -> Iterator[tuple[str, str]]:
             yield f"this link leads to {folder}/{names[0]}", "name the target as seen from the link's folder"
 
 
-def _cmake(text: str) -> Iterator[tuple[str, str]]:
-    _, mode, *words = re.sub(r"\$\(.*\)", "x", text).partition(" -- ")[0].split()
-    for word in words[1:] if mode in _CMAKE_MODES else ():
-        if re.match(r"-[-A-Za-z]|/[a-z]\w*(:|$)", word) and not word.startswith(tuple(_CMAKE_MODES[mode].split())):
-            yield f"cmake {mode} has no option {word}", "put the build tool's own options after --"
-            return
-
-
-def _definitions(command: Command) -> Iterator[tuple[str, str]]:
-    """Judges the -D options with which CMake is configured."""
-    text = command.text
-    for word in re.sub(r"\$\(.*\)|(?<==)\"[^\"]*\"", "x", text).split():
-        if slip := re.match(r"(?:--D|-D-D|D|-(?![DGTAUWSBCLILj-]))(?=[A-Z]+_[A-Z_\d]+[:=])", word):
-            yield f"CMake does not take {word.partition('=')[0]} for a setting", f"write -D in place of {slip[0]}"
-        elif glued := re.search(r"(?:_ARGS[}%]|=(?:ON|OFF))(-D\w+)[:=]", word):
-            yield f"{glued[1]} is joined to the word before it", "put a blank before it"
-        elif (name := re.match(r"-D(CMAKE_\w+)[:=]", word)) and (meant := _meant(name[1])):
-            yield f"CMake has no {name[1]}", f"did you mean {meant}?"
-    words = [word.shown for word in command.words] or re.sub(r'"[^"]*"', "x", text).split()
-    for bare in (word for word in words if re.fullmatch(r"-D[A-Z]\w+", word)):
-        yield f"{bare} has no value", "write -DNAME=value, with no blank"
-
-
-@cache
-def _meant(name: str) -> str:
-    known = [f"CMAKE_{one}" for one in _CMAKE_SETTINGS.split()]
-    return "" if name in known else nearest(name, known, 0.96)
+def _pip(words: Sequence[str]) -> Iterator[tuple[str, str]]:
+    for before, word in pairwise(words):
+        name = word.lstrip("-").partition("=")[0]
+        if word.startswith("-") and not word.startswith("--") and len(name) > 4 and name in _PIP_OPTIONS:
+            yield f"pip has no option -{name}", f"write --{name}"
+        elif word.startswith("--") and before not in ("-C", "--config-settings"):
+            is_known = any(one.startswith(name) for one in _PIP_OPTIONS)  # pip takes an option's start for the whole
+            if not is_known and (meant := nearest(name, _PIP_OPTIONS)):
+                yield f"pip has no option --{name}", f"did you mean --{meant}?"
 
 
 def _faults(command: Command, build: FollowedJob, part: ResolvedOutput) -> Iterator[tuple[str, str]]:
+    shown = [word.shown for word in command.words]
+    if shown[:1] in (["find"], ["xargs"]) and "sed" in shown:
+        words = command.words[shown.index("sed") :]
+        command = command._replace(text=" ".join(word.shown for word in words), words=(*words, Value("file")))
     program = command.text.partition(" ")[0]
     if program == "sed":
         needs = (one.value for path in ("build", "host") for one in part.lists.get(f"requirements.{path}", ()))
         has_gnu = any(re.match(r"sed\b", one) for one in needs)
         yield from _sed(command, build.job.build_platform.split("-")[0], has_gnu)
-    elif slip := re.search(r"\bpip3? .* (-(?:no|ignore|use|config|force)-[a-z-]+)", command.text):
-        yield f"pip has no option {slip[1]}", f"write -{slip[1]}"
+    elif pip := re.search(r"\bpip3? ((?:install|wheel) .*)", command.text):
+        yield from _pip(pip[1].split())
     elif program == "ln":
         yield from _link([word.shown for word in command.words[1:]])
-    elif program == "cmake" and " " in command.text.strip():
-        yield from _cmake(command.text)
-        yield from () if " -E " in command.text else _definitions(command)
+    elif re.fullmatch(r"(cp|mv)( -\w+)* (\S+) \3", command.text):
+        yield f"{program} is given one file for its source and its target", "correct one of them"
+    elif program in ("cmake", "cmake.exe") and " " in command.text.strip():
+        yield from cmake_faults(command)
 
 
 @recipe_rule("command-invalid")
@@ -115,18 +114,28 @@ def command_invalid(subject: Subject) -> Iterator[Problem]:
                 yield Problem(message, command.place, fix, error_if(command.vital), (build.job.id,))
 
 
-@job_rule("foreign-file")
-def foreign_file(build: FollowedJob) -> Iterator[Problem]:
-    """A script moves, or a test asks for, a library with the ending that another system uses."""
-    system = build.job.platform.split("-")[0]
-    if system not in _FOREIGN:
-        return
-    library = re.compile(
-        rf"(?:(?:mv|cp|chmod \S+|test -[ef]|if not exist) +(?:-\w+ +)*)\S*?({_FOREIGN[system]})\"?(\s|$)"
-    )
-    moved = ((one.text, one.place) for trace in build.all_traces for one in trace.commands if one.vital)
-    tests = (fact for one in build.resolved.outputs for fact in one.lists.get("test.commands", ()))
-    for text, place in (*moved, *((fact.value, fact.place) for fact in tests if "||" not in fact.value)):
-        if found := library.match(text):
-            message = f"libraries do not end in {found[1]} on {system}"
-            yield Problem(message, place, "write ${SHLIB_EXT}, or keep this to its platform", "warning")
+@job_rule("tool-mismatched")
+def tool_mismatched(build: FollowedJob) -> Iterator[Problem]:
+    """A script builds with another tool than it configured for, or runs what it built for another processor."""
+    job = build.job
+    for trace in build.all_traces:
+        tool = ""
+        for command in trace.commands:
+            program = command.text.partition(" ")[0]
+            if chosen := re.match(r'cmake .*-G *"?(Ninja|NMake Makefiles(?! JOM)|Unix Makefiles)', command.text):
+                tool = _GENERATORS[chosen[1].split()[0]] if command.vital else ""
+            elif (
+                tool
+                and program in _GENERATORS.values()
+                and program != tool
+                and command.vital
+                and " -C" not in command.text
+            ):
+                message = f"CMake has written its files for {tool}, and this runs {program}"
+                yield Problem(message, command.place, "write `cmake --build`", "warning")
+            elif command.compiles or program in ("cd", "pushd", "popd"):
+                tool = ""
+            tests = re.match(r"ctest\b|(make|ninja|meson)( -\S+)* (check|test)\b", command.text)
+            if tests and command.vital and job.platform == "osx-arm64" != job.build_platform:
+                message = "this runs tests that were built for Arm on an Intel Mac"
+                yield Problem(message, command.place, "leave it out of cross builds", "warning")

@@ -29,9 +29,12 @@ _TRAPS = (
     _Trap(r"^for\b", "cmd cannot read this for", "write it as `for %%a in (...) do (`"),
     _Trap(r"^#", "# starts no comment in cmd, so this line fails", "write REM", "warning"),
     _Trap(
-        r"^(export|unset|source|elif|fi|esac|done|then)(\s|$)|^\[\[? |^\w+=\S|^test +(! +)?-[a-z] ",
+        r"^(export|unset|source|elif|fi|esac|done|then)(\s|$)|^\[\[? |^\w+=\S",
         "this is bash, and cmd runs it",
         "write it for cmd, or keep it from Windows",
+    ),
+    _Trap(
+        r"^test +(! +)?-[a-z] ", "Windows has test only where git's tools are on PATH", "write `if exist`", "warning"
     ),
     _Trap(
         r"^(?!echo|.*\b(bash|sh|sed|powershell|pwsh)\b).*\$\{?(PREFIX|SRC_DIR|SP_DIR|RECIPE_DIR|CPU_COUNT|CMAKE_ARGS"

@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from operator import ne
 
+from feedwright.checks.history import is_unmerged, merged_files
 from feedwright.checks.rules import job_rule, recipe_rule
 from feedwright.checks.subject import Subject
 from feedwright.findings import Problem
 from feedwright.project.followed import FollowedJob
-from feedwright.resolved import Fact, ResolvedOutput
+from feedwright.resolved import HASH_PLACEHOLDER, Fact, ResolvedOutput
 from feedwright.system.packages import spec_name
 
 
@@ -65,3 +67,41 @@ def exports_unused(build: FollowedJob) -> Iterator[Problem]:
         for fact in (fact for one in build.resolved.staging for fact in one.lists.get("build.run_exports", ())):
             message = "the top level is no package, and no output has these run exports"
             yield Problem(message, fact.place, "move them into an output", "warning")
+
+
+@recipe_rule("build-collides")
+def build_collides(subject: Subject) -> Iterator[Problem]:
+    """Two builds have one file name though their requirements differ, so a channel keeps only one of them."""
+    first: dict[tuple[str, ...], ResolvedOutput] = {}
+    for build in subject.builds:
+        for one in (one for one in build.resolved.outputs if one.script and "build.noarch" not in one.options):
+            other = first.setdefault((build.job.platform, one.name, one.version, one.build_string), one)
+            hosts = (output.lists.get("requirements.host", ()) for output in (one, other))
+            if (
+                HASH_PLACEHOLDER not in one.build_string
+                and not re.search(r"h[0-9a-f]{7}", one.build_string)
+                and ne(*hosts)
+            ):
+                message = f"builds of {one.name} with different requirements all have the string {one.build_string}"
+                place = next((fact.place for fact in one.lists.get("requirements.host", ())), None)
+                yield Problem(
+                    message, place, "put the hash into the string", "warning", (build.job.id,), cause=one.name
+                )
+
+
+@recipe_rule("cross-flags-missing")
+def cross_flags_missing(subject: Subject) -> Iterator[Problem]:
+    """The compilers' activation tells CMake and Meson of the other processor. Some projects build well without that."""
+    crossed = (one for one in subject.builds if one.job.platform != one.job.build_platform)
+    for build, part, trace in ((one, *traced) for one in crossed for traced in one.traces):
+        if any(re.search("(?i)cross.file|toolchain|system_name", one.text) for one in trace.commands):
+            continue
+        for tool, name in (("cmake", "CMAKE_ARGS"), ("meson", "MESON_ARGS")):
+            command = next(
+                (one for one in trace.commands if re.match(rf"{tool} (setup |.*-D)(?!.*-P )", one.text)), None
+            )
+            if not command or name in trace.read_names or not _compilers(part, build):
+                continue
+            if not merged_files(subject) or is_unmerged(subject, command.place):
+                message = f"{tool} is not given {name}, so it does not know that this is a cross build"
+                yield Problem(message, command.place, f"pass ${{{name}}}", "warning", (build.job.id,))

@@ -12,7 +12,7 @@ from feedwright.project.followed import FollowedJob, with_valid_archs
 from feedwright.system.packages import spec_name
 
 _PACKAGES = {"libcufile": "cuFile", "nccl": "NCCL", "libcudss": "cuDSS", "libnvjitlink": "nvJitLink"}
-_TARGETS = {"linux-64": "x86_64-linux", "sbsa": "sbsa-linux", "tegra": "aarch64-linux"}
+TARGETS = {"linux-64": "x86_64-linux", "linux-ppc64le": "ppc64le-linux", "sbsa": "sbsa-linux", "tegra": "aarch64-linux"}
 ORIN = "8.7"
 
 
@@ -62,7 +62,7 @@ def cuda_setting(build: FollowedJob) -> Iterator[Problem]:
     for name, fact in build.environment.items() if build.cuda_version else ():
         if "-compress-mode" in fact.value and build.cuda_version < (12, 8):
             yield Problem(f"{name} has -compress-mode, which nvcc knows from 12.8", fact.place, "narrow its condition")
-        folder, right = re.search(r"/targets/([\w-]+-linux)\b", fact.value), _TARGETS.get(build.cuda_platform)
+        folder, right = re.search(r"/targets/([\w-]+-linux)\b", fact.value), TARGETS.get(build.cuda_platform)
         if name == "CUDAToolkit_TARGET_DIR" and folder and right and folder[1] != right:
             message = f"this job's toolkit is in targets/{right}, not {folder[1]}"
             yield Problem(message, fact.place, "correct the folder")

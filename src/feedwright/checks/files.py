@@ -55,6 +55,8 @@ def file_missing(build: FollowedJob) -> Iterator[Problem]:
     for script in (script for part in build.resolved.parts for script in part.script if isinstance(script, Script)):
         if script.text is None and not (Path(script.file).is_file() or _found_in_any_case(script.file, build.job)):
             yield Problem(f"there is no {Path(os.path.relpath(script.file, folder)).as_posix()}", script.place, fix)
+        elif script.suffix == ".bat" and build.job.script_suffix != ".bat":
+            yield Problem("only Windows runs a batch file", script.place, "give this platform its script", "warning")
     for fact in {fact for output in build.resolved.outputs for fact in output.lists.get("test.files", ())}:
         if not re.search(r"[*?\[]", fact.value) and not (folder / fact.value).exists():
             yield Problem(f"there is no {fact.value} in the recipe's folder", fact.place, fix, "warning")

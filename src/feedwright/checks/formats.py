@@ -68,6 +68,7 @@ _HABITS = {
     ".sh": _IN_SCRIPT,
     ".bat": _IN_SCRIPT,
 }
+_BEFORE_THE_BUILD = ("string", "number", "name", "version", "url")
 _OF_RATTLER_BUILD = """
     and or not in is if else true false none True False None defined undefined env git hash build_number loop
     host_platform emscripten wasi
@@ -75,7 +76,9 @@ _OF_RATTLER_BUILD = """
 
 
 def _code_lines(text: str) -> Iterator[tuple[int, str]]:
-    return ((number, line) for number, line in enumerate(text.split("\n"), 1) if not line.lstrip().startswith("#"))
+    return (
+        (number, line) for number, line in enumerate(text.split("\n"), 1) if not re.match(r"(?i)\s*(#|@?rem |::)", line)
+    )
 
 
 @recipe_rule("format-mixed")
@@ -103,13 +106,23 @@ def name_undefined(subject: Subject) -> Iterator[Problem]:
     own += re.findall(r"\w+", " ".join(re.findall(r"\{%-? *macro +\w+(\(.*?\))", text)))
     known = {*own, *known_names(subject), *subject.variant_words, *_OF_RATTLER_BUILD.split()}
     known |= set(re.findall(r"(\w+) *(?:\| *default\b|is (?:not |un)?defined)", text))
+    key = ""
     for number, line in _code_lines(text):
-        expressions = re.findall(r"\$\{\{(.*?)\}\}", line.partition("  #")[0])
+        code = line.partition(" #")[0]
+        key = found[1] if (found := re.match(r"[ -]*(\w+):(?: |$)", code)) else key
+        expressions = re.findall(r"\$\{\{(.*?)\}\}", code)
+        is_test = not expressions and (key == "skip" or (key == "if" and found))
+        expressions += [re.sub(r"^[ -]*(\w+:)?", "", code)] if is_test else []
+        # A script is rendered with the build's variables, which are in upper case.
+        start = "[A-Za-z_]" if key in _BEFORE_THE_BUILD else "[a-z_]"
         for expression in (one for one in expressions if not re.search(_NESTED, line)):
             bare = re.sub(r"""(["']).*?\1|(\||\bis( not)?)\s*\w+""", "", expression)
-            for name in re.findall(r"(?<![\w.])[a-z_]\w*\b(?! *\(| *=[^=])", bare):
+            for name in re.findall(rf"(?<![\w.]){start}\w*\b(?! *\(| *=[^=])", bare):
                 if name not in known:
                     meant = nearest(name, known)
+                    if meant and key == "if" and is_test:  # `unknown-name` reports that
+                        continue
                     fix = f"did you mean {meant}?" if meant else "define it in the context or the variant file"
                     place = Place(str(project.meta_file), number)
-                    yield Problem(f"{name} is not defined", place, fix, error_if(subject.matrix_is_whole or meant))
+                    certain = meant or (subject.matrix_is_whole and not is_test and name.islower())
+                    yield Problem(f"{name} is not defined", place, fix, error_if(certain))

@@ -17,9 +17,14 @@ def merged(findings: Iterable[Finding]) -> list[Finding]:
 
 
 def by_cause(findings: Iterable[Finding], jobs: Sequence[Job]) -> list[Finding]:
-    """Returns the gravest finding of each cause, errors first. The others become its `also`."""
+    """Returns the gravest finding of each cause, errors first. The others become its `also`.
+
+    A guess at a misspelt word is left out where another rule has a finding for the line.
+    """
     groups: dict[object, list[Finding]] = {}
-    for one in sorted(findings, key=_order):
+    ordered = sorted(findings, key=_order)
+    explained = {one.place for one in ordered if one.rule != "word-misspelt" and one.severity != "style"}
+    for one in (one for one in ordered if one.rule != "word-misspelt" or one.place not in explained):
         cause = one.cause or (one.place, one.fix, "" if one.place and one.place.line else one.message)
         groups.setdefault((one.rule, cause), []).append(one)
     return [_joined(group, jobs) for group in groups.values()]

@@ -60,6 +60,10 @@ def _faults(change: Change) -> Iterator[tuple[str, int]]:
             yield "with no comma here, Python joins this string to the one on the next line", number
         if is_python and re.fullmatch(r"\s*[\w.]+ = .*[`$?]+", _TEXT_OR_COMMENT.sub("", line)) and line.count("`") < 3:
             yield "this line ends in a character that Python does not have", number
+        if is_cmake and re.match(
+            r"(?i)\s*(else)?if\s*\(.* ([<>]=?|[=!]=|&&|\|\||gt|lt|eq) ", _TEXT_OR_COMMENT.sub("", line)
+        ):
+            yield "CMake's conditions are written with GREATER, STREQUAL, AND and so on", number
         if is_cmake and re.match(r"(?i)\s*(else)?if\s*\(.*\b(NOT|AND|OR|DEFINED) +\$ENV\{\w+\}\s*(\)|AND|OR)", line):
             yield "where the variable is unset, this condition loses a word and CMake stops", number
 

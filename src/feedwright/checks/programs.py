@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from feedwright.checks.history import is_unmerged
 from feedwright.checks.pieces import runs
 from feedwright.checks.rules import recipe_rule
 from feedwright.checks.subject import Subject
@@ -32,8 +33,10 @@ _PACKAGES = {
     "patchelf": "patchelf",
     "swig": "swig",
     "cargo": "rust",
+    "autoreconf": "autoconf|automake|autotools",
 }
 """Tools that no machine has by itself and that libraries do not bring, each with a pattern for its package's name."""
+_OF_UNIX = re.compile(r"(rm|cp|mv|ls|ln|cat|chmod|touch|which|grep|sed|true)( |$)")
 _BRINGS_TOOLS = re.compile(r"scikit-build|meson|conda-build|.*_(linux|osx|win)-\w+ .*toolchain")
 
 
@@ -65,6 +68,15 @@ def program_missing(subject: Subject) -> Iterator[Problem]:
         system, jobs = build.job.build_platform.split("-")[0], (build.job.id,)
         absent, names = _ABSENT.get(system, {}), None
         for command in (one for one in trace.commands if one.vital):
+            # Some Windows machines have these from git, so a line that CI has run is left alone.
+            if system == "win" and not command.words and (tool := _OF_UNIX.match(command.text)):
+                brought = any(
+                    re.match(rf"m2-|posix|{tool[1]}$|.*coreutils", one) for one in _installed(build, part, in_test)
+                )
+                if not brought and (tool[1] == "true" or is_unmerged(subject, command.place)):
+                    yield Problem(
+                        f"Windows has no {tool[1]}", command.place, "write cmd's own command", "warning", jobs
+                    )
             for program in (one for one in programs_of(command) if one in absent or one in _PACKAGES):
                 names = names or _installed(build, part, in_test)
                 package = absent.get(program) or _PACKAGES.get(program)

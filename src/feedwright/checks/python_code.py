@@ -1,6 +1,8 @@
 """Python wherever it stands, read by Python's own compiler. None of it is run."""
 
+import ast
 import builtins
+import importlib
 import re
 import symtable
 import warnings
@@ -10,10 +12,11 @@ from functools import lru_cache
 from feedwright.checks.pieces import at, pieces, runs
 from feedwright.checks.rules import recipe_rule
 from feedwright.checks.subject import Subject
-from feedwright.findings import Problem, error_if
+from feedwright.findings import Problem, error_if, nearest
 from feedwright.scripts.shell import Command
 
 _ALWAYS = {*dir(builtins), "__file__", "__path__", "__builtins__", "__annotations__", "WindowsError", "exit", "quit"}
+_MODULES = ("os", "os.path", "sys", "platform", "subprocess", "shutil", "sysconfig", "glob", "re", "json", "pathlib")
 _FIX = "correct the Python"
 
 
@@ -39,7 +42,43 @@ def python_faults(code: str) -> tuple[tuple[str, int], ...]:
     bound = {one.get_name() for one in outer if one.is_assigned() or one.is_imported() or one.is_namespace()}
     unbound = {one.get_name() for one in outer if one.is_referenced()} - bound - _ALWAYS
     uses = ((name, re.search(rf"(?m)^[^#\n]*?(?<![\w.]){name}\b", code)) for name in sorted(unbound))
-    return tuple((f"this Python never defines {name}", code.count("\n", 0, use.end()) + 1) for name, use in uses if use)
+    faults = [(f"this Python never defines {name}", code.count("\n", 0, use.end()) + 1) for name, use in uses if use]
+    with warnings.catch_warnings(action="ignore"):
+        tree = ast.parse(code)
+    return (*faults, *_read_early(tree), *_misspelt_attributes(tree))
+
+
+def _read_early(tree: ast.Module) -> Iterator[tuple[str, int]]:
+    """Yields what a statement of the top level reads, and only a later one assigns."""
+
+    def names(node: ast.AST) -> Iterator[ast.Name]:
+        if isinstance(node, ast.Name):
+            yield node
+        elif not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda | ast.ClassDef | ast.Try):
+            for child in ast.iter_child_nodes(node):
+                yield from names(child)
+
+    shared = {name for one in ast.walk(tree) if isinstance(one, ast.Global) for name in one.names}
+    seen, read = _ALWAYS | shared, dict[str, int]()
+    for statement in tree.body:
+        for node in ast.walk(statement):
+            stored = node.id if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store) else ""
+            seen |= {stored, str(getattr(node, "asname", "") or getattr(node, "name", "")).partition(".")[0]}
+        own = list(names(statement))
+        for name in {one.id for one in own if isinstance(one.ctx, ast.Store)} & read.keys():
+            yield f"this Python reads {name} before line {statement.lineno} sets it", read.pop(name)
+        read |= {one.id: one.lineno for one in own if one.id not in seen and one.id not in read}
+
+
+def _misspelt_attributes(tree: ast.Module) -> Iterator[tuple[str, int]]:
+    """Another system or Python may have more names than ours, so only a near miss counts."""
+    imported = {one.name for node in ast.walk(tree) if isinstance(node, ast.Import) for one in node.names}
+    for node in (one for one in ast.walk(tree) if isinstance(one, ast.Attribute) and isinstance(one.ctx, ast.Load)):
+        owner = ast.unparse(node.value) if isinstance(node.value, ast.Name | ast.Attribute) else ""
+        if owner in _MODULES and owner.partition(".")[0] in imported:
+            known = dir(importlib.import_module(owner))
+            if node.attr not in known and (meant := nearest(node.attr, known, 0.85)) and not meant.startswith("_"):
+                yield f"{owner} has no {node.attr}, but it has {meant}", node.lineno
 
 
 def _code_of(command: Command) -> str | None:

@@ -12,6 +12,7 @@ from feedwright.project.followed import FollowedJob
 from feedwright.resolved import Unread
 
 _ONLY_DESCRIBES = ("about", "app")
+_OF_NAMES = ("host", "run", "run_constrained", "run_constraints", "requires", "imports", "patches", "script_env")
 
 
 def _unread(build: FollowedJob, *kinds: str) -> Iterator[tuple[Unread, Place]]:
@@ -43,6 +44,27 @@ def key_unknown(build: FollowedJob) -> Iterator[Problem]:
     for one, place in _unread(build, "mapping"):
         fix = "write a selector, as meta.yaml has no `if:`" if one.key == "if" else "put the whole item in quotes"
         yield Problem(f"YAML reads this item of {one.section} as a mapping, and not as text", place, fix)
+
+
+@recipe_rule("item-joined")
+def item_joined(subject: Subject) -> Iterator[Problem]:
+    """YAML joins a line to the plain text above it, unless it starts an item at the depth of its list."""
+    project = subject.project
+    text = "" if project.model_file else project.written_files[project.meta_file]
+    key, depth, above = "", 0, 0
+    for number, line in enumerate(text.split("\n"), 1):
+        code = re.sub(r"(^|\s)#.*|\{%.*", "", line).rstrip()
+        indent, item = len(code) - len(code.lstrip()), code.lstrip()
+        if opened := re.match(r"[ -]*([\w-]+):( |$)", code):
+            key, depth, above = "" if opened[2] else opened[1], indent, 0
+        elif item and indent >= depth and key in (*_OF_NAMES, "commands") and not item.startswith(("{", "$", "[")):
+            is_item = item.startswith("- ")
+            if (is_item and 0 < above < indent) or (not is_item and key in _OF_NAMES and indent > depth):
+                message = f"YAML does not read this line as an item of {key}"
+                yield Problem(message, Place(str(project.meta_file), number), "start it with `- `, like its neighbours")
+            above = indent if is_item else above
+            # A block, or Jinja that goes on, may hold any text.
+            key = "" if re.match(r"- [|>\"']", item) or item.count("{{") > item.count("}}") else key
 
 
 @recipe_rule("test-unused")

@@ -27,18 +27,18 @@ _USUAL_IN_RECIPES = {
     2164: "scripts run with -e",
     2188: "a bare redirection empties a file",
 }
-_OPTIONS = ("--norc", "--shell=bash", "--severity=warning", "--format=json", *(f"-e{c}" for c in _USUAL_IN_RECIPES))
-_HARMFUL = {
-    1078: "a quote that is not closed on its line",
-    2050: "a test of a constant, where a $ was forgotten",
-    2089: "quotes inside a variable's value, which do not hold words together",
-    2193: "a comparison that can never hold",
-    2215: "an option stands where a command should, after a lost backslash",
-    2288: "a command name that ends in punctuation",
+_OPTIONS = ("--norc", "--shell=bash", "--severity=info", "--format=json", *(f"-e{c}" for c in _USUAL_IN_RECIPES))
+_ADVICE = {
+    *(1007, 1083, 1087, 1115, 2010, 2011, 2038, 2043, 2044, 2045, 2046, 2048, 2053, 2063, 2064, 2065, 2068, 2069, 2090),
+    *(2115, 2120, 2124, 2139, 2140, 2145, 2163, 2166, 2174, 2199, 2206, 2207, 2209, 2254, 2320),
 }
-"""Those of ShellCheck's warnings that show a line which does not do what it says."""
-_QUOTING = {1087, 2068, 2145, 2199}
-"""Those of its errors that are about how arrays are quoted, which recipes get away with."""
+"""These of its warnings and errors are on quoting and on habits that recipes get away with. The others show a line
+which does not do what it says."""
+_HARMFUL_NOTES = {
+    2094: "a file is read and written at once",
+    2251: "a status that `!` keeps from stopping the script",
+    2269: "a variable that is given its own value",
+}
 _MADE_BY_JINJA = {2050, 2078, 2157, 2193}
 """In a recipe, a test of a constant is what is left of a test of a variant key."""
 _SPACED_VALUE = re.compile(r"""\s*(export )?\w+= +("[^"]*"|[^\s=]+)\s*""")
@@ -78,10 +78,12 @@ def _problems(piece: Piece, comments: Sequence[_Comment]) -> Iterator[Problem]:
     for one in comments:
         broken = one.level == "error" and one.code in (1072, 1073, 1088, 1089)
         if one.code not in _SYNTAX_CODES or broken or not any(other.code == 1072 for other in comments):
-            harmful = one.code in _HARMFUL or (one.level == "error" and one.code not in _QUOTING)
+            harmful = one.code in _HARMFUL_NOTES if one.level == "info" else one.code not in _ADVICE
             # `NAME= command arguments` is an idiom, while `NAME= value` runs the value.
             harmful |= one.code == 1007 and bool(_SPACED_VALUE.fullmatch(piece.text.split("\n")[one.line - 1]))
             severity: Severity = "error" if broken else "warning" if harmful else "style"
+            if one.level == "info" and not harmful:
+                continue
             if piece.kind == "file" or (severity != "style" and one.code not in _MADE_BY_JINJA):
                 cause = "" if broken else f"SC{one.code}"
                 fix = f"see SC{one.code} in ShellCheck's wiki"

@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from feedwright.checks.rules import job_rule
 from feedwright.checks.specs import allows
+from feedwright.errors import Place
 from feedwright.findings import Problem, error_if, nearest
 from feedwright.project.followed import FollowedJob
 from feedwright.resolved import Fact
@@ -30,6 +31,10 @@ def spec_fault(spec: str) -> str:
     if bounds := _RANGE.fullmatch(spec):
         lower, upper = ([int(part) for part in f"{one}.0.0.0".split(".")][:4] for one in bounds.groups())
         return "" if lower < upper else "no version lies between its bounds"
+    if re.fullmatch(r"[\w.-]+ +[=<>]*None(\.\*)?( .*)?", spec):
+        return "its version is a key that is None in this job"
+    if re.fullmatch(r"[\w.-]+ *[ =]\S+[ =]([^\s*]*_|nompi|mpi_(openmpi|mpich))", spec):
+        return "its build string lacks a *"
     if _PLAIN_SPEC.fullmatch(spec):
         return ""
     if re.search(r"[ =<>]\d[\w.*]* +[<>!]", spec):
@@ -113,6 +118,13 @@ def value_invalid(build: FollowedJob) -> Iterator[Problem]:
         for fact in part.lists.get("build.script_env", ()):
             if re.fullmatch(r"""\w+=(["']).*\1""", fact.value):
                 yield Problem("these quotes become part of the value", fact.place, "remove them", "warning")
+        for fact in (one for one in part.lists.get("test.imports", ()) if re.search(r"[-/ ]|\.py$", one.value)):
+            yield Problem(
+                f"{fact.value} is no name of a module", fact.place, "write it as Python imports it", "warning"
+            )
+        if "-" in part.version + part.build_string:
+            place = Place(str(build.project.meta_file))
+            yield Problem(f"a version or a build string of {part.name} has a -", place, "write . or _ in its place")
         for fact in (*part.options.get("build.entry_points", ()), *part.lists.get("build.entry_points", ())):
             if not re.fullmatch(r"[\w.+-]+ *= *[\w.]+:[\w.]+", fact.value):
                 yield Problem("this is no entry point", fact.place, "write `command = module:function`")

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 
+from feedwright.checks.history import merged_files
 from feedwright.checks.pieces import Piece, at, pieces
 from feedwright.checks.rules import recipe_rule
 from feedwright.checks.subject import Subject
@@ -18,6 +19,8 @@ _PROVIDED = """
     LIBRARY_LIB LIBRARY_PREFIX MACOSX_DEPLOYMENT_TARGET MACOSX_SDK_VERSION NPY_VER OSX_ARCH PERL PERL_VER PKG_BUILDNUM
     PKG_BUILD_STRING PKG_HASH PKG_NAME PKG_VERSION PKG_CONFIG_PATH PREFIX PY3K PYTHON PY_VER R R_VER R_ARGS RECIPE_DIR
     SCRIPTS SHLIB_EXT SP_DIR SRC_DIR STDLIB_DIR SUBDIR SYS_PREFIX SYS_PYTHON FEEDSTOCK_ROOT CI SDKROOT
+    NUMBER_OF_PROCESSORS GCC_AR GCC_NM GCC_RANLIB MINIFORGE_HOME CONFIG USERNAME USERPROFILE
+    APPDATA LOCALAPPDATA SYSTEMROOT WINDIR COMSPEC PROGRAMFILES RANDOM LINENO SECONDS SHELL UID IFS
     AR AS CC CXX CPP FC F77 F90 F95 GCC GXX GFORTRAN CLANG CLANGXX LD NM RANLIB STRIP OBJCOPY OBJDUMP READELF OTOOL
     INSTALL_NAME_TOOL LIBTOOL HOST CONDA_TOOLCHAIN_HOST CONDA_TOOLCHAIN_BUILD CFLAGS CXXFLAGS CPPFLAGS FFLAGS
     FORTRANFLAGS LDFLAGS LDFLAGS_LD CMAKE_ARGS CMAKE_GENERATOR CMAKE_PREFIX_PATH MESON_ARGS NVCC_PREPEND_FLAGS CUDAARCHS
@@ -26,6 +29,7 @@ _PROVIDED = """
     target_platform build_platform host_platform build_alias host_alias vc
 """
 """The builders, conda-forge's compilers or the system set these."""
+PROVIDED = frozenset(_PROVIDED.split())
 _CMD_SETS = re.compile(r'\bset +(?:/[ap] +)?"?(\w+)', re.IGNORECASE)
 _BASH_SETS = re.compile(
     r"(?<![\w$-])(\w+)(?:\[\w*\])?\+?=|\$\{(\w+):?[-=+]"
@@ -35,6 +39,7 @@ _BASH_SETS = re.compile(
 
 def _set_in(text: str, suffix: str) -> set[str]:
     """Returns the names that the text sets, or that it shows to be optional."""
+    text = re.sub(r"(?m)^\s*#.*", "", text)
     if suffix == ".bat":
         optional = re.findall(r'(?i)\bdefined +(\w+)|[%!](\w+)[%!]" *== *""', text)
         return {*_CMD_SETS.findall(text), *(one or other for one, other in optional)}
@@ -55,7 +60,8 @@ def _reads(piece: Piece) -> Iterator[tuple[str, int]]:
 
 def _linked(piece: Piece, files: dict[Path, str]) -> set[Path]:
     """Returns the scripts that this one names, or that name it, directly or not. They may share its variables."""
-    texts = files | {Path(piece.file): piece.text}
+    written = (files | {Path(piece.file): piece.text}).items()
+    texts = {path: re.sub(r"(?im)^\s*(#|@?rem\b|::).*", "", text) for path, text in written}
     found, before = {Path(piece.file)}, set[Path]()
     while found != before:
         before = set(found)
@@ -71,11 +77,15 @@ def variable_unset(subject: Subject) -> Iterator[Problem]:
     recipe = project.written_files[project.meta_file]
     code = re.sub(r"(?m)^context:\n(?:[ #].*\n|\n)*|\{%.*?%\}", "", recipe)
     passed = re.findall(r"""(?m)^[ -]*["']?(\w+)(?:[:=]|\s*(?:#.*)?$)|\b(?:export|set) +"?(\w+)=""", code)
-    given = {*_PROVIDED.split(), *subject.values, *subject.variant_words, *(a or b for a, b in passed)}
+    given = {*PROVIDED, *subject.values, *subject.variant_words, *(a or b for a, b in passed)}
     templated = set(re.findall(r"(?m)\{%-? *set +(\w+)", recipe)) | set(re.findall(r"(?m)^ +(\w+):", recipe))
     files = subject.script_files(".sh") | subject.script_files(".bat")
     sets = {path: _set_in(text, path.suffix) for path, text in files.items()}
     given.update(*(names for path, names in sets.items() if "activate" in path.name))
+    # Any package may set a variable. One that a merged recipe read, and did not set, is taken to be of that kind.
+    merged = merged_files(subject)
+    merged_code = "\n".join(merged.values())
+    merged_sets = set[str]().union(*(_set_in(text, path.suffix) for path, text in merged.items()))
     templates = (Piece("file", ".sh", str(path), read_text(path)) for path in project.recipe_dir.glob("**/*.sh.*"))
     for piece in chain(templates, pieces(subject, ".sh"), pieces(subject, ".bat")):
         if "activate" in Path(piece.file).name:
@@ -90,7 +100,7 @@ def variable_unset(subject: Subject) -> Iterator[Problem]:
             elsewhere = next((path.name for path, names in sets.items() if fold(name) in map(fold, names)), "")
             if name in templated and ".sh." not in piece.file:
                 fix = "the recipe's own variables do not reach a script: pass it in `script_env`, or `env`"
-            elif meant := nearest(name, {*_PROVIDED.split(), *own}, 0.85):
+            elif meant := nearest(name, {*PROVIDED, *own}, 0.85):
                 fix = f"did you mean {meant}?"
             elif ".sh." in Path(piece.file).name:  # a script fills in the names of a template
                 continue
@@ -98,6 +108,8 @@ def variable_unset(subject: Subject) -> Iterator[Problem]:
                 fix = f"only {elsewhere} sets it, in a shell of its own: set it here too"
             elif name.islower() and subject.matrix_is_whole:
                 fix = "set it, or make it a key of the variant file and re-render"
+            elif (merged and not re.search(rf"[$%!]\{{?{name}\b", merged_code)) or name in merged_sets:
+                fix = "set it, or correct the name"
             else:
                 continue
             yield piece.located(

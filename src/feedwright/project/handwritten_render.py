@@ -79,7 +79,7 @@ class Renderer:
         text = read_text(file)
         volatile = bool(_READS_MORE.search(text))
         asked = [
-            {"built_on": job.build_platform, "variants": variant_file(job), "keys_only": keys_only} for job in jobs
+            {"built_on": job.build_platform, "variants": _variants(job, text), "keys_only": keys_only} for job in jobs
         ]
         # A variable that is named like a variant key would override it.
         offered = os.environ.keys() - {key for job in jobs for key in variant_file(job)}
@@ -108,6 +108,12 @@ class Renderer:
         command, file = adapter_command("render", self.report), self.recipe_dir / "meta.yaml"
         request = {"recipe": str(self.recipe_dir), "jobs": jobs, "run_setup_py": self.run_setup_py}
         return renders.ask("conda-build", command, file, request, variables, Rendered, self.report)
+
+
+def _variants(job: Job, text: str) -> dict[str, object]:
+    """conda-forge's CI adds the folder of the SDK to a macOS job's variant file, just before it builds."""
+    reads_sdk = job.config and job.platform.startswith("osx-") and re.search(r"\{\{ *CONDA_BUILD_SYSROOT *\}\}", text)
+    return ({"CONDA_BUILD_SYSROOT": ["/opt/MacOSX.sdk"]} if reads_sdk else {}) | variant_file(job)
 
 
 def _inputs_digest(recipe_dir: Path) -> str:

@@ -12,9 +12,11 @@ from typing import Any
 
 from feedwright.errors import InputError, Place
 from feedwright.model.blas import FLAVOURS
+from feedwright.model.conditions import SUBDIRS
 from feedwright.project.variants import combine, read_variants, retyped_values
 from feedwright.resolve import combinations, python_label
 from feedwright.resolved import Axis, Job
+from feedwright.system.machine import native_platform
 
 MAX_VARIANTS = 10_000
 PYTHON_KEYS = ("python", "numpy")
@@ -27,6 +29,12 @@ class RenderError(InputError):
         ids = ", ".join(job.id for job in jobs)
         super().__init__(message, place, details=[f"in {ids}"] if len(jobs) < asked else [], hint=hint)
         self.jobs = jobs
+
+
+def platform_named(config: str) -> str:
+    """Returns the platform in the name of a file of .ci_support. Older ones have no `target_platform` inside."""
+    system, machine, *_ = [*config.split("_"), ""]
+    return next((one for one in (f"{system}-{machine}", f"{system}-64") if one in SUBDIRS), native_platform())
 
 
 def read_jobs(

@@ -233,7 +233,7 @@ class Project:
         own = [path for path in self.variant_files if path.parent == self.recipe_dir][-1:]
         found: list[Job] = []
         for path in self.ci_support_files:
-            for target in dict.fromkeys(job.platform for job in read([path], native_platform())):
+            for target in dict.fromkeys(job.platform for job in read([path], matrix.platform_named(path.stem))):
                 stack = [*self.local.pinnings, *own, path, *self.local.overlays]
                 found += (job for job in read(stack, target, config=path.stem) if job.platform == target)
         for platform in () if found else self.builders:

@@ -87,10 +87,10 @@ class Bash(Shell):
 
     def _apart(self, node: Node, piped: bool) -> None:
         """In a subshell, whose variables end with it."""
-        before = dict(self.variables)
+        before, outer, self.in_subshell = dict(self.variables), self.in_subshell, True
         with suppress(Leave):
             self.run(node, piped)
-        self.variables = before
+        self.variables, self.in_subshell = before, outer
 
     def _assign(self, node: Node, why: str, export: bool = False) -> None:
         target, sign, *written = node.children

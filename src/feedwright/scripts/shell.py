@@ -74,6 +74,7 @@ class Command(NamedTuple):
     """Only bash's commands have these."""
     vital: bool = False
     """The job is sure to reach it, and no `if`, `&&` or `||` takes its status."""
+    in_subshell: bool = False
 
 
 class Comparison(NamedTuple):
@@ -93,6 +94,8 @@ class Trace:
     unexported: dict[str, Fact] = field(default_factory=dict)
     assignments: list[tuple[str, Fact]] = field(default_factory=list)
     """Those before the compile, with the ones in branches that cannot be decided."""
+    certain: list[tuple[str, Fact]] = field(default_factory=list)
+    """The assignments that the job is sure to reach, before the compile or after it."""
     overwritten: list[tuple[str, Fact, Fact]] = field(default_factory=list)
     """Values that another replaced before the compile, with nothing having read them."""
     read_names: set[str] = field(default_factory=set)
@@ -127,6 +130,7 @@ class Shell:
         self.sure = True
         self.guarded = False
         """Whether something takes the status of the command that is running."""
+        self.in_subshell = False
         self.blind = False
         """Whether code that could not be read may have set variables."""
         self._unread: dict[str, Fact] = {}
@@ -236,6 +240,7 @@ class Shell:
             raise InputError(f"{name} grows past the limit of {MAX_VALUE_LENGTH} characters", Place(self.file, line))
         fact = Fact(value.shown, Place(self.file, line), " && ".join(self.conditions), why)
         key = self.key(name)
+        self.trace.certain += [(name, fact)] if self.sure else []
         if not self._compiling:
             self.trace.assignments.append((name, fact))
             if self.sure and key in self.variables and self._unread.get(key) is self.variables[key].fact:
@@ -259,7 +264,8 @@ class Shell:
         if compiles is None:
             compiles = is_compile(text)
         vital = self.sure and not self.guarded
-        self.trace.commands.append(Command(text, Place(self.file, line), compiles, lost, tuple(words), vital))
+        place = Place(self.file, line)
+        self.trace.commands.append(Command(text, place, compiles, lost, tuple(words), vital, self.in_subshell))
         self._said = text[5:].strip('"') if text.lower().startswith("echo ") else ""
         if compiles:
             self._take_environment()
