@@ -73,7 +73,6 @@ if [[ $(uname) == Darwin && $CONDA_BUILD_STATE != TEST ]]; then true; fi
 echo "exec tool $@" > wrapper <- bash-slip
 echo "exec tool \$@" > wrapper
 find . -exec sed -i 's/a/b/' {} + <- command-invalid
-cp a "${PREFIX}/${PREFIX}/share" <- path-misplaced
 cmake -G Ninja .
 make <- tool-mismatched
 exit 0 <- code-lost
@@ -146,6 +145,7 @@ def test_slips_in_a_recipe(tmp_path):
         - attrs  # [py==312] <- selector-misfit
         - hdf5 * nompi <- requirement-invalid
         - fftw * nompi_*
+        - setuptools
       run:  # [linux]
         - python <- selector-misfit
   - name: k-b

@@ -22,6 +22,10 @@ _OF_CMD = re.compile(
 )
 _ON_QUOTED_GLOB = re.compile(r"""(rm|cp|mv|ls|chmod|cd|pushd|test)\s(?:[^"']|"[^"*]*")*"[^"(]*/[^"({]*\*[^"}]*["]""")
 _STARTS_COMMAND = re.compile(r"(make|ninja|cmake|meson|cd|mkdir|export|cp|rm) +[-$\w\"]|(fi|done|popd|else)$|if \[")
+_TAKES_CODE = re.compile(r"(echo|printf|eval|trap|grep|awk|perl|alias|find|xargs|\w*log)\b|.* -c ")
+_MEANT_FOR_BASH = re.compile(r"\$\{[A-Z_]+[/%#]|[^\\]\$\{?(\w*PREFIX|SRC_DIR|SP_DIR|PY_VER)\b[^/|,@#]*/.*\Wg?'$")
+"""Makefiles and the like have variables of their own, so sed is often meant to see a $."""
+_NO_SIGN = re.compile(r"(?:^|=|-[IL])((?:BUILD_)?PREFIX|S(?:RC|P)_DIR|RECIPE_DIR)/")
 _FLAGS = ("CFLAGS", "CXXFLAGS", "LDFLAGS", "FFLAGS")
 _STATEMENTS = ("command", "declaration_command", "variable_assignment")
 
@@ -42,39 +46,30 @@ def _is_set(name: str, script: str) -> bool:
     return bool(re.search(rf"(?m)(^|[\s;(]){name}\+?=", script))
 
 
-def _in_command(node: Node, script: str) -> Iterator[tuple[str, str]]:
+def _quoting(node: Node, script: str) -> Iterator[tuple[str, str]]:
     text = node.text
     if _ON_QUOTED_GLOB.match(text):
         yield "inside quotes * is a plain character, so this names no file", "move the * out of the quotes"
-    if re.match(r"""(["'])[A-Za-z][^"'/]* [^"'/]*\1$""", text):
-        yield "bash runs this text as a command", "put echo before it"
-    if re.match(r"https?://", text):
-        yield "bash runs this address as a command", "put # before it"
-    for name in (
-        re.findall(r'\s"\$\{?(\w+)\}?"(?!\S)', text)
-        if re.match(r"\S*(cmake|ctest|configure|make|meson)\b", text)
-        else ()
-    ):
-        if name in ("CMAKE_ARGS", "MESON_ARGS") or re.search(
-            rf"""(?m)^[^#\n]*\b{name}\+?=["'](\$\S+ )? *-\S+ +\S""", script
-        ):
-            yield from (
-                ()
-                if re.search(rf"-[A-Za-z] +\"\$\{{?{name}", text)
-                else [(f"in quotes, all of {name} is one argument", "remove the quotes")]
-            )
-    if not re.match(r"(echo|printf|eval|trap|grep|awk|perl|alias|find|xargs|\w*log)\b|.* -c ", text):
+    if re.match(r"\S*(cmake|ctest|configure|make|meson)\b", text):
+        for name in re.findall(r'(?<! -[A-Za-z]) "\$\{?(\w+)\}?"(?!\S)', text):
+            has_several = re.search(rf"""(?m)^[^#\n]*\b{name}\+?=["'](\$\S+ )? *-\S+ +\S""", script)
+            if has_several or name in ("CMAKE_ARGS", "MESON_ARGS"):
+                yield f"in quotes, all of {name} is one argument", "remove the quotes"
+    if "'" in text and not _TAKES_CODE.match(text):
         for quoted in (one.text for one in node.walk() if one.kind == "raw_string"):
-            # Makefiles and the like have variables of their own, which sed is often meant to see.
-            pattern = r"\$\{([A-Z_]+)[/%#]|[^\\]\$\{?(\w*PREFIX|SRC_DIR|SP_DIR|PY_VER)\b[^/|,@#]*/.*\W[g]?'$"
-            read = re.search(pattern if text.startswith("sed") else r"\$\{?(\w{2,})", quoted)
-            name = read[read.lastindex or 0] if read else ""
-            if name and (text.startswith("sed") or name in PROVIDED or _is_set(name, script)):
+            read = (name for name in re.findall(r"\$\{?(\w{2,})", quoted) if name in PROVIDED or _is_set(name, script))
+            if _MEANT_FOR_BASH.search(quoted) if text.startswith("sed") else any(read):
                 yield "inside single quotes bash does not fill this variable in", "write double quotes"
-    first, *rest = text.split("\n")
-    for line in rest if "\\\n" in text and all(part.kind != "variable_assignment" for part in node.parts) else ():
-        if _STARTS_COMMAND.match(line.strip()) and not re.match(r"env|\w*conda|\w*mamba|echo|for|time|xargs", first):
-            yield f"the \\ above `{line.strip()[:30]}` makes it part of this command", "remove that \\"
+
+
+def _in_command(node: Node, script: str) -> Iterator[tuple[str, str]]:
+    yield from _quoting(node, script)
+    if re.match(r"""(["'])[A-Za-z][^"'/]* [^"'/]*\1$|https?://""", node.text):
+        yield "bash runs this text as a command", "put echo or # before it"
+    first, *rest = (line.strip() for line in node.text.split("\n"))
+    if first.endswith("\\") and not re.match(r"\w+=|env|\w*conda|\w*mamba|echo|time|xargs", first):
+        for line in filter(_STARTS_COMMAND.match, rest):
+            yield f"the \\ above `{line[:30]}` makes it part of this command", "remove that \\"
 
 
 def _in_assignment(node: Node) -> Iterator[tuple[str, str]]:
@@ -82,11 +77,8 @@ def _in_assignment(node: Node) -> Iterator[tuple[str, str]]:
     read = re.findall(r"\$\{?(\w+)", value)
     if sign == "=" and name in _FLAGS and name not in read and re.match(rf"\"\$\{{?({'|'.join(_FLAGS)})\}}? ", value):
         yield f"this drops what {name} held, and extends {read[0]} in its place", f"write ${{{name}}}"
-    if (
-        name.endswith("PATH")
-        and re.search(rf"\$\{{?{name}\}}?;|;\$\{{?{name}\b", value)
-        and not re.search("CMAKE|Library", node.text)
-    ):
+    is_list = name.endswith("PATH") and not re.search("CMAKE|Library", node.text)
+    if is_list and re.search(rf"\$\{{?{name}\}}?;|;\$\{{?{name}\b", value):
         yield "on this system a colon parts the folders of a list", "write :"
 
 
@@ -98,6 +90,17 @@ def _in_word(node: Node, script: str) -> Iterator[tuple[str, str]]:
         yield f"{glued[1]} does not end in a slash", f"write /{glued[2]}"
 
 
+def _in_test(text: str) -> Iterator[tuple[str, str]]:
+    if re.search(r"""= *"[^"$]*\*[^"$]*"(?!\*)""", text):
+        yield "inside quotes * is a plain character, so this never matches", "move the * out of the quotes"
+    if re.search(r"(\S+) != [^&|]+\|\| \1 != ", text):
+        yield "this always holds, since no value equals both", "write && in place of ||"
+    if both := re.search(r"(\S+) ==? ([\w.-]+)\*? (?:&&|-a) \1 ==? ([\w.-]+)\*? ", text.replace('"', "")):
+        shorter, longer = sorted(both.group(2, 3), key=len)
+        if not longer.startswith(shorter):
+            yield "this never holds, since no value equals both", "write || in place of &&"
+
+
 def _slips(node: Node, script: str) -> Iterator[tuple[str, str]]:
     text = node.text
     if node.kind == "command":
@@ -106,19 +109,10 @@ def _slips(node: Node, script: str) -> Iterator[tuple[str, str]]:
         yield from _in_assignment(node)
     elif node.kind in ("string", "concatenation") and "\n" not in text:
         yield from _in_word(node, script)
-    elif node.kind == "word" and (
-        bare := re.search(r"(?:^|=|-[IL])((?:BUILD_)?PREFIX|S(?:RC|P)_DIR|RECIPE_DIR)/", text)
-    ):
+    elif node.kind == "word" and (bare := _NO_SIGN.search(text)):
         yield f"{bare[1]} has no $, so it stays as it is written", f"write ${bare[1]}"
     elif node.kind == "test_command":
-        if re.search(r"""= *"[^"$]*\*[^"$]*"(?!\*)""", text):
-            yield "inside quotes * is a plain character, so this never matches", "move the * out of the quotes"
-        if re.search(r"(\S+) != [^&|]+\|\| \1 != ", text):
-            yield "this always holds, since no value equals both", "write && in place of ||"
-        if (both := re.search(r"""(\S+) ==? ([\w".-]+\*?) (?:&&|-a) \1 ==? ([\w".-]+\*?) """, text)) and not (
-            both[2].strip('"*').startswith(both[3].strip('"*')) or both[3].strip('"*').startswith(both[2].strip('"*'))
-        ):
-            yield "this never holds, since no value equals both", "write || in place of &&"
+        yield from _in_test(text)
     elif node.kind == "command_substitution" and (name := re.fullmatch(r"\$\((\w+)\)", text)):
         is_function = re.search(rf"\b{name[1]} *\(\)|function {name[1]}\b", script)
         if not is_function and (name[1] in PROVIDED or ("_" in name[1] and _is_set(name[1], script))):

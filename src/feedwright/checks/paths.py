@@ -18,7 +18,6 @@ _TOP = r"(/Library)?"
 _NAME = r"/[^/]+"
 _MISPLACED = (
     (r".*/(lib|bin|include|share|targets|Library|site-packages|etc)/\1(/.*)?", "this path has one folder twice"),
-    (r".*\$\{\w*PREFIX\}.*", "this path has the prefix twice"),
     (r".*(\.(?:lib|dll|so|dylib|exe|h))\1", "this name has its ending twice"),
     (rf"{_TOP}(/lib|/bin)?{_NAME}\.(h|hpp)", "headers are in include"),
     (rf"{_TOP}(/include|/bin)?{_NAME}\.(so|dylib|a|lib)(\.\d+)*", "libraries are in lib"),

@@ -13,7 +13,7 @@ from feedwright.model.conditions import holds, python_digits
 from feedwright.model.selectors import parse_selector
 from feedwright.project.followed import FollowedJob
 from feedwright.project.handwritten_text import Line
-from feedwright.resolved import HASH_PLACEHOLDER, Fact, ResolvedOutput
+from feedwright.resolved import Fact, ResolvedOutput
 from feedwright.system.packages import spec_name
 
 _COMPILER = re.compile(r"(gcc|gxx|gfortran|clang|clangxx|vs20\d\d|cuda-nvcc|nvcc)_(linux|osx|win)-")
@@ -52,7 +52,7 @@ def _misplaced(part: ResolvedOutput, build: FollowedJob) -> Iterator[tuple[Fact,
             listed = any(one.selector and one.code.split()[1:2] == [name] for one in lines)
             if listed or not host:
                 yield fact, f"this job's host has no {name} for pin_compatible", "give both lines one condition"
-        elif HASH_PLACEHOLDER in fact.value and name in host and re.search(r" >=.*,<", host[name].value):
+        elif "exact=True" in code and name in host and re.search(r" >=.*,<", host[name].value):
             message = f"{part.name} runs with one build of {name}, and may be built against another"
             yield host[name], message, "pin it exactly in host too"
     if "cuda_compiler_version" in build.job.variant and not build.job.has_cuda:
