@@ -111,6 +111,7 @@ test:
     - test -f $PREFIX/lib/libk${{SHLIB_EXT}}.1  # [unix] <- foreign-file
     - test -f $PREFIX/lib/libk${{SHLIB_EXT}}.1  # [linux]
     - test -f $PREFIX/lib/k.pc  # [unix] <- path-misplaced
+    - ${{CC}} probe.c  # [unix] <- program-missing
     - test ! -f $PREFIX/lib/k.pc  # [unix]
     - if not exist %PREFIX%\\lib\\k.lib exit 1  # [win] <- path-misplaced
 """
@@ -126,6 +127,7 @@ def test_slips_in_a_recipe(tmp_path):
 {{% set speed = 1 if quick else 2 %}} <- jinja-slip
 {{% set pace = 1 if quick == "true" else 2 %}}
 {{% set rate = 1 if quick == "flase" else 2 %}} <- jinja-slip
+{{% set kind = "cpu" if cuda_compiler_version != "None" else "cuda" %}} <- jinja-slip
 {{% set tool = "%PREFIX%\\bin" %}} <- jinja-slip
 {{% set tool = "%PREFIX%\\\\bin" %}}
 {HEAD}outputs:
@@ -165,6 +167,9 @@ def test_slips_in_a_recipe(tmp_path):
     test:
       imports:
         - k-c <- value-invalid
+      script: probe.sh
+      commands:
+        - nvcc --version  # [cuda_compiler_version == "None"] <- selector-misfit
   - name: k-d
     script: other.bat <- file-missing
 """
@@ -175,7 +180,11 @@ elif [[ $PKG_NAME == k-b ]]; then
   cp "$BUILD_PREFIX"/share/gnuconfig/config.sub . <- requirement-missing
 fi
 """
-    files = {"recipe/meta.yaml": recipe, "recipe/parts.sh": script}
+    files = {
+        "recipe/meta.yaml": recipe,
+        "recipe/parts.sh": script,
+        "recipe/probe.sh": "otool -L a <- program-missing\n",
+    }
     wanted, found = marked(tmp_path, files | {"recipe/other.bat": "<<<<<<< ours <- conflict-left\n"}, LINUX)
     assert found == wanted
 
@@ -201,6 +210,27 @@ if [[ $CONDA_BUILD_CROSS_COMPILATION != 1 ]]; then make check; fi
 if [[ $(uname -m) == arm64 ]]; then true; fi <- branch-dead
 """
     wanted, found = marked(tmp_path, {"recipe/meta.yaml": HEAD, "recipe/build.sh": script}, jobs)
+    assert found == wanted
+
+
+def test_a_patch_that_sets_one_name_and_reads_another(tmp_path):
+    patch = """--- a/a.py
++++ b/a.py
+@@ -1,1 +1,5 @@
+ def folder():
++    own_parts = ["a"]
++    print(parts) <- patch-code
++    own_names = ["a"]
++    return own_names
+--- a/CMakeLists.txt
++++ b/CMakeLists.txt
+@@ -1,1 +1,3 @@
+ project(k)
++if(COUNT > 1) <- patch-code
++endif()
+"""
+    recipe = HEAD + f"source:\n  url: https://example.invalid/k.zip\n  sha256: {'a' * 64}\n  patches:\n    - a.patch\n"
+    wanted, found = marked(tmp_path, {"recipe/meta.yaml": recipe, "recipe/a.patch": patch}, LINUX)
     assert found == wanted
 
 

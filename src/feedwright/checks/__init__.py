@@ -36,6 +36,7 @@ from feedwright.checks import (  # noqa: F401  (importing a module registers its
     releases,
     requirements,
     scripts,
+    selector_fit,
     selectors,
     shellcheck,
     skips,

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from feedwright.checks.cmake_options import cmake_faults
+from feedwright.checks.cmake_options import cmake_faults, doubtful_settings
 from feedwright.checks.pieces import runs
 from feedwright.checks.rules import job_rule, recipe_rule
 from feedwright.checks.subject import Subject
@@ -49,11 +49,7 @@ def _sed(command: Command, system: str, has_gnu: bool) -> Iterator[tuple[str, st
     words = [word.shown for word in command.words[1:]]
     for word in words:
         # A variable's value is not known, and may hold the delimiter or not.
-        if (
-            fault := sed_fault(re.sub(r"^-e|\$\{[^}]*\}", lambda one: "x" * (one[0] != "-e"), word))
-            if "$(" not in word
-            else ""
-        ):
+        if "$(" not in word and (fault := sed_fault(re.sub(r"\$\{[^}]*\}", "x", word.removeprefix("-e")))):
             yield f"sed refuses this script: {fault}", "correct it, or take another delimiter"
         if word.startswith("s") or not word.startswith("-"):
             break
@@ -112,6 +108,8 @@ def command_invalid(subject: Subject) -> Iterator[Problem]:
         for command in trace.commands:
             for message, fix in _faults(command, build, part):
                 yield Problem(message, command.place, fix, error_if(command.vital), (build.job.id,))
+            for message, fix in doubtful_settings(command) if command.text.startswith("cmake") else ():
+                yield Problem(message, command.place, fix, "warning", (build.job.id,))
 
 
 @job_rule("tool-mismatched")
@@ -124,13 +122,7 @@ def tool_mismatched(build: FollowedJob) -> Iterator[Problem]:
             program = command.text.partition(" ")[0]
             if chosen := re.match(r'cmake .*-G *"?(Ninja|NMake Makefiles(?! JOM)|Unix Makefiles)', command.text):
                 tool = _GENERATORS[chosen[1].split()[0]] if command.vital else ""
-            elif (
-                tool
-                and program in _GENERATORS.values()
-                and program != tool
-                and command.vital
-                and " -C" not in command.text
-            ):
+            elif tool and command.vital and program in {*_GENERATORS.values()} - {tool} and " -C" not in command.text:
                 message = f"CMake has written its files for {tool}, and this runs {program}"
                 yield Problem(message, command.place, "write `cmake --build`", "warning")
             elif command.compiles or program in ("cd", "pushd", "popd"):

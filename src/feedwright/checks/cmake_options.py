@@ -32,7 +32,6 @@ _VALUES = {
     "CMAKE_CUDA_STANDARD": _STANDARD,
     "CMAKE_SYSTEM_NAME": r"[A-Zi]\w+",
 }
-_TRUTH = r"(?i)on|off|true|false|yes|no|y|n|\d+|auto|default|ignore|.*notfound"
 _TYPES = ("", "BOOL", "STRING", "PATH", "FILEPATH", "INTERNAL", "STATIC", "UNINITIALIZED")
 _DEFINITION = re.compile(r"-D(\w+)(?::(\w+))?=(.*)", re.DOTALL)
 Fault = tuple[str, str]
@@ -56,24 +55,31 @@ def _definition(name: str, kind: str, value: str) -> Iterator[Fault]:
     if value and not re.search("[$%!`]", value):
         if name in _VALUES and not re.fullmatch(_VALUES[name], value):
             yield f"{value} is no value of {name}", "take one that CMake's manual lists, in its case"
-        elif re.fullmatch(r"(?i)of|offf|0ff|0n|onn|flase|fasle|ture|(on|off)[,.;\\]", value) or (
-            kind == "BOOL" and not re.fullmatch(_TRUTH, value)
-        ):
+        elif re.fullmatch(r"(?i)of|offf|0ff|flase|fasle|off[,.]", value):
             yield f"CMake takes {value} for true", "write ON or OFF"
 
 
-def _configuring(command: Command) -> Iterator[Fault]:
+def _words(command: Command) -> list[str]:
     text = re.sub(r" -D +(?=\w)", " -D", re.sub(r"\$\(.*\)", "$x", command.text))
-    for word in re.sub(r'(?<==)"[^"]*"', "$x", text).split():
+    return re.sub(r'(?<==)"[^"]*"', "$x", text).split()
+
+
+def doubtful_settings(command: Command) -> Iterator[Fault]:
+    """CMake takes these without a word, and a project may give them a meaning of its own."""
+    for word in _words(command):
+        if found := _DEFINITION.match(word.strip('"')):
+            yield from _definition(*found.groups(""))
+
+
+def _configuring(command: Command) -> Iterator[Fault]:
+    for word in _words(command):
         if slip := re.match(r"(?:--D|-D-D|-DD(?=CMAKE)|D|-(?![DGTAUWSBCLILj-]))(?=[A-Z]+_[A-Z_\d]+[:=])", word):
             yield f"CMake does not take {word.partition('=')[0]} for a setting", f"write -D in place of {slip[0]}"
         elif slip := re.match(r"-?(?=(CMAKE_\w+|BUILD_SHARED_LIBS)[:=])", word):
             yield f"CMake does not take {word.partition('=')[0]} for a setting", f"write -D{slip[1]}"
         elif glued := re.search(r"(?:_ARGS[}%]|=(?:ON|OFF))(-D\w+)[:=]", word):
             yield f"{glued[1]} is joined to the word before it", "put a blank before it"
-        elif found := _DEFINITION.match(word.strip('"')):
-            yield from _definition(*found.groups(""))
-        elif word.partition("=")[0] in _OF_BUILDING and "--build" not in text:
+        elif word.partition("=")[0] in _OF_BUILDING and "--build" not in command.text:
             yield f"cmake takes {word} only after --build or --install", "move it there"
     words = [word.shown for word in command.words] or re.sub(r'"[^"]*"', "x", command.text).split()
     for bare in (word for word in words if re.fullmatch(r"-D[A-Z]\w+(:[A-Z]+)?", word)):

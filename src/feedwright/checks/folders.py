@@ -17,7 +17,9 @@ _ENTERS = re.compile(r"""(?i)(?:cd|pushd) +(?:/d +)?"?([\w./\\-]+)"?$""")
 _BUILDS_IN = re.compile(
     r"""(?:cmake --(?:build|install)|(?:ninja|make|meson|ctest)\b.* (?:-C|--test-dir)) "?([\w-]+)(?:["\s]|$)"""
 )
-_PLAIN_BUILD_FOLDER = re.compile(r"[a-z\d_-]*build[a-z\d_-]*")
+_BUILD_FOLDER = re.compile(r"[a-z\d_-]*build[a-z\d_-]*")
+_MOVES = re.compile(r"(?i)(cd|pushd|popd)\b")
+Fault = tuple[Command, str]
 
 
 def _made(subject: Subject, suffix: str) -> set[str]:
@@ -31,45 +33,52 @@ def _made(subject: Subject, suffix: str) -> set[str]:
     return set(re.findall(r"[\w-]+", " ".join(said)))
 
 
-def _faults(
-    commands: list[Command], made: set[str], sources: set[str], is_whole: bool
-) -> Iterator[tuple[Command, str]]:
-    own = sorted(filter(_PLAIN_BUILD_FOLDER.fullmatch, (one for one in made if not one.startswith("-"))))
-    entered, first = "", next((one for one in commands if re.match(r"(?i)(cd|pushd) ", one.text)), None)
+def _wrong_build_folder(commands: list[Command], made: set[str]) -> Iterator[Fault]:
+    own, entered = sorted(one for one in made if _BUILD_FOLDER.fullmatch(one) and one[0] != "-"), ""
     for command in commands:
-        named = _ENTERS.match(command.text) or _BUILDS_IN.match(command.text)
-        if named and command.vital and _PLAIN_BUILD_FOLDER.fullmatch(named[1]):
+        enters, builds = _ENTERS.match(command.text), _BUILDS_IN.match(command.text)
+        if (named := enters or builds) and command.vital and _BUILD_FOLDER.fullmatch(named[1]):
             if own and named[1] not in made:
                 yield command, f"nothing makes the folder {named[1]}; the recipe makes {own[0]}"
-            elif named[1] == entered and named.re is _BUILDS_IN:
+            elif builds and named[1] == entered:
                 yield command, f"the script is inside {entered} already"
-        if named and command is first and named[1] not in made and (meant := nearest(named[1], sources)):
-            yield from (
-                [(command, f"no source is in {named[1]}; one is in {meant}")]
-                if meant not in re.split(r"[/\\]", named[1])
-                else ()
-            )
-        if re.match(r"(?i)(cd|pushd|popd)\b", command.text) or _MAKES.match(command.text):
-            entered = named[1] if named and named.re is _ENTERS and not command.in_subshell else ""
+        if _MOVES.match(command.text) or _MAKES.match(command.text):
+            entered = enters[1] if enters and not command.in_subshell else ""
+
+
+def _wrong_source_folder(commands: list[Command], made: set[str], sources: set[str]) -> Iterator[Fault]:
+    """A script starts beside its sources, so only its first move is judged."""
+    first = next((one for one in commands if _MOVES.match(one.text)), None)
+    named = first and _ENTERS.match(first.text)
+    top = re.split(r"[/\\]", named[1])[0] if named else ""
+    if first and top and top not in made | sources and (meant := nearest(top, sources)):
+        yield first, f"no source is in {top}; one is in {meant}"
+
+
+def _wrong_order(commands: list[Command]) -> Iterator[Fault]:
     for before, command in pairwise(one for one in commands if not one.text.lower().startswith(("echo", "exit"))):
         if before.text == command.text and before.place != command.place and re.match(r"cd +\.*[/\\]?\w", before.text):
             yield command, "the script has just gone into this folder"
         made_here = re.match(r"(mkdir|md) +(-p +)?[\w-]*build[\w-]*$", before.text)
         if made_here and re.match(r"cmake (?!.*-[BS])(.* )?\.\.( |$)", command.text):
             yield command, "the script has made a build folder, but has not gone into it"
-    for index, command in enumerate(commands) if is_whole else ():
-        target = re.match(r"(?i)(?:cp|copy|mv) .*[/\\]((?:de)?activate\.d)\b", command.text)
-        earlier = (one.text for one in commands[:index] if re.match(r"(?i)(mkdir|md|install) ", one.text))
-        if target and not any(".d" in text or re.search("[$%](?!.?(PREFIX|LIBRARY))", text) for text in earlier):
+
+
+def _no_activation_folder(commands: list[Command]) -> Iterator[Fault]:
+    for command in commands:
+        if re.match(r"(?i)(mkdir|md|install) .*(\.d|[$%](?!.?(PREFIX|LIBRARY)))", command.text):
+            return
+        if target := re.match(r"(?i)(?:cp|copy|mv) .*[/\\]((?:de)?activate\.d)\b", command.text):
             yield command, f"nothing makes the folder {target[1]} before this"
 
 
 @recipe_rule("folder-unmade")
 def folder_unmade(subject: Subject) -> Iterator[Problem]:
     made = {suffix: _made(subject, suffix) for suffix in (".sh", ".bat")}
-    for build, _, trace, in_test in runs(subject):
+    for build in subject.builds:
+        own = made[build.job.script_suffix]
         sources = {source.folder for source in build.resolved.sources if re.fullmatch(r"[\w.-]+", source.folder)}
-        for command, message in (
-            () if in_test else _faults(trace.commands, made[build.job.script_suffix], sources, not subject.model)
-        ):
-            yield Problem(message, command.place, "correct the folder", "warning", (build.job.id,))
+        for commands in (trace.commands for trace in build.all_traces):
+            faults = [*_wrong_build_folder(commands, own), *_wrong_source_folder(commands, own, sources)]
+            for command, message in (*faults, *_wrong_order(commands), *_no_activation_folder(commands)):
+                yield Problem(message, command.place, "correct the folder", "warning", (build.job.id,))

@@ -4,12 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import product
 
 from feedwright.checks.python_code import python_faults
 from feedwright.checks.rules import recipe_rule
 from feedwright.checks.subject import Subject
 from feedwright.errors import PatchError, Place
-from feedwright.findings import Problem
+from feedwright.findings import Problem, nearest
 from feedwright.patchfiles.diffs import Change
 from feedwright.patchfiles.parse import read_diff
 
@@ -38,6 +39,22 @@ def _left_open(change: Change, sign: bytes, is_cmake: bool) -> Counter[str]:
     return counts
 
 
+def _name_slips(change: Change) -> Iterator[tuple[str, int]]:
+    """Finds a name that the patch sets and never reads, beside a like one that it reads and never sets."""
+    patched = b"".join(line for hunk in change.hunks for line in hunk.lines).decode(errors="replace")
+    counts = Counter(re.findall(r"\w+", patched))
+    unread: list[tuple[str, int]] = []
+    for line, _, number in _added(change):
+        code = _TEXT_OR_COMMENT.sub("", line)
+        if (setting := re.match(r"(?i)\s+(\w+) = |\s*set\((\w+)", code)) and counts[setting[1] or setting[2]] == 1:
+            unread.append((setting[1] or setting[2], number))
+            code = code[setting.end() :] if setting[2] else ""
+        read = re.findall(r"\$\{(\w+)\}" if not change.new.endswith(".py") else r"(?<![\w.])[a-z_]\w+\b(?![=(])", code)
+        for name, other in product((one for one in read if counts[one] == 1), unread[-2:]):
+            if number - other[1] < 3 and (other[0].endswith(f"_{name}") or nearest(name, other[:1], 0.85)):
+                yield f"this reads {name}, where the patch has set {other[0]} and never reads that", number
+
+
 def _faults(change: Change) -> Iterator[tuple[str, int]]:
     is_python, is_cmake = change.new.endswith(".py"), change.new.endswith((".cmake", "CMakeLists.txt"))
     if not (is_python or is_cmake) or not change.hunks or change.action == "delete":
@@ -47,6 +64,7 @@ def _faults(change: Change) -> Iterator[tuple[str, int]]:
         code = b"".join(first.side(b"+")).decode(errors="replace")
         yield from ((message, first.line + line) for message, line in python_faults(code))
         return
+    yield from _name_slips(change)
     before, after = _left_open(change, b"-", is_cmake), _left_open(change, b"+", is_cmake)
     for mark in sorted(one for one in {*before, *after} if before[one] != after[one]):
         state = "open" if after[mark] > before[mark] else "closed once too often"

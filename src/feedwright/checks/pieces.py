@@ -103,6 +103,15 @@ def _followed(piece: Piece, output: ResolvedOutput, build: FollowedJob) -> Trace
     return trace
 
 
+def _test_scripts(output: ResolvedOutput, build: FollowedJob) -> list[Script]:
+    """Returns the file that conda-build runs as an output's test, if that is for the job's shell."""
+    project, suffix = build.project, build.job.script_suffix
+    names = [fact.value for fact in output.options.get("test.script", ())]
+    names += [f"run_test{suffix}"] if len({one.name for one in build.resolved.parts}) == 1 else []
+    paths = (project.recipe_dir / name for name in names[:1] if project.lines and name.endswith(suffix))
+    return [Script(str(path), suffix) for path in paths if path.is_file()]
+
+
 @lru_cache(maxsize=1)
 def runs(subject: Subject) -> list[tuple[FollowedJob, ResolvedOutput, Trace, bool]]:
     """Returns what each output's build script does in each job, and, marked True, what its tests do."""
@@ -112,4 +121,7 @@ def runs(subject: Subject) -> list[tuple[FollowedJob, ResolvedOutput, Trace, boo
         for output in {(one.name, one.variant_label): one for one in build.resolved.outputs}.values():
             if piece := tests_of(output, build):
                 found.append((build, output, _followed(piece, output, build), True))
+            for script in _test_scripts(output, build):
+                trace = follow(replace(output, script=(script,)), build.job, build.project.recipe_dir)
+                found.append((build, output, trace, True))
     return found

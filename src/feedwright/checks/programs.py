@@ -37,6 +37,7 @@ _PACKAGES = {
 }
 """Tools that no machine has by itself and that libraries do not bring, each with a pattern for its package's name."""
 _OF_UNIX = re.compile(r"(rm|cp|mv|ls|ln|cat|chmod|touch|which|grep|sed|true)( |$)")
+_COMPILERS = re.compile(r"_(linux|osx|win)-|compiler|clang|^g(cc|xx|fortran)")
 _BRINGS_TOOLS = re.compile(r"scikit-build|meson|conda-build|.*_(linux|osx|win)-\w+ .*toolchain")
 
 
@@ -91,3 +92,15 @@ def program_missing(subject: Subject) -> Iterator[Problem]:
                     message = f"{program} is run in the {where} of {part.name}, and no requirement there names it"
                     fix = f"add it to the {'test' if in_test else 'build'} requirements"
                     yield Problem(message, command.place, fix, "warning", jobs, cause=f"{program} {in_test}")
+
+
+@recipe_rule("program-missing")
+def compiler_missing(subject: Subject) -> Iterator[Problem]:
+    """A compiler's package sets the variable that names it."""
+    for build, part, trace, in_test in runs(subject):
+        own = {name for name, _ in (*trace.assignments, *trace.certain)}
+        for command in (one for one in trace.commands if one.vital):
+            called = re.match(r'"?(?:\$\{|%)(CC|CXX|FC)[}%]', command.text)
+            if called and called[1] not in own and not any(map(_COMPILERS.search, _installed(build, part, in_test))):
+                message = f"{called[1]} is empty here, since {part.name} requires no compiler for this"
+                yield Problem(message, command.place, "add the compiler", "warning", (build.job.id,), cause=message)

@@ -2,17 +2,13 @@
 
 import re
 from collections.abc import Iterator
-from itertools import groupby, pairwise
 
 from feedwright.checks.history import is_unmerged, merged_files
 from feedwright.checks.rules import job_rule, recipe_rule
 from feedwright.checks.subject import Subject
 from feedwright.errors import Place
 from feedwright.findings import Problem
-from feedwright.model.conditions import holds, python_digits
-from feedwright.model.selectors import parse_selector
 from feedwright.project.followed import FollowedJob
-from feedwright.project.handwritten_text import Line
 from feedwright.resolved import Fact, ResolvedOutput
 from feedwright.system.packages import spec_name
 
@@ -20,10 +16,10 @@ _COMPILER = re.compile(r"(gcc|gxx|gfortran|clang|clangxx|vs20\d\d|cuda-nvcc|nvcc
 _OF_CUDA = re.compile(
     r"(__cuda|cudnn|nccl|cudatoolkit|cuda-[a-z-]+-dev|libcu(blas|fft|rand|solver|sparse)(-dev)?)( |$)"
 )
+_FIRST_NAME = re.compile(r""" *- (?:\{\{ *pin_subpackage\(["'])?([\w.-]+)(?:["' ]|$)""")
 _SWITCHED_ON = re.compile(
     r"(?:WITH|USE|ENABLE)_([A-Za-z\d]{3,})(?::BOOL)?=(?:ON|1|TRUE|YES)\b|--with-(\w{3,})(?:=\$|=yes| |$)"
 )
-_ITEM = re.compile(r"( *)- ")
 
 
 def _named(part: ResolvedOutput, section: str) -> dict[str, Fact]:
@@ -33,17 +29,11 @@ def _named(part: ResolvedOutput, section: str) -> dict[str, Fact]:
 def _misplaced(part: ResolvedOutput, build: FollowedJob) -> Iterator[tuple[Fact, str, str]]:
     tools, host, run = (_named(part, section) for section in ("build", "host", "run"))
     constrained = _named(part, "run_constrained")
-    for name, fact in host.items():
-        if name == "__cuda" and name not in run and name not in constrained:
-            yield (
-                fact,
-                "__cuda in host asks for a GPU on the machine that builds, and not on the user's",
-                "put it in run",
-            )
-        elif name.startswith("cross-python") or (_COMPILER.match(name) and not any(map(_COMPILER.match, tools))):
-            yield from (
-                [(fact, f"{name} runs during the build, and is in host", "put it in build")] if part.script else ()
-            )
+    if "__cuda" in host and "__cuda" not in run | constrained:
+        yield host["__cuda"], "__cuda in host asks for a GPU on the machine that builds", "put it in run"
+    for name, fact in host.items() if part.script else ():
+        if name.startswith("cross-python") or (_COMPILER.match(name) and not any(map(_COMPILER.match, tools))):
+            yield fact, f"{name} runs during the build, and is in host", "put it in build"
     lines = build.project.lines
     for name, fact in (constrained | run).items() if lines else ():
         code = lines[fact.place.line - 1].code if fact.place and fact.place.line else ""
@@ -67,13 +57,9 @@ def requires_itself(subject: Subject) -> Iterator[Problem]:
     for line in subject.project.lines:
         if opened := re.match(r" *(?:- name: *(.*\S)|(\w+):)", line.code):
             name, section = opened[1] or name, opened[2]
-        elif section == "run" and re.match(
-            rf""" *- (\{{\{{ *pin_subpackage\(["'])?{re.escape(name)}(["' ]|$)""", line.code
-        ):
+        elif section == "run" and (item := _FIRST_NAME.match(line.code)) and item[1] == name:
             place = Place(str(subject.project.meta_file), line.number)
-            yield from (
-                [Problem(f"{name} requires itself", place, "name the output that was meant", "warning")] if name else ()
-            )
+            yield Problem(f"{name} requires itself", place, "name the output that was meant", "warning")
 
 
 @job_rule("requirement-misplaced")
@@ -105,78 +91,16 @@ def requirement_missing(build: FollowedJob) -> Iterator[Problem]:
 @recipe_rule("requirement-missing")
 def feature_unrequired(subject: Subject) -> Iterator[Problem]:
     """A script switches a library on in every job, and only some jobs require it."""
-    hosts = [
-        {name for part in build.resolved.parts for name in (*_named(part, "host"), *_named(part, "build"))}
-        for build in subject.builds
-    ]
-    written = {
-        line.code.split()[1]: line
-        for line in subject.project.lines
-        if line.selector and re.match(r" *- [\w-]+( |$)", line.code)
-    }
-    for build, host in zip(subject.builds, hosts, strict=True):
-        commands = (one for trace in build.all_traces for one in trace.commands if one.compiles and one.vital)
-        for command in commands:
-            for feature in map("".join, _SWITCHED_ON.findall(re.sub(r"\$\(either .*\)", "", command.text))):
-                word = feature.lower()
-                line = written.get(word) or written.get(f"lib{word}")
-                if not line or any(word in name for name in host):
-                    continue
-                place = Place(str(subject.project.meta_file), line.number)
-                if (
-                    is_unmerged(subject, place)
-                    or not merged_files(subject)
-                    or feature not in "".join(merged_files(subject).values())
-                ):
-                    message = f"the script switches {feature} on in jobs for which this line does not require it"
-                    yield Problem(message, place, "give both one condition", "warning", (build.job.id,))
-
-
-def _python_gaps(subject: Subject, lines: list[Line]) -> Iterator[Problem]:
-    """Lines that share out the Pythons between the versions of a package leave one out."""
-    pythons = sorted({python_digits(one) for one in subject.values.get("python", ())})
-    for name, group in groupby(lines, lambda line: "".join(line.code.split()[1:2])):
-        run = list(group)
-        if len(run) > 1 and all(re.fullmatch(r"py *([<>]=?|==) *\d+", one.selector) for one in run):
-            tests = [parse_selector(one.selector) for one in run]
-            left = [one for one in pythons if not any(holds(test, {"python": f"{one[0]}.{one[1:]}"}) for test in tests)]
-            if left and any("==" in one.selector for one in run):
-                place = Place(str(subject.project.meta_file), run[-1].number)
-                yield Problem(f"no line gives {name} to Python {left[0]}", place, "widen a selector", "warning")
-
-
-@recipe_rule("selector-misfit")
-def selector_misfit(subject: Subject) -> Iterator[Problem]:
-    """The selectors of neighbouring lines in a meta.yaml do not fit together."""
-    file, lines = str(subject.project.meta_file), [one for one in subject.project.lines if one.code]
-    for above, line in pairwise(lines):
-        specs = [re.fullmatch(r" *- ([\w.-]+)( +[\d<>=].*)?", one.code.rstrip()) for one in (above, line)]
-        twins = specs[0] and specs[1] and specs[0][1] == specs[1][1] and above.conditions == line.conditions
-        is_list = not re.search(r"\*|[<>!]", above.code + line.code) and above.code.strip() != line.code.strip()
-        if twins and line.selector and is_list:
-            message = "this requirement stands twice under one selector, with two versions"
-            yield Problem(message, Place(file, line.number), "correct one of the selectors", "warning")
-    raw = subject.project.written_files.get(subject.project.meta_file, "").split("\n")
-    for line in (
-        one for one in lines if one.selector and re.match(r" *- [^#]*[^#\s] +\[[^\]]*\] *$", raw[one.number - 1])
-    ):
-        message = "without # before this selector, conda-smithy and the bots cannot read the recipe"
-        yield Problem(message, Place(file, line.number), "put # before it", "warning")
-    yield from _python_gaps(subject, lines)
-    for index, key in enumerate(lines):
-        if not (key.selector and (opened := re.fullmatch(r"( *)[\w-]+: *", key.code))):
-            continue
-        following = lines[index + 1 :]
-        rival = any(
-            one.code.rstrip() == key.code.rstrip() for one in lines[max(index - 1, 0) : index + 2] if one != key
-        )
-        for line in () if rival else following:
-            depth = len(line.code) - len(line.code.lstrip())
-            if "{%" not in line.code and (
-                depth < len(opened[1]) or (depth == len(opened[1]) and not _ITEM.match(line.code))
-            ):
-                break
-            if not line.selector and not re.search(r"\{%|: *$", line.code) and line.conditions == key.conditions[:-1]:
-                message = f"this line stays in the jobs that lose its key on line {key.number}"
-                yield Problem(message, Place(file, line.number), "give both the same selector", "warning")
-                break
+    selected = ((_FIRST_NAME.match(line.code), line.number) for line in subject.project.lines if line.selector)
+    written = {item[1].removeprefix("lib"): number for item, number in selected if item}
+    merged = "".join(merged_files(subject).values())
+    for build in subject.builds if written else ():
+        needs = [name for part in build.resolved.parts for kind in ("host", "build") for name in _named(part, kind)]
+        said = " ".join(one.text for trace in build.all_traces for one in trace.commands if one.compiles and one.vital)
+        for feature in map("".join, _SWITCHED_ON.findall(re.sub(r"\$\(either .*\)", "", said))):
+            place = Place(str(subject.project.meta_file), written.get(feature.lower()))
+            is_absent = place.line and not any(feature.lower() in name for name in needs)
+            # A system may have the library itself, which shows once CI has built it so.
+            if is_absent and (feature not in merged or is_unmerged(subject, place)):
+                message = f"the script switches {feature} on in jobs for which this line does not require it"
+                yield Problem(message, place, "give both one condition", "warning", (build.job.id,))

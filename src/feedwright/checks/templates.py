@@ -27,6 +27,11 @@ _SLIPS = (
         "conda-forge has no such language",
         "write c, cxx, fortran or cuda; stdlib takes c",
     ),
+    (
+        r"""["'](cuda|gpu)\w*["'] if cuda\w* == ["']None|["']cpu\w*["'] if cuda\w* != ["']None""",
+        "this names the jobs with CUDA and those without the wrong way round",
+        "turn the condition round",
+    ),
     (r"""\bexact *= *["'][Ff]alse""", "text in quotes is true, whatever it says", "remove the quotes"),
     (
         r"""[=!]= *["'][^"']*["'] +or +["'][^"']+["'](?! +(not )?in\b)""",
