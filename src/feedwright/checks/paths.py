@@ -95,9 +95,8 @@ def path_misplaced(subject: Subject) -> Iterator[Problem]:
         faults = list(_misplaced(text))
         if in_test and "${BUILD_PREFIX}/" in text and subject.project.format == "v0":
             faults.append("tests have no BUILD_PREFIX")
-        right = (
-            TARGETS.get(build.cuda_platform) if "/targets/" in text and "CUDAToolkit_TARGET_DIR=" not in text else None
-        )
+        # Where the toolkit's folder is set, `cuda-setting` judges that.
+        right = "/targets/" in text and not build.value("CUDAToolkit_TARGET_DIR") and TARGETS.get(build.cuda_platform)
         for folder in re.findall(r"\$\{PREFIX\}/targets/(\w+-linux)\b", text) if right else ():
             faults += [f"this job's CUDA files are in targets/{right}"] if folder != right else []
         for fault in faults:

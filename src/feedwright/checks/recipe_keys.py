@@ -58,7 +58,7 @@ def item_joined(subject: Subject) -> Iterator[Problem]:
         if opened := re.match(r"[ -]*([\w-]+):( |$)", code):
             key, depth, above = "" if opened[2] else opened[1], indent, 0
         elif item and indent >= depth and key in (*_OF_NAMES, "commands") and not item.startswith(("{", "$", "[")):
-            is_item = item.startswith("- ")
+            is_item = item.split()[0] == "-"
             if (is_item and 0 < above < indent) or (not is_item and key in _OF_NAMES and indent > depth):
                 message = f"YAML does not read this line as an item of {key}"
                 yield Problem(message, Place(str(project.meta_file), number), "start it with `- `, like its neighbours")

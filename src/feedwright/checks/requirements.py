@@ -72,7 +72,7 @@ def requirement_misplaced(build: FollowedJob) -> Iterator[Problem]:
 @job_rule("requirement-missing")
 def requirement_missing(build: FollowedJob) -> Iterator[Problem]:
     for part, trace in build.traces:
-        tools, host, run = (_named(part, section) for section in ("build", "host", "run"))
+        tools, host = _named(part, "build"), _named(part, "host")
         for command in (one for one in trace.commands if one.vital):
             wanted = ""
             if "/share/gnuconfig" in command.text and "gnuconfig" not in tools | host:
@@ -80,9 +80,7 @@ def requirement_missing(build: FollowedJob) -> Iterator[Problem]:
             elif re.match(r"\W*PYTHON\W* ", command.text) and not (host or tools).keys() & {"python", "pip"}:
                 wanted = "python in host" if not host.keys() & {one.name for one in build.resolved.outputs} else ""
             elif command.compiles and re.search(r"\bpip install\b.* \.( |$)", command.text) and "python" in host:
-                is_package = part in build.resolved.outputs and not any("files" in path for path in part.options)
                 wanted = "pip in host" if "pip" not in host | tools else ""
-                wanted = wanted or ("python in run" if is_package and "python" not in run else "")
             if wanted:
                 message = f"this command needs {wanted}, which {part.name} lacks"
                 yield Problem(message, command.place, "add the requirement", "warning", cause=message)
