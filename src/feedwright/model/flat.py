@@ -220,14 +220,21 @@ def _commands(flat: Flattener, entries: list[Entry[Any]]) -> list[Entry[Any]]:
         if isinstance(entry.value, Pytest):
             here = Entry(None, place=entry.place)
             files, skips = flat(entry.value.files, str, "files", here), flat(entry.value.skip, str, "skip", here)
-            for word in (*files, *skips):
-                with flat.attempt():
-                    _check_pytest_word(word)
+            files, skips = _pytest_words(flat, files), _pytest_words(flat, skips)
             options = flat.texts(entry.value.options, entry)
             commands += [one.holding(FlatPytest(one.value, files, skips)) for one in options]
         else:
             commands.append(entry)
     return commands
+
+
+def _pytest_words(flat: Flattener, entries: list[Entry[str]]) -> list[Entry[str]]:
+    valid = []
+    for entry in entries:
+        with flat.attempt():
+            _check_pytest_word(entry)
+            valid.append(entry)
+    return valid
 
 
 def _check_pytest_word(entry: Entry[str]) -> None:
