@@ -88,6 +88,15 @@ def test_a_selector_with_an_unknown_name_hides_no_lost_endif(project):
     assert "endif" in invalid[1].message
 
 
+@pytest.mark.parametrize(
+    ("file", "first", "line"), [("recipe.yaml", "  numbr: 2", 5), ("meta.yaml", "  string: a\n  number 2", 6)]
+)
+def test_a_setting_that_cannot_be_read_hides_no_later_fault(tmp_path, file, first, line):
+    text = f"package:\n  name: a\n  version: '1'\nbuild:\n{first}\nrequirements:\n  run:\n    - b >=2,<1\n"
+    found = summary(checked(write(tmp_path, {file: text})))
+    assert found == [("recipe-invalid", "error", line), ("requirement-invalid", "error", line + 3)]
+
+
 def test_a_script_that_is_not_utf8_is_named(project):
     (project / BUILD).write_bytes(b"make\n# caf\xe9\n")
     assert [one.place for one in errors(project)] == [(str(project / BUILD), 2)]

@@ -349,6 +349,7 @@ def _explained(error: BaseException) -> tuple[str, int]:
         return _explained(error.__cause__) if error.__cause__ else error.args
     cause: Any = getattr(error, "original", None) or error.__context__
     if mark := getattr(cause, "problem_mark", None):
+        mark = cause.context_mark if "expected ':'" in cause.problem else mark  # YAML notices that only later
         lines = tracing.origins(tracing.Latest.marked)
         return f"not valid YAML: {cause.problem}", lines[min(mark.line, len(lines) - 1)] if lines else 0
     frames = traceback.extract_tb(getattr(cause, "__traceback__", None)) + traceback.extract_tb(error.__traceback__)

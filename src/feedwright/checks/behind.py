@@ -13,8 +13,9 @@ from feedwright.project import Project
 from feedwright.system.files import read_text
 
 MOST_LINES = 5
-_STANDS_ALONE = re.compile(r"\s*(?:- +(?![\w-]+:(?: |$))|(?!name:|version:|- )[\w-]+: +)[^\s|>#].*")
+_STANDS_ALONE = re.compile(r"\s*(?:- +(?![\w-]+:(?: |$))|(?!name:|version:|- )[\w-]+:? +)[^\s|>#].*")
 """A list item or a setting that is whole on its line, and without which a recipe can still be read."""
+_MAY_BE_ABSENT = re.compile(r"\s*(?!package|source|outputs|script|then|else)[\w-]+:\s*(#.*)?")
 
 
 def findings_behind(
@@ -26,8 +27,9 @@ def findings_behind(
         return []
     lines, removed = read_text(project.meta_file).split("\n"), set[str]()
     known, hidden = {(one.rule, one.place, one.message) for one in found}, []
+    faulty = {one.place for one in found if one.severity == "error"}
     for _ in range(MOST_LINES):
-        numbers = [n for n in _blamed(found, file) if _can_go(lines, n - 1)]
+        numbers = [n for blamed in _blamed(found, file) for n in _to_remove(lines, blamed)]
         if not numbers:
             break
         for number in numbers:
@@ -40,20 +42,25 @@ def findings_behind(
             # A finding that names something on a removed line may only be about its absence.
             invented = one.rule != UNREADABLE and not removed.isdisjoint(re.findall(r"[\w-]+", one.message))
             key = one.rule, one.place, one.message
-            if key not in known and not invented and one.place and one.place.line:
+            if key not in known and not invented and one.place not in faulty and one.place and one.place.line:
                 known.add(key)
                 hidden.append(replace(one, edits=()))
     return hidden
 
 
-def _can_go(lines: Sequence[str], index: int) -> bool:
-    """Says whether the recipe keeps its shape without this line: it has nothing beneath it, and something beside it."""
-    if index >= len(lines) or not _STANDS_ALONE.fullmatch(lines[index]):
-        return False
-    depths = {n: len(line) - len(line.lstrip()) for n, line in enumerate(lines) if re.match(r"\s*[^\s#{]", line)}
-    above = next((depths[n] for n in reversed(depths) if n < index), 0)
-    below = next((depths[n] for n in depths if n > index), 0)
-    return below == depths[index] or below < depths[index] <= above
+def _to_remove(lines: Sequence[str], number: int) -> list[int]:
+    """Returns the line with the keys that hold nothing else, or none if the recipe would lose its shape."""
+    if number > len(lines) or not _STANDS_ALONE.fullmatch(lines[number - 1]):
+        return []
+    depths = {n: len(line) - len(line.lstrip()) for n, line in enumerate(lines, 1) if re.match(r"\s*[^\s#{]", line)}
+    going, below = [number], next((depths[n] for n in depths if n > number), 0)
+    for above in (n for n in reversed(depths) if n < number):
+        if below >= depths[going[-1]] or depths[above] >= depths[going[-1]]:
+            break
+        if not _MAY_BE_ABSENT.fullmatch(lines[above - 1]):
+            return []
+        going.append(above)
+    return going if below <= depths[number] else []
 
 
 def _blamed(found: Iterable[Finding], file: str) -> set[int]:

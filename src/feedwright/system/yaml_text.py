@@ -24,8 +24,9 @@ def parse_yaml(text: str, path: Path) -> Any:
     except RecursionError:
         raise InputError(f"nested deeper than the limit of {MAX_DEPTH}", Place(str(path))) from None
     except YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
         problem = getattr(error, "problem", None) or str(error).splitlines()[0]
+        # YAML notices a lost colon only at the next key.
+        mark = getattr(error, "context_mark" if "expected ':'" in problem else "problem_mark", None)
         raise InputError(f"not valid YAML: {problem}", Place(str(path), mark and mark.line + 1)) from None
 
 
