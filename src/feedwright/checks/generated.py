@@ -8,7 +8,6 @@ from feedwright.errors import ModelError, Place
 from feedwright.findings import Problem
 from feedwright.generation.edits import on_disk
 from feedwright.generation.fingerprints import fingerprint, same_but_for_spacing
-from feedwright.project.documented import is_edited
 from feedwright.project.generated import render
 from feedwright.project.generation_record import read_lock
 
@@ -41,7 +40,11 @@ def generated_edited(subject: Subject) -> Iterator[Problem]:
         place = Place(str(subject.project.recipe_dir / name))
         yield Problem(f"{name} was edited by hand, and the edit is not checked", place, fix)
     project = subject.project
-    if project.document and is_edited(project.document, project.recipe_dir):  # here the rules do read the edit
+    if not project.document:
+        return
+    from feedwright.project.documented import is_edited
+
+    if is_edited(project.document, project.recipe_dir):  # here the rules do read the edit
         message = f"{project.meta_file.name} has an edit that model.py lacks"
         yield Problem(message, Place(str(project.meta_file)), "run `feedwright generate --absorb`", "warning")
 

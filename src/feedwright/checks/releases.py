@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 
 from feedwright.checks.history import earlier_recipes, merged_files
@@ -25,10 +26,11 @@ def _place(file: Path, found: re.Match[str]) -> Place:
     return Place(str(file), found.string.count("\n", 0, found.end()) + 1)
 
 
+@lru_cache(maxsize=64)
 def _definitions(text: str) -> dict[str, str]:
     found: dict[str, str] = {}
     for name, value, key, stated in _DEFINITION.findall(text):
-        if name or not re.search(rf"\{{\{{ *{key}\b", stated):
+        if name or "{{" not in stated or not re.search(rf"\{{\{{ *{key}\b", stated):
             found[name or key] = found.get(name or key, "") + (value or stated).strip()
     return found
 

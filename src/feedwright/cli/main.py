@@ -74,7 +74,7 @@ def feedwright(context: click.Context, project: Path) -> None:
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    gc.set_threshold(50_000)  # most objects live to the end, and searching them for cycles took a tenth of `check`
+    gc.set_threshold(500_000)  # most objects live to the end, and searching them for cycles took a tenth of `check`
     try:
         _run()
     except SystemExit as end:

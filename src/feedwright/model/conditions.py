@@ -221,6 +221,7 @@ def on_platform(name: str, platform: str) -> bool:
     return any(fnmatchcase(platform, pattern) for pattern in PLATFORMS[name])
 
 
+@lru_cache(maxsize=1024)
 def version_numbers(version: str) -> tuple[int, ...]:
     """Returns (2, 14, 0) for 2.14.0-rc1, and (3, 14) for `3.14.* *_cp314t`."""
     found = re.match(r"\d+(\.\d+)*", version)

@@ -9,7 +9,6 @@ from pathlib import Path
 from feedwright.errors import PatchError, Place
 from feedwright.events import Reporter, silent
 from feedwright.findings import Finding
-from feedwright.patches.list_file import list_file
 from feedwright.patches.numbering import split_number
 from feedwright.patches.recipe import Listed
 from feedwright.patches.series import distinct_series, merged
@@ -103,7 +102,7 @@ def _untidy(listed: Listed, own: Sequence[ResolvedPatch]) -> Iterator[Finding]:
     project = listed.project
     folders = {Path(patch.file).parent for patch in own}
     folders |= {project.patch_root / MAIN_FOLDER, *(project.patch_root / SUBMODULE_FOLDER).glob("*/")}
-    recipe = read_text(list_file(project).path)
+    recipe = read_text(project.recipe_file)
     live = "\n".join(line for line in recipe.splitlines() if not line.lstrip().startswith("#"))
     used = {Path(patch.file).resolve() for patch in own}
     for folder in sorted(folders):

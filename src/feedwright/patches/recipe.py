@@ -10,7 +10,6 @@ from typing import Self
 
 from feedwright.errors import InputError, Place
 from feedwright.events import Reporter, silent
-from feedwright.patches.list_file import list_file
 from feedwright.patches.series import Series, main_series, merged
 from feedwright.patches.submodules import MAIN_FOLDER, SUBMODULE_FOLDER, submodule_of
 from feedwright.project import Project
@@ -52,6 +51,8 @@ class Listed:
     @cached_property
     def _root(self) -> Path:
         """The names in the list start at this folder."""
+        from feedwright.patches.list_file import list_file
+
         root = list_file(self.project).names_start_at
         in_place = all(Path(patch.file).resolve() == (root / patch.name).resolve() for patch in self.own)
         return root if in_place else self.project.patch_root

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -83,6 +84,7 @@ def short_id(job: Job) -> str:
     return _safe("-".join(filter(None, [*parts, arm if arm != "sbsa" else None])))
 
 
+@lru_cache(maxsize=4096)
 def _safe(text: str) -> str:
     return re.sub(r"[^\w.-]+", "_", text, flags=re.ASCII)
 

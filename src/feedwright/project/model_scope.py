@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields, replace
 from functools import cached_property, lru_cache
-from itertools import islice
+from itertools import groupby, islice
 from pathlib import Path
 from typing import Any
 
@@ -58,15 +58,22 @@ def undivided(name: str) -> str:
     return name.replace("-", "").replace("_", "")
 
 
-class Statements:
-    """The parts of a model's scripts. Each is written once for each shell, since no job changes its text."""
+class Shared:
+    """What no job changes, made once. It knows parts by their identity, so the flat recipe must keep them alive."""
 
     def __init__(self, recipe_dir: Path) -> None:
         self._recipe_dir = recipe_dir
         self._written: dict[tuple[int, str], Part] = {}
+        self._skips: dict[int, list[tuple[Entry[str], Facts]]] = {}
+
+    def skips(self, run: FlatPytest) -> list[tuple[Entry[str], Facts]]:
+        """Returns each stretch of skips that have one condition, with its first entry."""
+        if id(run) not in self._skips:
+            stretches = (list(group) for _, group in groupby(run.skips, lambda entry: id(entry.path)))
+            self._skips[id(run)] = [(one[0], tuple(fact(e.value, e) for e in one)) for one in stretches]
+        return self._skips[id(run)]
 
     def part(self, entry: Entry[Any], suffix: str) -> Part:
-        """The entry is known by its identity, so it must be one that the flat recipe keeps alive."""
         if (key := (id(entry), suffix)) not in self._written:
             self._written[key] = self._write(entry, suffix)
         return self._written[key]
@@ -91,10 +98,10 @@ class Scope:
     """One job, with one value for each key that varies inside it."""
 
     def __init__(
-        self, flat: FlatRecipe, written: Statements, job: Job, python: Mapping[str, str], inner: Mapping[str, str]
+        self, flat: FlatRecipe, shared: Shared, job: Job, python: Mapping[str, str], inner: Mapping[str, str]
     ) -> None:
         self.flat, self.job, self.python, self.inner = flat, job, python, inner
-        self._written = written
+        self._shared = shared
         platforms = {"target_platform": job.platform, "build_platform": job.build_platform}
         self.variant = {**DEFAULT_PYTHON, **job.variant, **python, **inner, **platforms}
         self._pins = {undivided(key): value for key, value in self.variant.items()}
@@ -164,11 +171,15 @@ class Scope:
         python = f"py{c.python_digits(self.variant['python'])}" if self.per_python(output) else ""
         return f"{python}{HASH_PLACEHOLDER}_{self.number}"
 
+    def _skips(self, run: FlatPytest) -> list[Fact]:
+        return [skip for first, skips in self._shared.skips(run) if self._takes(first) for skip in skips]
+
     def facts(self, path: str, entries: Sequence[Entry[Any]]) -> Iterator[Fact]:
         takes_pins = path in ("requirements.build", "requirements.host")
         for entry in self.taken(entries):
             if isinstance(entry.value, FlatPytest):
-                files, skips = ([e.value for e in self.taken(one)] for one in (entry.value.files, entry.value.skips))
+                files = [one.value for one in self.taken(entry.value.files)]
+                skips = [one.value for one in self._skips(entry.value)]
                 chosen = f'-k "not ({" or ".join(map(bracketed, skips))})"' if skips else ""
                 value = " ".join(filter(None, ["pytest", *files, chosen, self.text(entry.value.options, entry)]))
             else:
@@ -190,7 +201,7 @@ class Scope:
     def output(self, output: FlatOutput, variant: Mapping[str, str]) -> ResolvedOutput:
         lists = {path: tuple(self.facts(path, entries)) for path, entries in output.lists.items()}
         runs = [e.value for e in self.taken(output.lists.get("test.commands", [])) if isinstance(e.value, FlatPytest)]
-        lists["test.skips"] = tuple(fact(e.value, e) for run in runs for e in self.taken(run.skips))
+        lists["test.skips"] = tuple(skip for run in runs for skip in self._skips(run))
         declared = output.declared
         options = {
             f"build.{key}": (
@@ -249,7 +260,7 @@ class Scope:
             for atom in (atom for atom in entry.comparisons if atom.key.isupper()):
                 truths.add(c.holds(entry.condition, {atom.key: atom.value} | self.variant))
             if True in truths:
-                part = self._written.part(entry, self.job.script_suffix)
+                part = self._shared.part(entry, self.job.script_suffix)
                 yield replace(part, certain=False) if False in truths else part
 
 

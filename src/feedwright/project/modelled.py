@@ -12,7 +12,7 @@ from feedwright.model import conditions as c
 from feedwright.model.flat import FlatOutput, FlatPatch, FlatPytest, FlatRecipe, keys_in
 from feedwright.model.items import Entry
 from feedwright.model.script import Env, Flags, Step
-from feedwright.project.model_scope import Scope, Statements, fact, readable, undivided
+from feedwright.project.model_scope import Scope, Shared, fact, readable, undivided
 from feedwright.resolve import combinations
 from feedwright.resolved import PROFILE_KEY, Fact, Job, ResolvedJob, ResolvedOutput, ResolvedPatch, ResolvedSource
 from feedwright.system.files import read_text
@@ -37,14 +37,14 @@ class ModelReader:
     def __init__(self, flat: FlatRecipe, recipe_dir: Path) -> None:
         self._flat, self._recipe_dir = flat, recipe_dir
         self._steps_text, self._names_of = cache(self._read_steps), cache(self._read_names)
-        self._statements, self._skip = Statements(recipe_dir), flat.skip
+        self._shared, self._skip = Shared(recipe_dir), flat.skip
         if candidates := flat.recipe.candidates:
             marked = c.Equals(candidates.key, "True")
             self._skip |= ~marked if flat.release.is_candidate else marked
 
     def _scopes(self, job: Job) -> Iterator[Scope]:
         for inner in combinations(job.axes):
-            scopes = (Scope(self._flat, self._statements, job, python, inner) for python in job.pythons or [{}])
+            scopes = (Scope(self._flat, self._shared, job, python, inner) for python in job.pythons or [{}])
             yield from (scope for scope in scopes if not scope.holds(self._skip))
 
     def is_skipped(self, job: Job) -> bool:

@@ -8,6 +8,7 @@ from feedwright.scripts.bash_syntax import Node
 from feedwright.scripts.shell import Shell, Value, joined, literal
 
 _ACTIVE = re.compile(r"[$`\\'(]")
+_SPECIAL = re.compile(r"""[$\\"']""")
 _UNAME = {"linux": "Linux", "osx": "Darwin"}
 
 
@@ -43,6 +44,8 @@ def _unknown(shell: Shell, node: Node) -> Value:
 
 def _plain(shell: Shell, text: str, escapes: str, line: int) -> Value:
     """Text with no expansion but the `$NAME`s that were hidden from the parser."""
+    if not _SPECIAL.search(text):
+        return literal(text)
     pieces = enumerate(re.split(r"(?<!\\)\$([A-Za-z_]\w*)", text))
     return joined(shell.read(piece, line) if i % 2 else literal(re.sub(escapes, r"\1", piece)) for i, piece in pieces)
 
