@@ -88,12 +88,19 @@ class Conversation:
 
     def run(self) -> bool:
         """Returns False if the worker was let go after its plan."""
-        work = self._work
-        for prefix in work.scratch.glob("_*_env*"):  # a failed run left them
+        self._clear()  # a failed run leaves its folder
+        self._work.scratch.mkdir()
+        has_built = self._converse()
+        self._clear()  # now, beside the tests, since a large tree takes a while to remove
+        return has_built
+
+    def _clear(self) -> None:
+        for prefix in self._work.scratch.glob("_*_env*"):
             prefixes.put_aside(prefix)
-        remove(work.scratch)
-        work.scratch.mkdir()
-        variables = work.engine_variables
+        remove(self._work.scratch)
+
+    def _converse(self) -> bool:
+        work, variables = self._work, self._work.engine_variables
         with self._step, self._reads, work.log.open("ab") as log:
             self._step.enter_context(self._scheduler.planning)
             self._step.enter_context(work.phase("plan", "rendering and solving"))

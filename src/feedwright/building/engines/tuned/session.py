@@ -65,7 +65,6 @@ class Session:
             journal.content.complete = Complete(job_key(work), list(self.outputs), work.result.environments)
             journal.save()
         prefixes.release(work.root, work.tainted)
-        remove(work.scratch)
         for lane in work.lanes.values():
             lanes.close(lane)
 
@@ -136,5 +135,6 @@ class Session:
 
         try:
             self._conversation(orders.lane, self._purpose, answer).run()
+            remove(orders.lane.root / "stage")
         except Exception as error:
             self._work.fail(error)
