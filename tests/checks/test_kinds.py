@@ -205,6 +205,7 @@ def test_what_rattler_build_would_pass_over(tmp_path):
     - echo "${{{{ flavour | upper }}}} ${{{{ other | default("x") }}}}"
     - echo "${{{{ flavor }}}}" <- name-undefined
     - echo "{{{{ flavour }}}}" <- format-mixed
+    - echo "{{{{ PYTHON }}}}" <- format-mixed
     - echo ${{{{ "a${{{{ flavour }}}}" }}}} <- format-mixed
 requirements:
   run:

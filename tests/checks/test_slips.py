@@ -91,6 +91,8 @@ probe %LIBRARY_LIB%\libz.so <- foreign-file
 probe %LIBRARY_LIB%\z.dll <- path-misplaced
 probe %LIBRARY_BIN%\z.dll %LIBRARY_LIB%\z.lib
 true <- program-missing
+robocopy a b || exit 1 <- cmd-slip
+probe %INCLUDE%\mpi <- cmd-slip
 probe -run=a^|b|c <- cmd-slip
 probe -run=a^|b^|c | more
 if not "%target_platform%" == "%build_platform%" set "CC=%CC_FOR_BUILD%"
@@ -138,6 +140,8 @@ def test_slips_in_a_recipe(tmp_path):
       script_env:
         A=1 <- item-joined
     requirements:
+      build:
+        - numpy <- requirement-misplaced
       host:
         - python <- build-collides
         - __cuda <- requirement-misplaced
@@ -234,6 +238,12 @@ def test_a_patch_that_sets_one_name_and_reads_another(tmp_path):
     assert found == wanted
 
 
+def test_a_script_that_another_runs(tmp_path):
+    scripts = {"recipe/build.sh": "bash $RECIPE_DIR/inner.sh\n", "recipe/inner.sh": "cp a.dylib b <- foreign-file\n"}
+    wanted, found = marked(tmp_path, {"recipe/meta.yaml": HEAD, **scripts}, LINUX)
+    assert found == wanted
+
+
 def test_a_skip_of_rattler_build_that_names_nothing(tmp_path):
     recipe = HEAD + "build:\n  skip:\n    - win\n    - target_platfrm != build_platform\n"
     write(tmp_path, {"recipe/recipe.yaml": recipe, **LINUX})
@@ -282,9 +292,9 @@ def test_a_release_against_the_last_merge(since_merge):
 
 
 def test_only_what_came_after_the_last_merge_is_doubted(since_merge):
-    script = 'ls "$NEVER_SET"\nexport LDFLAGS=-s\nspare=1\n'
+    script = 'ls "$NEVER_SET"\nexport LDFLAGS=-s\nspare=1\nls "$LATE"\nexport LATE=1\n'
     rules = [rule for rule, _ in since_merge(more="  run:\n    - libsamplrate\n", more_script=script)]
-    assert rules == ["code-lost", "variable-unset", "variable-unused", "word-misspelt"]
+    assert rules == ["code-lost", "variable-unset", "variable-unset", "variable-unused", "word-misspelt"]
 
 
 def test_python_that_fails_only_as_it_runs():

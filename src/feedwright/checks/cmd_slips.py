@@ -19,6 +19,7 @@ _SLIPS = (
     (r"^set +[-+][eux]+$", "this is bash's set, and cmd only lists variables", "remove it"),
     (r'^set +"?\w+\+=', "cmd has no +=, so this sets another variable", "write set NAME=%NAME% more"),
     (r"^(rmdir|rd|del|copy|move|xcopy) +-[a-z]+ ", "this command's options start with /", "write them for cmd"),
+    (r"%(PATH|LIB|INCLUDE)%\\\w", "this is a list of folders, so only its last one gets the ending", "name the folder"),
     (r"> */dev/null", "Windows has no /dev/null", "write nul"),
     (r"^(ren|rename) +\S+ +\S*\\\S+$", "ren takes a bare name for its target", "write move"),
     (
@@ -40,6 +41,8 @@ def _slips(statement: Statement, script: str, given: set[str]) -> Iterator[tuple
             yield "cmd compares the quotes too, so these are never equal", "put both sides in quotes"
         elif not re.search("[%!]", text) and sides[1].strip('"') in given:
             yield "this compares a variable's name, and not its value", "write %NAME%"
+    if statement.kind == "if" and re.match(r"(?i)robocopy\b", text):  # this is how `||` is parsed
+        yield "robocopy ends with 1 when it has copied files, which || takes for a failure", "write `if errorlevel 8`"
     if statement.kind == "command":
         yield from ((message, fix) for pattern, message, fix in _SLIPS if re.search(pattern, text, re.IGNORECASE))
         if re.match(r"(?i)echo.*>", text) and not re.search(r"\.(sh|cmake)\b", text):

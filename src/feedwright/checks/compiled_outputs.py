@@ -94,14 +94,12 @@ def cross_flags_missing(subject: Subject) -> Iterator[Problem]:
     """The compilers' activation tells CMake and Meson of the other processor. Some projects build well without that."""
     crossed = (one for one in subject.builds if one.job.platform != one.job.build_platform)
     for build, part, trace in ((one, *traced) for one in crossed for traced in one.traces):
-        if any(re.search("(?i)cross.file|toolchain|system_name", one.text) for one in trace.commands):
-            continue
         for tool, name in (("cmake", "CMAKE_ARGS"), ("meson", "MESON_ARGS")):
-            command = next(
-                (one for one in trace.commands if re.match(rf"{tool} (setup |.*-D)(?!.*-P )", one.text)), None
-            )
-            if not command or name in trace.read_names or not _compilers(part, build):
+            configures = [one for one in trace.commands if re.match(rf"{tool} (setup |.*-D)(?!.*-P )", one.text)]
+            told = re.compile(rf"(?i){name}|cross.file|toolchain|system_name|\$\(one of")
+            if not configures or any(told.search(one.text) for one in configures) or not _compilers(part, build):
                 continue
+            command = configures[-1]
             if not merged_files(subject) or is_unmerged(subject, command.place):
                 message = f"{tool} is not given {name}, so it does not know that this is a cross build"
                 yield Problem(message, command.place, f"pass ${{{name}}}", "warning", (build.job.id,))

@@ -28,7 +28,7 @@ def _made(subject: Subject, suffix: str) -> set[str]:
     texts = (text for path, text in files if path.suffix != ".bat" or suffix == ".bat")
     said = [rest for text in texts for rest in _MAKES.findall(text)]
     traces = (trace for build, _, trace, _ in runs(subject) if build.job.script_suffix == suffix)
-    said += (one.text for trace in traces for one in trace.commands if _MAKES.match(one.text))
+    said += filter(_MAKES.match, {one.text for trace in traces for one in trace.commands})
     said += (source.folder for build in subject.builds for source in build.resolved.sources)
     return set(re.findall(r"[\w-]+", " ".join(said)))
 
@@ -42,7 +42,7 @@ def _wrong_build_folder(commands: list[Command], made: set[str]) -> Iterator[Fau
                 yield command, f"nothing makes the folder {named[1]}; the recipe makes {own[0]}"
             elif builds and named[1] == entered:
                 yield command, f"the script is inside {entered} already"
-        if _MOVES.match(command.text) or _MAKES.match(command.text):
+        if _MOVES.match(command.text) or (entered and _MAKES.match(command.text)):
             entered = enters[1] if enters and not command.in_subshell else ""
 
 

@@ -57,7 +57,7 @@ _HABITS = {
         _SELECTOR,
         _Habit(_NESTED, "Jinja does not fill in ${{ }} inside a string of its own", "join the parts with ~"),
         _Habit(
-            rf"{_CODE}(?<![${{])\{{\{{ +[a-z_]\w*( +\}}\}}|\(|\s*\|)",
+            rf"{_CODE}(?<![${{])\{{\{{ +[A-Za-z_]\w*( +\}}\}}|\(|\s*\|)",
             "rattler-build fills in only ${{ }}",
             "put a $ before it",
             "error",

@@ -13,11 +13,14 @@ from feedwright.findings import Problem
 from feedwright.project.followed import FollowedJob
 
 _FOLDERS = {"LIBRARY_PREFIX": "", "LIBRARY_BIN": "/bin", "LIBRARY_LIB": "/lib", "LIBRARY_INC": "/include"}
-_IN_PREFIX = re.compile(r"""(-[IL]|-isystem )?"?\$\{(BUILD_|CONDA_)?PREFIX\}"?(/[^\s"';:,|)=]*|(?![^\s"']))""")
+_IN_PREFIX = re.compile(r"""(-[IL]|-isystem )?"?\$\{(?:BUILD_|CONDA_)?PREFIX\}"?(/[^\s"';:,|)=]*|(?![^\s"']))""")
 _TOP = r"(/Library)?"
 _NAME = r"/[^/]+"
 _MISPLACED = (
-    (r".*/(lib|bin|include|share|targets|Library|site-packages|etc)/\1(/.*)?", "this path has one folder twice"),
+    (
+        r"(?!/Library/).*/(lib|bin|include|share|targets|Library|site-packages|etc)/\1(/.*)?",
+        "this path has one folder twice",
+    ),
     (r".*(\.(?:lib|dll|so|dylib|exe|h))\1", "this name has its ending twice"),
     (rf"{_TOP}(/lib|/bin)?{_NAME}\.(h|hpp)", "headers are in include"),
     (rf"{_TOP}(/include|/bin)?{_NAME}\.(so|dylib|a|lib)(\.\d+)*", "libraries are in lib"),
@@ -78,13 +81,11 @@ def _misplaced(text: str) -> tuple[str, ...]:
     faults: list[str] = []
     # What is moved or removed may well be in a wrong place.
     judged = text.rpartition(" ")[2] if re.match(r"(?i)(mv|move|rm|del|cp|copy|ln) ", text) else text
-    for search, of_build, below in _IN_PREFIX.findall(judged):
+    for search, below in _IN_PREFIX.findall(judged):
         path = below.rstrip("/")
         faults += (f"{message}: {path[1:]}" for pattern, message in _MISPLACED if re.fullmatch(pattern, path))
         if search and re.fullmatch(_TOP + _WRONG_SEARCH[search], path):
             faults.append(f"{search.strip()} names {path[1:] or 'the prefix itself'}, which has no such files")
-        if of_build == "BUILD_" and re.fullmatch(r"/[a-z]+-[a-z]+", path):
-            faults.append(f"programs are in bin: {path[1:]}")
     faults += (f"{name} is given {value}" for pattern in _CROSSED for name, value in re.findall(pattern, text))
     return tuple(faults)
 

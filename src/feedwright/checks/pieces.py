@@ -103,6 +103,18 @@ def _followed(piece: Piece, output: ResolvedOutput, build: FollowedJob) -> Trace
     return trace
 
 
+def _with_started(trace: Trace, part: ResolvedOutput, build: FollowedJob, in_test: bool) -> Iterator[Trace]:
+    """Yields the trace, and that of each of the recipe's scripts which it runs without passing it anything."""
+    yield trace
+    folder = build.project.recipe_dir
+    for command in (one for one in trace.commands if one.vital and one.words and one.text.endswith(".sh")):
+        *shell, name = (word.literal or "" for word in command.words)
+        is_plain = shell in ([], ["bash"]) and not any(key.islower() for key, _ in trace.assignments)
+        file = folder / name if in_test else Path(name)  # a test runs among copies of the recipe's files
+        if is_plain and file.is_relative_to(folder):
+            yield follow(replace(part, script=(Script(str(file), ".sh"),)), build.job, folder)
+
+
 def _test_scripts(output: ResolvedOutput, build: FollowedJob) -> list[Script]:
     """Returns the file that conda-build runs as an output's test, if that is for the job's shell."""
     project, suffix = build.project, build.job.script_suffix
@@ -117,10 +129,12 @@ def runs(subject: Subject) -> list[tuple[FollowedJob, ResolvedOutput, Trace, boo
     """Returns what each output's build script does in each job, and, marked True, what its tests do."""
     found = []
     for build in subject.builds:
-        found += [(build, part, trace, False) for part, trace in build.traces]
+        for part, trace in build.traces:
+            found += [(build, part, one, False) for one in _with_started(trace, part, build, False)]
         for output in {(one.name, one.variant_label): one for one in build.resolved.outputs}.values():
             if piece := tests_of(output, build):
-                found.append((build, output, _followed(piece, output, build), True))
+                traces = _with_started(_followed(piece, output, build), output, build, True)
+                found += [(build, output, one, True) for one in traces]
             for script in _test_scripts(output, build):
                 trace = follow(replace(output, script=(script,)), build.job, build.project.recipe_dir)
                 found.append((build, output, trace, True))

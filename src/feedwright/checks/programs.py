@@ -36,7 +36,7 @@ _PACKAGES = {
     "autoreconf": "autoconf|automake|autotools",
 }
 """Tools that no machine has by itself and that libraries do not bring, each with a pattern for its package's name."""
-_OF_UNIX = re.compile(r"(rm|cp|mv|ls|ln|cat|chmod|touch|which|grep|sed|true)( |$)")
+_OF_UNIX = re.compile(r"(rm|cp|mv|ls|ln|cat|chmod|touch|true)( |$)")
 _COMPILERS = re.compile(r"_(linux|osx|win)-|compiler|clang|^g(cc|xx|fortran)")
 _BRINGS_TOOLS = re.compile(r"scikit-build|meson|conda-build|.*_(linux|osx|win)-\w+ .*toolchain")
 
@@ -75,9 +75,8 @@ def program_missing(subject: Subject) -> Iterator[Problem]:
                     re.match(rf"m2-|posix|{tool[1]}$|.*coreutils", one) for one in _installed(build, part, in_test)
                 )
                 if not brought and (tool[1] == "true" or is_unmerged(subject, command.place)):
-                    yield Problem(
-                        f"Windows has no {tool[1]}", command.place, "write cmd's own command", "warning", jobs
-                    )
+                    message, fix = f"Windows has no {tool[1]}", "write cmd's own command"
+                    yield Problem(message, command.place, fix, "warning", jobs, cause="tools of Unix")
             for program in (one for one in programs_of(command) if one in absent or one in _PACKAGES):
                 names = names or _installed(build, part, in_test)
                 package = absent.get(program) or _PACKAGES.get(program)

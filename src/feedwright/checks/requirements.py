@@ -16,7 +16,7 @@ _COMPILER = re.compile(r"(gcc|gxx|gfortran|clang|clangxx|vs20\d\d|cuda-nvcc|nvcc
 _OF_CUDA = re.compile(
     r"(__cuda|cudnn|nccl|cudatoolkit|cuda-[a-z-]+-dev|libcu(blas|fft|rand|solver|sparse)(-dev)?)( |$)"
 )
-_FIRST_NAME = re.compile(r""" *- (?:\{\{ *pin_subpackage\(["'])?([\w.-]+)(?:["' ]|$)""")
+_FIRST_NAME = re.compile(r""" *- (?:\{\{ *pin_subpackage\(["'])?([\w.-]+)(?:["'] *[,)]| |$)""")
 _SWITCHED_ON = re.compile(
     r"(?:WITH|USE|ENABLE)_([A-Za-z\d]{3,})(?::BOOL)?=(?:ON|1|TRUE|YES)\b|--with-(\w{3,})(?:=\$|=yes| |$)"
 )
@@ -34,6 +34,8 @@ def _misplaced(part: ResolvedOutput, build: FollowedJob) -> Iterator[tuple[Fact,
     for name, fact in host.items() if part.script else ():
         if name.startswith("cross-python") or (_COMPILER.match(name) and not any(map(_COMPILER.match, tools))):
             yield fact, f"{name} runs during the build, and is in host", "put it in build"
+    for name in {"setuptools", "numpy"} & tools.keys() - host.keys() if "python" in host.keys() - tools.keys() else ():
+        yield tools[name], f"{name} is in build, where the host's Python does not find it", "put it in host"
     lines = build.project.lines
     for name, fact in (constrained | run).items() if lines else ():
         code = lines[fact.place.line - 1].code if fact.place and fact.place.line else ""

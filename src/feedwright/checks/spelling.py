@@ -29,14 +29,14 @@ _USUAL = """
     required requirements requires return rmdir robocopy rpath runtime scikit scipy script scripts setlocal setup
     setuptools share shared shlib source split sqlite standard startswith static stdlib string stubs subpackage
     suffix support sysconfig sysroot system target targets testing tests threads toolchain toolkit tools torch touch
-    content context cpython libcublas libomp march remote sample simple sources strong wrapped
+    content context cpython libcublas libomp ccache sccache march remote sample simple sources strong wrapped
     unset update upgrade using value variant verbose version wheel where which while windows without wrapper xcopy
 """
 """Words of builders, build tools and widely used packages."""
 _WORD = re.compile(r"(?<![A-Za-z0-9\\%])(?:-[DILl](?=[A-Za-z]{5}))?([A-Z]{5,}|[A-Z]?[a-z]{4,})(?![A-Za-z])")
 _NAME = re.compile(r"(?<![\w\\])(?:-D)?([A-Za-z]{2,}(?:_[A-Za-z]{2,})+)\b")
 _NOT_CODE = re.compile(
-    r"(?i)(?<![\w-])-[fmW][a-z]{4}\S*|(?:^|\s)(?:#(?! *\[)|@?rem\b|::).*|\becho\b[^>|]*$|\S*://\S*|\S+\.(?:patch|diff)\b"
+    r"(?i)\btest_\w+|(?<![\w-])-[fmW][a-z]{4}\S*|(?:^|\s)(?:#(?! *\[)|@?rem\b|::).*|\becho\b[^>|]*$|\S*://\S*|\S+\.(?:patch|diff)\b"
 )
 _PROSE = re.compile(r"(?ms)^( *)(?:about|extra):.*?(?=^(?!\1 )[ -]*\w|\Z)")
 _SHORTEST = 5

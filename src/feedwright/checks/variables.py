@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 
-from feedwright.checks.history import merged_files
+from feedwright.checks.history import is_unmerged, merged_files
 from feedwright.checks.pieces import Piece, at, pieces
 from feedwright.checks.rules import recipe_rule
 from feedwright.checks.subject import Subject
@@ -115,3 +115,22 @@ def variable_unset(subject: Subject) -> Iterator[Problem]:
             yield piece.located(
                 Problem(f"nothing sets {name} for this script, so it is empty", at(line), fix, "warning")
             )
+
+
+@recipe_rule("variable-unset")
+def variable_set_late(subject: Subject) -> Iterator[Problem]:
+    """A line has come in above the one that sets its variable. In a merged script, a package may have set it."""
+    for piece in chain(pieces(subject, ".sh"), pieces(subject, ".bat")) if merged_files(subject) else ():
+        # Functions, labels and loops may run in any order.
+        if piece.kind != "file" or "activate" in piece.file or re.search(r"\w *\(\) *\{|call +:|\bwhile ", piece.text):
+            continue
+        lines = piece.text.split("\n")
+        first = {name: n for n in range(len(lines), 0, -1) for name in _set_in(lines[n - 1], piece.suffix)}
+        for name, line in _reads(piece):
+            is_late = line < first.get(name, 0) and name not in PROVIDED and name not in subject.values
+            # A script may show or save a value before it sets its own, or add to one that it inherits.
+            if not is_late or re.match(r"\s*(echo|(export |set )?\W?\w+=\W*\w+\W*$)", lines[line - 1]):
+                continue
+            if lines[first[name] - 1].count(name) == 1 and is_unmerged(subject, piece.place(line)):
+                message = f"{name} is read here, and is first set on line {first[name]}"
+                yield piece.located(Problem(message, at(line), "set it above this line", "warning", cause=name))
