@@ -244,6 +244,11 @@ def test_a_script_that_another_runs(tmp_path):
     assert found == wanted
 
 
+def test_a_stray_brace_is_named_on_its_own_line(tmp_path):
+    write(tmp_path, {"recipe/meta.yaml": "{% set a = 1 %}\n{% set b = 2 %}}\n" + HEAD, **LINUX})
+    assert [one.place.line for one in checked(tmp_path) if one.rule == "format-mixed"] == [2]
+
+
 def test_a_skip_of_rattler_build_that_names_nothing(tmp_path):
     recipe = HEAD + "build:\n  skip:\n    - win\n    - target_platfrm != build_platform\n"
     write(tmp_path, {"recipe/recipe.yaml": recipe, **LINUX})

@@ -42,6 +42,9 @@ _HABITS = {
     "meta.yaml": (
         _BROKEN_SELECTOR,
         _Habit(
+            r"^ *(\{%[^{}]*%\}\}|\{? +% *set |% *set )", "a brace of this Jinja is lost, or one too many", "write {% %}"
+        ),
+        _Habit(
             rf"{_CODE}\s\$\{{\{{ *(compiler|stdlib|pin_\w+|version|name)\b",
             "in meta.yaml the $ stays in the text",
             "remove the $",
@@ -88,7 +91,7 @@ def format_mixed(subject: Subject) -> Iterator[Problem]:
         is_read = path in project.variant_files or (path == project.meta_file and not project.model_file)
         habits = _HABITS.get(path.name if is_read else path.suffix, ())
         for number, line in _code_lines(text) if habits else ():
-            for habit in habits if "{{" in line or "#" in line else ():
+            for habit in habits if re.search(r"\{\{|#|%[ }]", line) else ():
                 if re.search(habit.pattern, line) and not (path.suffix != ".yaml" and "sed " in line):
                     yield Problem(habit.message, Place(str(path), number), habit.fix, habit.severity)
 
