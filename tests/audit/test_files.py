@@ -170,6 +170,8 @@ def test_deactivation_reads_only_what_activation_always_sets(judged, activate, d
     ("script", "warnings"),
     [
         ('[ "$VERBOSE" = 1 ] && echo on', 1),
+        ('if [ "$VERBOSE" = 1 ]; then\n echo on\nfi', 1),
+        ('if [ -n "${BASH:-}" ]; then\n :\nelif [ -n "$ZSH_NAME" ]; then\n :\nfi', 0),
         ('[ "${VERBOSE:-}" = 1 ] && echo "$CONDA_PREFIX"', 0),
         ('if [ "${CONDA_BUILD:-0}" = 1 ]; then\n export ROOT=$PREFIX\nfi', 0),
     ],

@@ -3,10 +3,22 @@
 import re
 from collections.abc import Iterator
 
-from feedwright.scripts.bash_syntax import names_read, parse
+from feedwright.scripts.bash_syntax import Node, names_read, parse
 
 _WHILE_ACTIVE = {"CONDA_PREFIX", "PATH", "HOME", "PWD", "BASH_SOURCE", "OSTYPE", "IFS", "USER", "SHELL"}
 _WHILE_BUILDING = {"PREFIX", "BUILD_PREFIX", "SRC_DIR", "PKG_NAME", "PKG_VERSION", "target_platform", "build_platform"}
+
+
+def lines_always_run(text: str) -> set[int]:
+    """Returns the lines that stand in no branch and no function. The test of an `if` is among them."""
+
+    def lines(node: Node) -> range:
+        if node.kind == "function_definition":
+            return range(0)
+        has_body = node.kind.endswith("_statement") and node.kind != "redirected_statement"
+        return range(node.line, node.line + 1 + (0 if has_body else node.text.count("\n")))
+
+    return {line for node in parse(text).parts for line in lines(node)}
 
 
 def unguarded_reads(text: str) -> Iterator[tuple[str, int]]:

@@ -4,7 +4,7 @@ import re
 
 from feedwright.auditing.rules.case import Case, Findings, finding, rule
 from feedwright.resolved import HASH_PLACEHOLDER
-from feedwright.scripts.activation import unguarded_reads
+from feedwright.scripts.activation import lines_always_run, unguarded_reads
 
 _BLOCK_OR_ASSIGNMENT = re.compile(
     r"(?<![\w$./-])(?:(if|case|elif|else|fi|esac)(?=[\s;]|$)|([A-Za-z_]\w*)=)|(&&|\|\|)|\n"
@@ -22,10 +22,12 @@ def placeholder_hash(case: Case) -> Findings:
 
 @rule("activation-unset-variable")
 def activation_unset_variable(case: Case) -> Findings:
+    """Branches are left out: those of published scripts are mostly for builds, or for other shells."""
     for path, text in sorted(case.package.texts.items()):
         for name, line in unguarded_reads(text) if re.fullmatch(r"etc/conda/activate\.d/.*\.sh", path) else ():
-            message = f"it reads {name}, so it fails under `set -u` unless the user has set that"
-            yield finding("warning", message, path, f"read it as ${{{name}:-}}", line)
+            if line in lines_always_run(text):
+                message = f"it reads {name}, so it fails under `set -u` unless the user has set that"
+                yield finding("warning", message, path, f"read it as ${{{name}:-}}", line)
 
 
 @rule("deactivation-unset-variable")
