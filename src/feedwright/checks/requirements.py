@@ -39,7 +39,7 @@ def _misplaced(part: ResolvedOutput, build: FollowedJob) -> Iterator[tuple[Fact,
     lines = build.project.lines
     for name, fact in (constrained | run).items() if lines else ():
         code = lines[fact.place.line - 1].code if fact.place and fact.place.line else ""
-        if "pin_compatible" in code and name not in host | tools:
+        if "pin_compatible" in code and not any(name in one for one in host | tools):
             # It may come with another package, unless the recipe lists it for some jobs itself.
             listed = any(one.selector and one.code.split()[1:2] == [name] for one in lines)
             if listed or not host:

@@ -29,9 +29,9 @@ _USUAL_IN_RECIPES = {
 }
 _OPTIONS = ("--norc", "--shell=bash", "--severity=info", "--format=json", *(f"-e{c}" for c in _USUAL_IN_RECIPES))
 _ADVICE = {
-    *(1007, 1083, 1087, 1115, 2010, 2011, 2038, 2043, 2044, 2045, 2046, 2048, 2053, 2063, 2064, 2065, 2068, 2069, 2090),
-    *(2115, 2120, 2124, 2139, 2140, 2145, 2163, 2166, 2174, 2199, 2206, 2207, 2209, 2254, 2320),
-}
+    1007, 1083, 1087, 1115, 2010, 2011, 2027, 2038, 2043, 2044, 2045, 2046, 2048, 2053, 2063, 2064, 2065, 2068,
+    2069, 2090, 2115, 2120, 2124, 2139, 2140, 2145, 2163, 2166, 2174, 2199, 2206, 2207, 2209, 2254, 2320,
+}  # fmt: skip
 """These of its warnings and errors are on quoting and on habits that recipes get away with. The others show a line
 which does not do what it says."""
 _HARMFUL_NOTES = {
