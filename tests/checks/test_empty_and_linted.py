@@ -16,6 +16,7 @@ BREAKING = {
     "files": (OUTPUT + "    files:\n      - a  # [win]\n", "key-empty", 7),
     "test": (OUTPUT + "    test:\n      commands:  # [win]\n        - a  # [win]\n", "key-empty", 7),
     "command": (TOP + "test:\n  commands:\n    - {{ 'a' if win else '' }}\n", "key-empty", 6),
+    "control character": (TOP + "about:\n  summary: a\bb\n", "recipe-invalid", 5),
     "variable": (TOP + "build:\n  script_env:\n    -\n", "recipe-invalid", 6),
     "entry point": (TOP + "build:\n  entry_points:\n    -\n", "key-empty", 6),
     "test file": (TOP + "test:\n  files:\n    -\n", "key-empty", 6),

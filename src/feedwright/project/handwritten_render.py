@@ -10,6 +10,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
+from feedwright.errors import InputError, Place
 from feedwright.events import Reporter
 from feedwright.project import renders
 from feedwright.project.matrix import variant_file
@@ -27,6 +28,7 @@ _READS_MORE = re.compile(
 """Jinja whose result depends on more than the digest covers."""
 _CODE = re.compile(r"\{\{.*?\}\}|\{%.*?%\}|\[[^\[\]\n]*\][^\n]*$", re.DOTALL | re.MULTILINE)
 """Jinja and selectors, in both of which conda-build offers each variable by its name."""
+_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]")
 
 
 class RenderedOutput(msgspec.Struct):
@@ -93,6 +95,9 @@ class Renderer:
         if any("codec can't decode" in one.error for one in answers):  # conda-build does not say which file
             for script in (path for pattern in ("*.sh", "*.bat") for path in self.recipe_dir.rglob(pattern)):
                 read_text(script)
+        if any(one.error and not one.line for one in answers) and (odd := _CONTROL.search(text)):  # nor this
+            place = Place(str(file), text.count("\n", 0, odd.start()) + 1)
+            raise InputError(f"YAML does not allow the control character {odd[0]!r}", place, hint="remove it")
         for one in answers:
             one.line = one.line or (_line_quoted_in(one.error, text) if one.error else 0)
         renders.raise_first_error(file, jobs, answers)
