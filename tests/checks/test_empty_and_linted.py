@@ -53,6 +53,24 @@ def test_empty_keys_that_empty_the_package(tmp_path):
     assert summary(found) == [("file-unread", "warning", None)]
 
 
+def test_an_output_of_a_recipe_yaml_does_not_find_build_sh(tmp_path):
+    built = "  - package: {name: k}\n    requirements:\n      build:\n        - ${{ compiler('c') }}\n"
+    other = "  - package: {name: other}\n    build: {script: 'true'}\n"
+    scripts = {"": True, "    build: {script: {env: {A: b}}}\n": True, "    build:\n      script: build\n": False}
+    for number, (script, expected) in enumerate(scripts.items()):
+        recipe = "recipe: {name: k, version: '1'}\noutputs:\n" + built + script + other
+        files = {"recipe.yaml": recipe, "build.sh": SCRIPT}
+        found = checked(on_linux(tmp_path / str(number), files, "c_compiler:\n- gcc"))
+        assert any(one.rule == "script-missing" for one in found) == expected
+
+
+def test_a_selection_that_the_shell_joins_from_several_quotes_is_not_refused(tmp_path):
+    for number, (selection, expected) in enumerate([('"not (a or "b[c" or d)"', False), ('"not (a or b"', True)]):
+        meta = f"{TOP}test:\n  requires:\n    - pytest\n  commands:\n    - pytest -k {selection} --pyargs k\n"
+        found = checked(on_linux(tmp_path / str(number), {"meta.yaml": meta}))
+        assert any(one.rule == "skips-invalid" for one in found) == expected
+
+
 def test_an_empty_section_of_a_recipe_yaml_has_its_line(tmp_path):
     found = checked(on_linux(tmp_path, {"recipe.yaml": V1 + "about:\nbuild:\n  number: 0\n"}))
     assert summary(found) == [("recipe-invalid", "error", 4)]

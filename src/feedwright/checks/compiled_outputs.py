@@ -19,18 +19,30 @@ def _compilers(part: ResolvedOutput, build: FollowedJob) -> list[Fact]:
     return [fact for fact in part.lists.get("requirements.build", ()) if fact.value.startswith(names)]
 
 
+def _has_unnamed_script(subject: Subject) -> bool:
+    """rattler-build once ran build.sh for an output that names no script, and no longer does."""
+    project = subject.project
+    if project.format != "v1" or project.model_file or not (project.recipe_dir / "build.sh").is_file():
+        return False
+    text = project.written_files[project.meta_file]
+    return bool(re.search(r"(?m)^outputs:", text)) and not re.search(r"(?m)\bbuild\.|: *['\"]?build['\"]? *$", text)
+
+
 @recipe_rule("script-missing")
 def script_missing(subject: Subject) -> Iterator[Problem]:
     """An output may have compilers only for their run exports, so this needs a second sign."""
+    unnamed = _has_unnamed_script(subject)
     scripted = {part.name for build in subject.builds for part in build.resolved.parts if part.script}
     for build in subject.builds:
         parts = build.resolved.parts
         for part in (one for one in parts if not one.script and not any("files" in path for path in one.options)):
             lone = not any(one.script for one in parts)
             tested = any(re.search(r"test -f|not exist", one.value) for one in part.lists.get("test.commands", ()))
-            if (lone or (tested and part.name in scripted)) and (compilers := _compilers(part, build)):
+            if (lone or unnamed or (tested and part.name in scripted)) and (compilers := _compilers(part, build)):
                 message = f"{part.name} has compilers but no script in this job, so it builds nothing"
                 fix = "add the script for this platform, or skip the output"
+                if unnamed:
+                    fix = "write `script: build`, since an output of a recipe.yaml does not look for build.sh"
                 yield Problem(message, compilers[0].place, fix, "warning", (build.job.id,))
 
 

@@ -8,7 +8,8 @@ from feedwright.checks.rules import job_rule
 from feedwright.findings import Problem
 from feedwright.project.followed import FollowedJob
 
-_SELECTION = re.compile(r"""\s-k[ =]\s*(["'])(.*?)\1""")
+_SELECTION = re.compile(r"""\s-k[ =]\s*(["'])((?:(?!\1).)*)\1(?![^\s;&|)])""")
+"""A shell joins what follows a closing quote to the same word, and that is not judged."""
 
 
 @lru_cache(maxsize=256)

@@ -28,7 +28,8 @@ if TYPE_CHECKING:
     from rattler import RepoDataRecord
 
 REMOTE_VARIABLE = "FEEDWRIGHT_CCACHE_REMOTE"
-_COMPILERS = re.compile(r"(gcc|gxx|binutils)_impl_.*|(lib)?clang.*|libllvm.*|cuda-(nvcc|nvvm|crt).*|vs20\d\d.*")
+_COMPILERS = re.compile(r"(gcc|gxx|binutils)_impl_.*|(lib)?clang.*|libllvm.*|vs20\d\d.*")
+_CUDA_COMPILERS = re.compile(r"cuda-(nvcc|nvvm|crt).*")
 _IN_LAYOUT = re.compile(r"source|git|machine|patch .*|recipe .*\.patch")
 _REFUSAL = re.compile(r"unsupported_.*|preprocessor_error|could_not_use_.*|modified_input_file|multiple_source_files")
 _SCRIPTS = ("cached.sh", "preprocess.sh")
@@ -79,8 +80,11 @@ def unserved(tools: Iterable["RepoDataRecord"]) -> set[str]:
     return {kind for kind, pattern in _UNSERVED.items() if any(map(pattern.fullmatch, names))}
 
 
-def _settings(work: Work, size: str, tools: Iterable["RepoDataRecord"]) -> dict[str, str]:
-    compilers = sorted(record.sha256 or b"" for record in tools if _COMPILERS.fullmatch(record.name.normalized))
+def _settings(work: Work, size: str, tools: Sequence["RepoDataRecord"]) -> dict[str, str]:
+    compilers, of_cuda = (
+        sorted(record.sha256 or b"" for record in tools if names.fullmatch(record.name.normalized))
+        for names in (_COMPILERS, _CUDA_COMPILERS)
+    )
     return {
         "CCACHE_DIR": str(cache_dir("objects")),
         "CCACHE_CONFIGPATH": os.devnull,
@@ -89,6 +93,7 @@ def _settings(work: Work, size: str, tools: Iterable["RepoDataRecord"]) -> dict[
         # A launcher holds its driver's digest, which alone would miss a change in the programs behind the driver.
         "CCACHE_COMPILERCHECK": "content",
         "CCACHE_NAMESPACE": digest(compilers, "checked for assembler includes")[:16],
+        "FEEDWRIGHT_CUDA_COMPILERS": digest(of_cuda)[:16] if of_cuda else "",
         # A header that was just copied has a new ctime, which ccache can take for an edit during the compile.
         "CCACHE_SLOPPINESS": "include_file_ctime",
         "CCACHE_STATSLOG": str(statistics_file(work)),

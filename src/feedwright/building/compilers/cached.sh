@@ -34,6 +34,8 @@ fi
 # read back an entry whose namespace has over 255 bytes.
 unseen="${CCC_OVERRIDE_OPTIONS-}${GCC_EXEC_PREFIX-}${COMPILER_PATH-}"
 [[ "${0##*/}" != *nvcc* ]] || unseen+="${NVCC_PREPEND_FLAGS-} ${NVCC_APPEND_FLAGS-} ${NVCC_CCBIN-}"
+# gcc never runs the toolkit's programs, so two CUDA variants can share its objects.
+[[ ! "${0##*/}" =~ nvcc|clang ]] || CCACHE_NAMESPACE+="${FEEDWRIGHT_CUDA_COMPILERS-}"
 if [[ -n "${unseen}" ]]; then
   CCACHE_NAMESPACE+=" $("${here}/ccache" --hash-file - <<< "${unseen//"${CCACHE_BASEDIR}"/}")" || exit
 fi
