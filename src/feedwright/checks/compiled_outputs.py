@@ -9,7 +9,7 @@ from feedwright.checks.rules import job_rule, recipe_rule
 from feedwright.checks.subject import Subject
 from feedwright.findings import Problem
 from feedwright.project.followed import FollowedJob
-from feedwright.resolved import HASH_PLACEHOLDER, Fact, ResolvedOutput
+from feedwright.resolved import HASH_PLACEHOLDER, Export, Fact, ResolvedOutput
 from feedwright.system.packages import spec_name
 
 
@@ -35,7 +35,8 @@ def script_missing(subject: Subject) -> Iterator[Problem]:
     scripted = {part.name for build in subject.builds for part in build.resolved.parts if part.script}
     for build in subject.builds:
         parts = build.resolved.parts
-        for part in (one for one in parts if not one.script and not any("files" in path for path in one.options)):
+        idle = (one for one in parts if all(isinstance(item, Export) for item in one.script))
+        for part in (one for one in idle if not any("files" in path for path in one.options)):
             lone = not any(one.script for one in parts)
             tested = any(re.search(r"test -f|not exist", one.value) for one in part.lists.get("test.commands", ()))
             if (lone or unnamed or (tested and part.name in scripted)) and (compilers := _compilers(part, build)):
