@@ -19,6 +19,8 @@ _KEYS = {name: {*keys, *_UNLISTED.get(name, "").split()} for name, keys in metad
 _KEYS["run_exports"] = {"weak", "strong", "noarch", "weak_constrains", "strong_constrains"}
 _KEYS["files"] = {"include", "exclude"}
 _KEYS[""] = set(metadata.FIELDS)
+_OF_BARE_OUTPUT = ("string", "track_features", "features")
+"""conda-build reads these directly under an output, but a `build` section there replaces them."""
 _TEXT_LISTS = {"commands", "requires", "script", "script_env", "patches", "entry_points", "run_exports"}
 _NO_BLANKS = {
     "": (),
@@ -82,6 +84,8 @@ def unread(trace: Trace) -> list[dict[str, Any]]:
                 kind = "replaced" if isinstance(lost, yaml.ScalarNode) else "repeated"
                 yield entry(kind, section, key, earlier=trace.origins[earlier.start_mark.line])
             seen[key.value] = key, value
+            if section == "outputs" and key.value in _OF_BARE_OUTPUT and child(node, "build") is None:
+                continue
             if key.value not in _KEYS[section]:
                 homes = [name for name, keys in _KEYS.items() if key.value in keys]
                 if value.value:

@@ -83,7 +83,7 @@ def _in_assignment(node: Node) -> Iterator[tuple[str, str]]:
 
 
 def _in_word(node: Node, script: str) -> Iterator[tuple[str, str]]:
-    lost = re.search(r"(?<![$@%{\\])\{([A-Za-z_]\w+)\}", node.text)
+    lost = re.search(r"(?<![$@%{\\])(?<!ENV)(?<!CACHE)\{([A-Za-z_]\w+)\}", node.text)
     if lost and (lost[1] in PROVIDED or _is_set(lost[1], script) or re.search(rf"\$\{{?{lost[1]}\b", script)):
         yield f"{lost[0]} has no $, so it stays as it is written", f"write ${lost[0]}"
     if glued := re.search(r"\$\{(\w*PREFIX|SRC_DIR|RECIPE_DIR|SP_DIR)\}(bin|lib|include|share|etc)\b", node.text):

@@ -30,12 +30,17 @@ def _has_unnamed_script(subject: Subject) -> bool:
 
 @recipe_rule("script-missing")
 def script_missing(subject: Subject) -> Iterator[Problem]:
-    """An output may have compilers only for their run exports, so this needs a second sign."""
+    """An output may have compilers only for their run exports, so this needs a second sign.
+
+    Where another variant of the platform has the script, this one is empty on purpose.
+    """
     unnamed = _has_unnamed_script(subject)
-    scripted = {part.name for build in subject.builds for part in build.resolved.parts if part.script}
+    everywhere = ((part, build.job.platform) for build in subject.builds for part in build.resolved.parts)
+    served = {(one.name, on) for one, on in everywhere if not all(isinstance(item, Export) for item in one.script)}
+    scripted = {name for name, _ in served}
     for build in subject.builds:
         parts = build.resolved.parts
-        idle = (one for one in parts if all(isinstance(item, Export) for item in one.script))
+        idle = (one for one in parts if (one.name, build.job.platform) not in served)
         for part in (one for one in idle if not any("files" in path for path in one.options)):
             lone = not any(one.script for one in parts)
             tested = any(re.search(r"test -f|not exist", one.value) for one in part.lists.get("test.commands", ()))

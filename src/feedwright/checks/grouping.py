@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from feedwright.findings import SEVERITIES, Echo, Finding
 from feedwright.project.job_words import describe
@@ -25,9 +26,16 @@ def by_cause(findings: Iterable[Finding], jobs: Sequence[Job]) -> list[Finding]:
     ordered = sorted(findings, key=_order)
     explained = {one.place for one in ordered if one.rule != "word-misspelt" and one.severity != "style"}
     for one in (one for one in ordered if one.rule != "word-misspelt" or one.place not in explained):
-        cause = one.cause or (one.place, one.fix, "" if one.place and one.place.line else one.message)
-        groups.setdefault((one.rule, cause), []).append(one)
+        groups.setdefault((one.rule, _cause(one)), []).append(one)
     return [_joined(group, jobs) for group in groups.values()]
+
+
+def _cause(one: Finding) -> object:
+    if one.cause:
+        return one.cause
+    if one.place and Path(one.place.file).parent.name == ".ci_support":  # each job has a copy of the value
+        return one.message, one.fix
+    return one.place, one.fix, "" if one.place and one.place.line else one.message
 
 
 def _order(one: Finding) -> tuple[object, ...]:

@@ -92,7 +92,8 @@ def pin_one_python(build: FollowedJob) -> Iterator[Problem]:
         several = len({one.python for one in pin.candidates}) > 1
         some = 0 < len({one.python for one in pin.matching}) < len({one.python for one in pin.candidates})
         only = HASH_PLACEHOLDER in pin.string and build.reusers
-        if several and not pin.output.python and (some or only):
+        builds = sum(one.name == pin.output.name and agree(one, pin.output) for one in build.resolved.outputs)
+        if several and builds == 1 and not pin.output.python and (some or only):
             yield Problem(
                 f"{pin.output.name} is built once, but pinned to the {pin.candidates[0].name} of one Python",
                 pin.fact.place,

@@ -36,6 +36,7 @@ _PACKAGES = {
     "autoreconf": "autoconf|automake|autotools",
 }
 """Tools that no machine has by itself and that libraries do not bring, each with a pattern for its package's name."""
+_OF_VISUAL_STUDIO = ("cmake", "ctest", "ninja")
 _OF_UNIX = re.compile(r"(rm|cp|mv|ls|ln|cat|chmod|touch|true)( |$)")
 _COMPILERS = re.compile(r"_(linux|osx|win)-|compiler|clang|^g(cc|xx|fortran)")
 _BRINGS_TOOLS = re.compile(r"scikit-build|meson|conda-build|.*_(linux|osx|win)-\w+ .*toolchain")
@@ -81,6 +82,8 @@ def program_missing(subject: Subject) -> Iterator[Problem]:
                 names = names or _installed(build, part, in_test)
                 package = absent.get(program) or _PACKAGES.get(program)
                 if package and any(re.match(package, name) for name in names):
+                    continue
+                if program in _OF_VISUAL_STUDIO and any(re.match(r"vs\d+_win-", name) for name in names):
                     continue
                 if program in absent:
                     fix = "keep this to the systems that have it, or require a package that does"

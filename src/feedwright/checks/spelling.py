@@ -36,7 +36,7 @@ _USUAL = """
 _WORD = re.compile(r"(?<![A-Za-z0-9\\%])(?:-[DILl](?=[A-Za-z]{5}))?([A-Z]{5,}|[A-Z]?[a-z]{4,})(?![A-Za-z])")
 _NAME = re.compile(r"(?<![\w\\])(?:-D)?([A-Za-z]{2,}(?:_[A-Za-z]{2,})+)\b")
 _NOT_CODE = re.compile(
-    r"(?i)\btest_\w+|(?<![\w-])-[fmW][a-z]{4}\S*|(?:^|\s)(?:#(?! *\[)|@?rem\b|::).*|\becho\b[^>|]*$|\S*://\S*|\S+\.(?:patch|diff)\b"
+    r"(?i)\btest_\w+|(?<![\w-])-(?-i:[^\WDILl])\w{4}\S*|(?:^|\s)(?:#(?! *\[)|@?rem\b|::).*|\becho\b[^>|]*$|\S*://\S*|\S+\.(?:patch|diff)\b"
 )
 _PROSE = re.compile(r"(?ms)^( *)(?:about|extra):.*?(?=^(?!\1 )[ -]*\w|\Z)")
 _SHORTEST = 5

@@ -89,7 +89,8 @@ def _job(job: Job, rendered: Sequence[Package], text: RecipeText, file: Path) ->
         used_keys=frozenset(key for package in packages for key in package.variant),
         profile=next(packages[0].facts(packages[0].recipe, f"extra.{PROFILE_KEY}"), None),
     )
-    return with_roles(resolved, file.parent)
+    heirs = {package.name for package in packages for part in package.staging if part["name"] == staging[0].name}
+    return with_roles(resolved, file.parent, heirs)
 
 
 def _leaves(data: Any, path: str = "") -> Iterator[str]:
@@ -118,6 +119,7 @@ class _Package:
         self.name, self.version = self.recipe["package"]["name"], self.recipe["package"]["version"]
         self.variant = {key: str(value) for key, value in rendered.variant.items()}
         self.string = self.recipe["build"]["string"].replace(f"h{rendered.hash}", HASH_PLACEHOLDER)
+        self.exactly = f"{self.version} {self.recipe['build']['string']}"
         known = typed(job.variant, job) | rendered.variant | self.recipe.get("context", {})
         self.names = Names.of(job.platform, job.build_platform, **known)
         self._entries: dict[tuple[str, str], list[Any]] = {}
@@ -141,6 +143,9 @@ class _Package:
     def facts(self, part: Any, path: str) -> Iterator[Fact]:
         values = [value for value in _at(part, path) if not isinstance(value, dict) or path.startswith("requirements.")]
         written = self._written(part, path) or self._written(part, path.removesuffix(".weak")) if values else []
+        script = path.removesuffix(".content")
+        if script in _SCRIPTS and self.job.script_suffix == ".bat" and not _at(part, f"{script}.interpreter"):
+            values = [self.names.for_cmd(value) if isinstance(value, str) else value for value in values]
         for index, value in enumerate(values):
             same = (fact for fact in written if fact.value.split()[:1] == str(value).split()[:1])
             fact = written[index] if len(written) == len(values) else next(same, Fact("", Place(str(self.file))))
@@ -155,7 +160,9 @@ class _Package:
             if kind == "pin_compatible":
                 return resolve.compatible_pin(name, exact, upper, lower)
             named = [one for one in self.siblings if one.name == name] or [self]
-            other = max(named, key=lambda one: len(one.variant.items() & self.variant.items()))
+            # An exact pin is a key of the variant, so the package is built once for each build that it pins.
+            pinned = [one for one in named if self.variant.get(name) == one.exactly]
+            other = max(pinned or named, key=lambda one: len(one.variant.items() & self.variant.items()))
             bounds = f"{other.version} {other.string}" if exact else resolve.bounds(other.version, upper, lower)
             return f"{name} {bounds}".strip()
         if not isinstance(value, str):

@@ -82,6 +82,10 @@ class Names(dict[str, Any]):
                 raise InputError(f"cannot read {text!r}: {error}", place) from None
             return text
 
+    def for_cmd(self, text: str) -> str:
+        """Spells each variable of the build, such as `${{ PYTHON }}`, as a batch file would."""
+        return re.sub(r"\$\{\{ *([A-Z][A-Z_\d]*) *\}\}", lambda one: one[0] if one[1] in self else f"%{one[1]}%", text)
+
     def holds(self, condition: str, place: Place | None = None) -> bool:
         return self.render(f"${{{{ 'yes' if ({condition}) else 'no' }}}}", place) != "no"
 

@@ -1,7 +1,7 @@
 """What the scripts of a hand-written recipe tell about its job, which a model states outright."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,7 +10,11 @@ from feedwright.resolved import Fact, ResolvedJob, ResolvedOutput, Script
 from feedwright.scripts import follow
 from feedwright.system.files import read_text
 
-_KEEPS_BUILD_TREE = re.compile(r"CMakeCache\.txt|handover\.py")
+_KEEPS_BUILD_TREE = re.compile(
+    r"""(?imx) ^(?![ \t]*(\#|::|@?rem\b))
+    .*(handover\.py | (\b(cp|copy|mv|move|sed\ .*-i\S*)\ .*|>\ *\S*)CMakeCache\.txt)"""
+)
+"""A script that only reads CMake's cache, or deletes it, hands nothing over."""
 _SET_BY_THE_ENGINE = ("PKG_NAME", "PKG_VERSION", "PKG_BUILDNUM", "CONDA_PY")
 
 
@@ -28,14 +32,20 @@ def script_of(lines: Sequence[Fact], recipe_file: Path, suffix: str) -> Script:
     return Script(str(recipe_file), suffix, text, place=place)
 
 
-def with_roles(resolved: ResolvedJob, recipe_dir: Path) -> ResolvedJob:
-    """Fills in the job's environment and the roles. An output that compiles with a script of the core's, which keeps
-    CMake's cache, takes over the core's build tree."""
+def with_roles(resolved: ResolvedJob, recipe_dir: Path, heirs: Collection[str] | None = None) -> ResolvedJob:
+    """Fills in the job's environment and the roles.
+
+    An output takes over the core's build tree if it starts in the core's work folder, and compiles with a script of
+    the core's own that saves or rewrites CMake's cache. `heirs` names those that start there, unless all do.
+    """
     job, core = resolved.job, resolved.parts[0]
     first = follow(next((part for part in resolved.parts if part.script), core), job, recipe_dir)
-    keeping = {path for path in first.files if _KEEPS_BUILD_TREE.search(read_text(path))}
+    keeping = {path for path in first.files if core.script and _KEEPS_BUILD_TREE.search(read_text(path))}
     reusers = set()
-    for name, output in {one.name: one for one in resolved.outputs if keeping and one.name != core.name}.items():
+    others = {
+        one.name: one for one in resolved.outputs if one.name != core.name and (heirs is None or one.name in heirs)
+    }
+    for name, output in others.items() if keeping else ():
         if (trace := follow(output, job, recipe_dir)).compiles and keeping.intersection(trace.files):
             reusers.add(name)
 
