@@ -222,6 +222,51 @@ def test_compilers_with_no_script_for_one_platform(tmp_path):
     assert found == wanted
 
 
+def test_what_runs_without_complaint_and_does_nothing(tmp_path):
+    recipe = f"""{HEAD}requirements:
+  build:
+    - cmake
+test:
+  commands:
+    - python -c "import os; os.name == 'posix', 'another system'" <- python-invalid
+    - python -c "import os; assert os.name == 'posix', 'another system'"
+    - if exist %%PREFIX%%\\a exit 1  # [win] <- cmd-slip
+    - call probe %%PREFIX%%  # [win]
+    - probe -E "(a^|b)"  # [win] <- cmd-slip
+    - probe -E "(^|/)a" "b" c^|d  # [win]
+    - for %%f in (a b) do (set one=%%f& probe %one%)  # [win] <- cmd-stale-read
+    - for %%f in (a b) do (set two=%%f& call probe %%two%%)  # [win]
+"""
+    files = {
+        "recipe/meta.yaml": recipe,
+        "recipe/build.sh": "find . -perm +0111 <- command-invalid\ncmake -DA=1 . <- script-missing\necho over\n",
+        "recipe/bld.bat": "cmake -DA=1 . || exit 1\ncmake --build . --target install\n",
+        "recipe/conda_build_config.yaml": "m:\n  - a  # [unix and zlib == '1.2'] <- unknown-name\n  - b  # [win]\n",
+    }
+    wanted, found = marked(tmp_path, files)
+    assert found == wanted
+
+
+def test_gnu_find_refuses_the_mode_of_bsd(tmp_path):
+    done = [subprocess.run(["find", tmp_path, "-perm", mode], capture_output=True) for mode in ("+0111", "/0111")]
+    assert [bool(one.returncode) for one in done] == [True, False]
+
+
+def test_an_f_string_that_a_patch_leaves_open(tmp_path):
+    patch = """--- a/a.py
++++ b/a.py
+@@ -1,1 +1,5 @@
+ import os
++print(f'{os.environ["A"]') <- patch-code
++print(f'{os.environ["A"]}', f"{{", f"{os.sep} {{ a")
++print(f"{os.environ["A"]}")
++# print(f'{os.sep')
+"""
+    recipe = f"{HEAD}source:\n  path: .\n  patches:\n    - a.patch\n"
+    wanted, found = marked(tmp_path, {"recipe/meta.yaml": recipe, "recipe/a.patch": patch})
+    assert found == wanted
+
+
 def test_a_cross_build_without_cross_python_and_exports_of_no_package(tmp_path):
     recipe = """build:
   run_exports:

@@ -179,7 +179,9 @@ outputs:
 
 @pytest.mark.parametrize(("more", "rules"), [("", []), ("    build: {number: 1}\n", ["key-unknown"] * 2)])
 def test_an_output_without_a_build_section_may_state_its_string(tmp_path, more, rules):
-    meta = "package: {name: all, version: '1'}\noutputs:\n  - name: a\n    string: b_0\n    track_features:\n      - c\n"
+    meta = (
+        "package: {name: all, version: '1'}\noutputs:\n  - name: a\n    string: b_0\n    track_features:\n      - c\n"
+    )
     assert found(tmp_path, {"recipe/meta.yaml": meta + more}, "linux-64") == rules
 
 
@@ -216,3 +218,23 @@ def test_a_value_that_several_jobs_have_is_one_finding(tmp_path):
     jobs = {f".ci_support/{kind}.yaml": job.format(kind) for kind in "ab"}
     meta = ONE + "requirements:\n  build:\n    - cuda-nvcc\n"
     assert found(tmp_path, {"recipe/meta.yaml": meta, **jobs}) == ["cuda-toolkit"]
+
+
+@pytest.mark.parametrize(("name", "rules"), [("recipe.yaml", []), ("meta.yaml", ["patch-broken"])])
+def test_rattler_build_deletes_a_file_that_a_patch_only_names(tmp_path, name, rules):
+    recipe = f"{ONE}source:\n  path: .\n  patches:\n    - a.patch\n"
+    files = {f"recipe/{name}": recipe, "recipe/a.patch": "--- a/link\n+++ /dev/null\n"}
+    assert found(tmp_path, files, "linux-64") == rules
+
+
+@pytest.mark.parametrize(
+    ("above", "wanted"),
+    [
+        ("if exist a (exit 0) else (exit 1)", {("code-lost", "warning"), ("cmd-syntax", "warning")}),
+        ("if exist a (echo a) else (exit 1)", {("cmd-syntax", "error")}),
+    ],
+)
+def test_a_slip_that_cmd_never_reaches_breaks_nothing(tmp_path, above, wanted):
+    meta = f"{ONE}test:\n  commands:\n    - {above}\n    - if not exist %PREFIX\\b exit 1\n"
+    write(tmp_path, {"recipe/meta.yaml": meta, ".ci_support/a.yaml": "target_platform:\n- win-64\n"})
+    assert {(one.rule, one.severity) for one in checked(tmp_path, style=False)} == wanted

@@ -200,7 +200,7 @@ def test_a_cross_build_that_does_not_tell_cmake(tmp_path):
         "conda-forge.yml": "build_platform:\n  linux_aarch64: linux_64\n",
     }
     for script in ("cmake -DA=1 . <- cross-flags-missing\n", "cmake ${CMAKE_ARGS} -DA=1 .\n"):
-        wanted, found = marked(tmp_path, {"recipe/meta.yaml": recipe, "recipe/build.sh": script}, jobs)
+        wanted, found = marked(tmp_path, {"recipe/meta.yaml": recipe, "recipe/build.sh": f"{script}make\n"}, jobs)
         assert found == wanted
 
 

@@ -105,10 +105,14 @@ def _faults(command: Command, build: FollowedJob, part: ResolvedOutput) -> Itera
 @recipe_rule("command-invalid")
 def command_invalid(subject: Subject) -> Iterator[Problem]:
     for build, part, trace, _ in runs(subject):
+        on_linux = build.job.build_platform.startswith("linux-")
         for command in trace.commands:
             for message, fix in _faults(command, build, part):
                 yield Problem(message, command.place, fix, error_if(command.vital), (build.job.id,))
             for message, fix in doubtful_settings(command) if command.text.startswith("cmake") else ():
+                yield Problem(message, command.place, fix, "warning", (build.job.id,))
+            if re.match(r"find .* -perm \+[0-7]+( |$)", command.text) and command.vital and on_linux:
+                message, fix = "GNU find refuses -perm +MODE, which is BSD's", "write -perm /MODE for Linux"
                 yield Problem(message, command.place, fix, "warning", (build.job.id,))
 
 

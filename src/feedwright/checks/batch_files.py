@@ -4,19 +4,21 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
+from feedwright.checks.pieces import pieces
 from feedwright.checks.rules import recipe_rule
 from feedwright.checks.subject import Subject
 from feedwright.errors import Place
 from feedwright.findings import Edit, Problem
 from feedwright.scripts.cmd_syntax import Statement, parse
 
+_READ = re.compile(r"%[%~*\d]|%(\w+)(?::[^%]*)?%")
+"""`%%NAME%%` is no read yet: `call` fills it in when its turn has come."""
+
 
 def _stale(statements: Sequence[Statement], changed: set[str]) -> Iterator[tuple[str, int]]:
     """Yields each read of a name that the block has changed by then. `changed` grows as it goes."""
     for statement in statements:
-        yield from (
-            (name, statement.line) for name in re.findall(r"%(\w+)[%:]", statement.text) if name.upper() in changed
-        )
+        yield from ((name, statement.line) for name in _READ.findall(statement.text) if name.upper() in changed)
         arms = [set(changed), set(changed)]
         for arm, inner in zip(arms, (statement.body, statement.otherwise), strict=True):
             yield from _stale(inner, arm)
@@ -29,23 +31,24 @@ def _stale(statements: Sequence[Statement], changed: set[str]) -> Iterator[tuple
 
 @recipe_rule("cmd-stale-read")
 def cmd_stale_read(subject: Subject) -> Iterator[Problem]:
-    for path, text in subject.script_files(".bat").items():
-        lines = text.split("\n")
-        for _, grouped in groupby(parse(text), lambda statement: statement.line):
+    for piece in pieces(subject, ".bat"):
+        lines = piece.text.split("\n")
+        for _, grouped in groupby(parse(piece.text), lambda statement: statement.line):
             together = list(grouped)
             for name, line in dict.fromkeys(_stale(together, set())):
-                place, is_status = Place(str(path), line), name.upper() == "ERRORLEVEL"
+                place, is_status = Place(piece.file, line), name.upper() == "ERRORLEVEL"
                 if is_status and re.search(r"(?i)&+ *if +%errorlevel%", lines[line - 1]):  # cmd-syntax reports that
                     continue
                 unit = "line" if together[1:] and line == together[0].line else "block"
-                yield Problem(
+                problem = Problem(
                     f"inside this {unit}, %{name}% is what it was before the {unit}",
                     place,
                     "use `if errorlevel 1`" if is_status else f"use !{name}!, with delayed expansion",
                     "warning",
-                    edits=_status_edit(place, lines) if is_status else (),
-                    cause=f"{path.name} {name.upper()}",
+                    edits=_status_edit(place, lines) if is_status and piece.kind == "file" else (),
+                    cause=f"{piece.file} {name.upper()}",
                 )
+                yield piece.located(problem)
 
 
 def _status_edit(place: Place, lines: Sequence[str]) -> tuple[Edit, ...]:

@@ -6,11 +6,15 @@ from collections.abc import Iterator
 from feedwright.checks.pieces import at, pieces
 from feedwright.checks.rules import recipe_rule
 from feedwright.checks.subject import Subject
+from feedwright.checks.variables import PROVIDED
 from feedwright.findings import Problem
 from feedwright.scripts.cmd_syntax import Statement, parse
 
 _SIDE = r"""("[^"]*"|[^\s"=]+)"""
 _COMPARISON = re.compile(rf"(?i)(?:/i +)?(?:not +)?{_SIDE}(?: *== *| +(?:equ|neq) +){_SIDE}")
+_READ_TWICE = r"(echo|set|call|start)\b|.*\b(cmd|sed)\b"
+"""cmd may read the text of these a second time."""
+_DOUBLED = re.compile(rf"(?i)(?!{_READ_TWICE}).*?%%(\w\w+)%%")
 _SLIPS = (
     (r'^set +"\w+="[^"]*"$', "the quote after = becomes part of the value", "remove it"),
     (r"^set +\w+='[^']*'$", "single quotes become part of the value", 'write set "NAME=value"'),
@@ -28,6 +32,11 @@ _SLIPS = (
         "use for /f",
     ),
     (r'^(?!.*\b(bash|sh|sed)\b)(?!echo)[^"]*"[^"]*\w\\\$\w', "cmd keeps the \\ before this $", "remove the \\"),
+    (
+        rf'^(?!{_READ_TWICE}|.*!)[^"]*("[^"]*"[^"]*)*"[^"]*\w\^[|&<>]',
+        "inside quotes ^ is a plain character, which the program gets",
+        "remove the ^",
+    ),
 )
 _OF_BASH = re.compile(r"\$\{?([A-Z][A-Z_]+)\b")
 
@@ -43,6 +52,8 @@ def _slips(statement: Statement, script: str, given: set[str]) -> Iterator[tuple
             yield "this compares a variable's name, and not its value", "write %NAME%"
     if statement.kind == "if" and re.match(r"(?i)robocopy\b", text):  # this is how `||` is parsed
         yield "robocopy ends with 1 when it has copied files, which || takes for a failure", "write `if errorlevel 8`"
+    if statement.kind in ("if", "command") and (doubled := _DOUBLED.match(text)) and doubled[3] in PROVIDED:
+        yield f"%% is a plain %, so cmd does not fill in {doubled[3]}", f"write %{doubled[3]}%"
     if statement.kind == "command":
         yield from ((message, fix) for pattern, message, fix in _SLIPS if re.search(pattern, text, re.IGNORECASE))
         if re.match(r"(?i)echo.*>", text) and not re.search(r"\.(sh|cmake)\b", text):

@@ -9,7 +9,7 @@ from feedwright.checks.pieces import Piece, at, pieces
 from feedwright.checks.rules import recipe_rule
 from feedwright.checks.subject import Subject
 from feedwright.findings import Problem, Severity
-from feedwright.scripts.cmd_syntax import Statement, parse
+from feedwright.scripts.cmd_syntax import Statement, certain_end, parse
 from feedwright.scripts.shell import is_compile
 
 
@@ -147,8 +147,11 @@ def cmd_syntax(subject: Subject) -> Iterator[Problem]:
     for piece in pieces(subject, ".bat"):
         statements = _statements(piece.text)
         labels = {"eof", *(one.text for one in statements if one.kind == "label")}
+        end = certain_end(piece.text)
         for statement in statements:
-            yield from map(piece.located, _in_statement(statement, labels))
+            is_dead = end and statement.line > end[0].line and statement.line >= end[1].line
+            for problem in _in_statement(statement, labels):
+                yield piece.located(problem._replace(severity="warning") if is_dead else problem)
         yield from map(piece.located, _in_lines(piece.text))
         yield from map(piece.located, _undelayed(piece, statements, subject))
 

@@ -12,6 +12,9 @@ from feedwright.project.followed import FollowedJob
 from feedwright.resolved import HASH_PLACEHOLDER, Export, Fact, ResolvedOutput
 from feedwright.system.packages import spec_name
 
+_CONFIGURES = re.compile(r"cmake (?!.*(--build|--install|--workflow|-P)\b).*-[DG]|meson setup |\S*/configure( |$)")
+_IDLE = re.compile(r"(cd|popd|echo)\b")
+
 
 def _compilers(part: ResolvedOutput, build: FollowedJob) -> list[Fact]:
     values = build.job.values
@@ -50,6 +53,16 @@ def script_missing(subject: Subject) -> Iterator[Problem]:
                 if unnamed:
                     fix = "write `script: build`, since an output of a recipe.yaml does not look for build.sh"
                 yield Problem(message, compilers[0].place, fix, "warning", (build.job.id,))
+
+
+@job_rule("script-missing")
+def build_missing(build: FollowedJob) -> Iterator[Problem]:
+    """The first of several scripts may configure for the others, so that one is left alone."""
+    for part, trace in build.traces[1:] if build.traces[1:] and build.core.script else build.traces:
+        acts = [one for one in trace.commands if not _IDLE.match(one.text)]
+        if acts and [one for one in acts if one.compiles] == acts[-1:] and _CONFIGURES.match(acts[-1].text):
+            message = f"the script of {part.name} ends once it has configured, so it builds nothing"
+            yield Problem(message, acts[-1].place, "add the commands that build and install", "warning")
 
 
 @job_rule("stdlib-missing")

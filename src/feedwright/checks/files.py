@@ -31,6 +31,8 @@ def patch_listing(subject: Subject) -> Iterator[Finding]:
     for finding in describe(Listed(subject.project, jobs)).findings if jobs else ():
         place = finding.place or Place("")
         having = [j for j in jobs for s in j.sources for p in s.patches if place == p.place or place.file == p.file]
+        if finding.rule == "patch-broken" and subject.project.format == "v1" and _deletes_by_name(place):
+            continue
         if finding.rule == "patch-missing":
             listed = (p.file for j in having for s in j.sources for p in s.patches if p.place == place)
             if all(_found_in_any_case(file, one.job) for file in listed for one in having):
@@ -39,6 +41,14 @@ def patch_listing(subject: Subject) -> Iterator[Finding]:
             severity: Severity = "warning" if finding.rule == "patch-unlisted" else "style"
             finding = replace(finding, severity=severity, cause=finding.rule)
         yield replace(finding, subjects=tuple(one.job.id for one in having))
+
+
+def _deletes_by_name(place: Place) -> bool:
+    """Says whether a patch stops at a deletion with no hunk, which rattler-build carries out and GNU patch does not."""
+    if not place.line:
+        return False
+    lines = Path(place.file).read_bytes().splitlines()[: place.line][-2:]
+    return any(line.startswith(b"+++ /dev/null") for line in lines) and not lines[-1].startswith(b"@@")
 
 
 def _found_in_any_case(file: str, job: Job) -> bool:

@@ -48,6 +48,9 @@ def _in_script(piece: Piece, subject: Subject) -> Iterator[tuple[str, str, int]]
             for name, value in re.findall(r"\s\"?-D ?(\w+)(?::\w+)?=([^\s\"]+)", re.sub(r'="[^"]*"', "=", text)):
                 if given.setdefault(name, value) != value:
                     yield f"{name} is given both {given[name]} and {value}", "keep one of them", line
+    end = cmd_syntax.certain_end(piece.text) if piece.suffix == ".bat" else None
+    if end and end[0].kind == "if":
+        yield "both branches end the script, so no later command runs", "exit only on a failure", end[0].line
     for number, text in enumerate(piece.text.split("\n"), 1) if piece.suffix == ".sh" else ():
         if (found := re.match(r"\s*(?:export )?(\w+)=(\S.*)", text)) and is_unmerged(subject, piece.place(number)):
             name, value = found.groups()

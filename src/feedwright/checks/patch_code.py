@@ -15,6 +15,8 @@ from feedwright.patchfiles.diffs import Change
 from feedwright.patchfiles.parse import read_diff
 
 _TEXT_OR_COMMENT = re.compile(r"""\\.|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|#.*""")
+_OPEN_FIELD = re.compile(r"""(?<![\w"'])r?fr?(["'])(?:(?!\1)[^{\\]|\{\{|\{[^{}]*\})*+\{(?:(?!\1)[^{}])+\1[^}]*$""")
+"""An f-string that ends inside a field. Since Python 3.12 a field may hold its quote, but then a } follows."""
 _CMAKE_BLOCK = re.compile(r"(?im)^\s*(end)?(if|foreach|while|function|macro)\s*\(")
 
 
@@ -78,6 +80,8 @@ def _faults(change: Change) -> Iterator[tuple[str, int]]:
             yield "with no comma here, Python joins this string to the one on the next line", number
         if is_python and re.fullmatch(r"\s*[\w.]+ = .*[`$?]+", _TEXT_OR_COMMENT.sub("", line)) and line.count("`") < 3:
             yield "this line ends in a character that Python does not have", number
+        if is_python and (field := _OPEN_FIELD.search(line)) and "#" not in line[: field.start()]:
+            yield "this f-string lacks a }", number
         if is_cmake and re.match(
             r"(?i)\s*(else)?if\s*\(.* ([<>]=?|[=!]=|&&|\|\||gt|lt|eq) ", _TEXT_OR_COMMENT.sub("", line)
         ):

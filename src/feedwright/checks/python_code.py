@@ -7,6 +7,7 @@ import re
 import symtable
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
 
 from feedwright.checks.pieces import at, pieces, runs
@@ -81,6 +82,15 @@ def _misspelt_attributes(tree: ast.Module) -> Iterator[tuple[str, int]]:
                 yield f"{owner} has no {node.attr}, but it has {meant}", node.lineno
 
 
+def _drops_comparison(code: str) -> bool:
+    """Says whether a statement of sound code compares, and does nothing with the answer."""
+    with warnings.catch_warnings(action="ignore"), suppress(SyntaxError, ValueError, RecursionError, MemoryError):
+        values = (one.value for one in ast.parse(code).body if isinstance(one, ast.Expr))
+        firsts = (value for one in values for value in (one.elts[:1] if isinstance(one, ast.Tuple) else [one]))
+        return any(isinstance(one, ast.Compare) for one in firsts)
+    return False
+
+
 def _code_of(command: Command) -> str | None:
     """Returns what `python -c` is given, where all of that is known."""
     if " -c " not in command.text or not re.match(r"\S*python[\w.}%\"]* ", command.text, re.IGNORECASE):
@@ -102,3 +112,6 @@ def python_invalid(subject: Subject) -> Iterator[Problem]:
         for command in trace.commands:
             for message, _line in python_faults(code) if (code := _code_of(command)) else ():
                 yield Problem(message, command.place, _FIX, error_if(command.vital), (build.job.id,))
+            if code and _drops_comparison(code):
+                message = "nothing uses the answer of this comparison, so it cannot fail"
+                yield Problem(message, command.place, "put assert before it", "warning", (build.job.id,))

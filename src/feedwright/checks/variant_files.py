@@ -8,7 +8,8 @@ from feedwright.checks.rules import recipe_rule
 from feedwright.checks.subject import Subject
 from feedwright.errors import Place
 from feedwright.findings import Problem
-from feedwright.model.conditions import version_numbers
+from feedwright.model.conditions import PLATFORMS, version_numbers
+from feedwright.model.selectors import SELECTOR
 from feedwright.project.variants import SETTINGS, key_place, read_variants, selected_text
 from feedwright.resolved import Job
 from feedwright.system.files import read_text
@@ -44,6 +45,22 @@ def variant_repeated(subject: Subject) -> Iterator[Problem]:
                         message = f"{key} stands here a second time with the same value, perhaps for another key"
                     yield Problem(message, Place(str(path), line), "join the two, or correct the name", "warning")
                 seen[key] = words, line
+
+
+@recipe_rule("unknown-name")
+def key_in_own_selector(subject: Subject) -> Iterator[Problem]:
+    """The selectors of a variant file are settled before there is any variant."""
+    for path in (one for one in subject.project.variant_files if one.name != "variants.yaml"):
+        text = read_text(path)
+        keys = {*subject.values, *re.findall(r"(?m)^(\w+):", text)} - {*PLATFORMS, "target_platform", "build_platform"}
+        for number, line in enumerate(text.split("\n"), 1):
+            found = None if line.lstrip().startswith("#") else SELECTOR.match(line.rstrip())
+            code = re.sub(r"""(["']).*?\1""", "", found["selector"]) if found and found["comment"] else ""
+            # A name in upper case may be a variable of the environment.
+            for name in sorted(keys.intersection(re.findall(r"(?<![\w.])[a-z]\w*", code))):
+                message = f"the selectors of a variant file do not see {name}, or any other key"
+                fix = "give a value for each of its values, and tie the two with zip_keys"
+                yield Problem(message, Place(str(path), number), fix, "warning", cause=f"{path} {name}")
 
 
 @recipe_rule("rerender-needed")

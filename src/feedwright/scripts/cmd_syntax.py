@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 _WORD = r'(?:"[^"\n]*"|%\w+:[^%\n]*%|[^\s"=()])+'
@@ -40,6 +41,22 @@ class Statement(NamedTuple):
         yield self
         for inner in (*self.body, *self.otherwise):
             yield from inner.walk()
+
+
+def _always_exits(statement: Statement) -> bool:
+    if statement.kind == "command":
+        return bool(re.match(r"exit\b", statement.text, re.IGNORECASE))
+    arms = {"if": (statement.body, statement.otherwise), "block": (statement.body,)}.get(statement.kind, ((),))
+    return all(any(map(_always_exits, arm)) for arm in arms)
+
+
+def certain_end(text: str) -> tuple[Statement, Statement] | None:
+    """Returns the statement that the script never gets past, and the next one, if there are such."""
+    statements = parse(text)
+    for index, (statement, following) in enumerate(pairwise(statements)):
+        if _always_exits(statement) and not any(one.kind == "label" for one in statements[index:]):
+            return statement, following
+    return None
 
 
 class _Parser:
