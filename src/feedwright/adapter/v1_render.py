@@ -76,7 +76,8 @@ def explained(error: Exception, text: str, file: Path) -> tuple[str, int]:
         if in_yaml := re.search(r"YAML: (\d+):\d+: (.*)", said, re.DOTALL):
             return in_yaml[2], int(in_yaml[1])
         lines = text.split("\n")
-        ends = (end for end in range(1, len(lines) + 1) if not _cuts_section(lines, end))
+        whole = "unknown field" not in said  # a key is unknown with or without its content
+        ends = (end for end in range(1, len(lines) + 1) if not (whole and _cuts_section(lines, end)))
         return said, next((end for end in ends if _failure("\n".join(lines[:end]), file) == said), 0)
     line = re.search(r"\bline: (\d+)", said)
     texts = re.findall(r'\b(?:message|reason|suggestion): (?:Some\()?"((?:[^"\\]|\\.)*)"', said)
