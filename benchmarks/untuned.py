@@ -8,16 +8,6 @@ from real_feedstocks import Feedstock
 
 UNTUNED = (
     Feedstock(
-        name="kiwisolver",
-        edited="py/src/solver.cpp",
-        build_system="setuptools",
-        package=(
-            "kiwisolver-1.5.1-py313h2551ef2_3.conda",
-            "bb5beb208c8379eee9b3ce620684ac44ae73597ae0dab500c12f18e63e3c1020",
-        ),
-        sdist=("kiwisolver-1.5.1.tar.gz", "f1303ef2eec81262a4b708c3e858afe58d7c75ad91c1c05266eda7673369859a"),
-    ),
-    Feedstock(
         name="contourpy",
         edited="src/util.cpp",
         build_system="Meson",
