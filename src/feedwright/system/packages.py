@@ -66,7 +66,6 @@ class Paths(msgspec.Struct):
 
 
 @lru_cache(maxsize=4096)
-@lru_cache(maxsize=4096)
 def spec_name(spec: str) -> str:
     return re.split(r"[^\w.-]", spec.strip().rpartition("::")[2], maxsplit=1)[0].lower()
 
