@@ -36,10 +36,12 @@ def costs(records: Path, titles: Mapping[str, str], lanes: Sequence[Path]) -> It
 
 
 def _in_first_lane(asked: Compile, lanes: Sequence[Path]) -> Compile:
-    for lane in (one for one in lanes[1:] if one.name in asked.folder):
-        texts = (text.replace(lane.name, lanes[0].name) for text in (*asked[1:4], *asked.command))
-        return Compile(asked.script, next(texts), next(texts), next(texts), list(texts))
-    return asked
+    """Returns the compile with the first lane's folder in place of its own, so that the lanes can be compared."""
+    if not (lane := next((one for one in lanes[1:] if one.name in asked.folder), None)):
+        return asked
+    texts = (asked.folder, asked.source, asked.output, *asked.command)
+    folder, source, output, *command = (text.replace(lane.name, lanes[0].name) for text in texts)
+    return Compile(asked.script, folder, source, output, command)
 
 
 def _identity(asked: Compile) -> tuple[str, str]:
